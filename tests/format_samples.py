@@ -3,7 +3,7 @@
 import numpy as np
 
 from ifthen.priors.network import Network
-from ifthen.priors.variables import Variable
+from ifthen.worlds.variables import Variable
 
 WET = [[[0.8, 0.2], [0.9, 0.1], [0.99, 0.01]], [[0, 1], [0.6, 0.4], [0.9, 0.1]]]
 

@@ -6,11 +6,11 @@ import numpy as np
 from support import SHARED
 
 from ifthen import Model
-from ifthen.engine.problem import Problem
+from ifthen.compiler.problem import Problem
 from ifthen.formats import read_network
-from ifthen.priors.features import Is
 from ifthen.priors.network import Network
-from ifthen.priors.variables import Variable
+from ifthen.worlds.features import Is
+from ifthen.worlds.variables import Variable
 
 
 @cache

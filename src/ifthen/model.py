@@ -10,18 +10,16 @@ from typing import Any, ParamSpec
 import numpy as np
 
 from ifthen import examples, formats, limits
-from ifthen.engine.problem import Parameter, Problem, build
-from ifthen.engine.settings import DivergenceLike, weight_bounds
+from ifthen.compiler.problem import Parameter, Problem, build
+from ifthen.compiler.settings import DivergenceLike, weight_bounds
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, suggest
 from ifthen.formats import libraries, tables
 from ifthen.formats.files import read_text
 from ifthen.language import syntax
 from ifthen.language.parser import parse_lines, parse_question, parse_statement
-from ifthen.priors.beliefs import Beliefs
 from ifthen.priors.rows import Rows
 from ifthen.priors.table import Table
-from ifthen.priors.variables import Variable
 from ifthen.result import Result
 from ifthen.studies.arguments import argued, arguments
 from ifthen.studies.claims import Verdict, check
@@ -29,6 +27,8 @@ from ifthen.studies.closed_forms import derive
 from ifthen.studies.sweep import sweep
 from ifthen.views.notebook import model_html, verdicts_html
 from ifthen.views.plots import plot_graph, plot_sweep
+from ifthen.worlds.beliefs import Beliefs
+from ifthen.worlds.variables import Variable
 
 _ONLY_TABLES = "Only a table of rows (.csv, .tsv, .xlsx or .parquet) has weights and blanks."
 

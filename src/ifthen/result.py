@@ -11,18 +11,18 @@ import numpy as np
 
 from ifthen import formats
 from ifthen.arithmetic import Array, quietly
-from ifthen.engine.problem import Problem
+from ifthen.compiler.problem import Problem
 from ifthen.engine.revision import Branch
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, Undefined
 from ifthen.formats import libraries
-from ifthen.priors.beliefs import Beliefs
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows, Weighting
 from ifthen.priors.table import Table
 from ifthen.views.notebook import result_html
 from ifthen.views.plots import plot_beliefs, plot_shifts
 from ifthen.views.wording import number
+from ifthen.worlds.beliefs import Beliefs
 
 if TYPE_CHECKING:
     import pandas

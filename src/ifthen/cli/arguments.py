@@ -9,8 +9,8 @@ import click
 from ifthen import InputError, Model
 from ifthen.cli import options, sweep
 from ifthen.cli.working import takes_workers
-from ifthen.engine.expressions import INFERENCES
-from ifthen.engine.problem import Problem
+from ifthen.compiler.expressions import INFERENCES
+from ifthen.compiler.problem import Problem
 from ifthen.studies.arguments import ASYMMETRY, Arguments, Strength, argued, endorse
 from ifthen.studies.sweep import prepare
 from ifthen.studies.tasks import Workers

@@ -8,7 +8,7 @@ import click
 
 from ifthen.cli import options
 from ifthen.cli.working import takes_workers
-from ifthen.engine.problem import parse_number
+from ifthen.compiler.problem import parse_number
 from ifthen.errors import InputError
 from ifthen.fitting.fits import fit
 from ifthen.fitting.optimiser import STARTS

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 import ifthen
-from ifthen.engine.problem import parse_number
-from ifthen.engine.statements import READINGS
+from ifthen.compiler.problem import parse_number
+from ifthen.compiler.statements import READINGS
 from ifthen.errors import InputError
 from ifthen.solvers.divergences import NAMED
 from ifthen.views.wording import printable

@@ -7,7 +7,7 @@ import click
 
 from ifthen.cli import fit, options
 from ifthen.cli.working import takes_workers
-from ifthen.engine.problem import parse_number
+from ifthen.compiler.problem import parse_number
 from ifthen.errors import InputError
 from ifthen.fitting.simulation import CRITERIA, simulate, simulated_ratings
 from ifthen.studies.tasks import Workers

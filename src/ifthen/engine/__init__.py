@@ -1,1 +1,1 @@
-"""From a syntax tree to a posterior: names are resolved, statements become constraints, a solver is chosen."""
+"""From a problem to a posterior: the walk through the stages, and the explanation of conflicts."""

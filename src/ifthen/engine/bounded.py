@@ -6,23 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine import cellwise
 from ifthen.engine.conflicts import Fit, conflict, explain_on_cells, irreducible, misses
 from ifthen.engine.revision import Revision, unsolved
-from ifthen.engine.stage import Numbers, Stage
 from ifthen.errors import Conflict
-from ifthen.priors.cells import Cells
 from ifthen.priors.rows import Rows
 from ifthen.solvers import bounded
-from ifthen.solvers.cells import Solution, Status, solve
+from ifthen.solvers.cells import Solution, solve
 from ifthen.solvers.divergences import KL, NAMED, Divergence
+from ifthen.status import Status
+from ifthen.worlds.cells import Cells
 
 _RANGED_CELLS = 200_000  # past this, a conflict's range of fitting values would take too long
 
 
 def revise(
     beliefs: Rows,
-    numbers: Numbers,
+    numbers: StageValues,
     divergence: Divergence,
     bounds: tuple[float, float],
     source: str,
@@ -57,7 +58,7 @@ def _shown(bounds: tuple[float, float]) -> str:
 class _Case:
     """A stage on cells with bounded masses, for solving any subset of its statements."""
 
-    def __init__(self, numbers: Numbers, cells: Cells, prior: Array, least: Array, most: Array) -> None:
+    def __init__(self, numbers: StageValues, cells: Cells, prior: Array, least: Array, most: Array) -> None:
         self.numbers, self.cells, self.prior, self.least, self.most = numbers, cells, prior, least, most
         self.stage, self.rows = numbers.stage, numbers.rows(cells)
 

@@ -7,16 +7,17 @@ from itertools import pairwise
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.compiler.stage import StageValues
 from ifthen.engine.conflicts import explain_on_cells
 from ifthen.engine.revision import Later, Revision, stage_notes, unsolved
-from ifthen.engine.stage import Numbers
-from ifthen.priors.beliefs import Beliefs, Worlds
-from ifthen.priors.cells import Cells
-from ifthen.solvers.cells import Solution, Status, solve
+from ifthen.solvers.cells import Solution, solve
 from ifthen.solvers.divergences import Divergence
+from ifthen.status import Status
+from ifthen.worlds.beliefs import Beliefs, Worlds
+from ifthen.worlds.cells import Cells
 
 
-def revise(beliefs: Beliefs, numbers: Numbers, divergence: Divergence, source: str) -> Revision:
+def revise(beliefs: Beliefs, numbers: StageValues, divergence: Divergence, source: str) -> Revision:
     """`source` names the starting beliefs in messages, as in "the prior"."""
     stage = numbers.stage
     worlds = beliefs.worlds(stage.features)
@@ -31,7 +32,7 @@ def revise(beliefs: Beliefs, numbers: Numbers, divergence: Divergence, source: s
 
 def concluded(
     beliefs: Beliefs,
-    numbers: Numbers,
+    numbers: StageValues,
     divergence: Divergence,
     source: str,
     worlds: Worlds,
@@ -62,7 +63,7 @@ def concluded(
     )
 
 
-def _pulls(numbers: Numbers, cells: Cells, solution: Solution, possible: Array) -> tuple[float, ...]:
+def _pulls(numbers: StageValues, cells: Cells, solution: Solution, possible: Array) -> tuple[float, ...]:
     rows, left, pulls = numbers.rows(cells), solution.masses[:, 0] > 0, []
     ends = np.searchsorted(numbers.stage.owners, np.arange(len(numbers.stage.statements) + 1))
     for index, (first, last) in enumerate(pairwise(ends)):

@@ -7,19 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import Term
+from ifthen.compiler.constraints import Constraint
+from ifthen.compiler.expressions import Term
+from ifthen.compiler.stage import Stage, StageValues
+from ifthen.compiler.statements import MINOR_PREMISE
+from ifthen.compiler.written import show_states
 from ifthen.engine.revision import unsolved
-from ifthen.engine.stage import Numbers, Stage
-from ifthen.engine.statements import MINOR_PREMISE, Constraint
-from ifthen.engine.written import show_states
 from ifthen.errors import Conflict
-from ifthen.priors.beliefs import Beliefs, Grid
-from ifthen.priors.cells import Cells
-from ifthen.priors.features import ALWAYS, leaves
 from ifthen.priors.rows import Rows
 from ifthen.solvers.cells import suits_decimals
 from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.support import Support, find_support, quotient_range
+from ifthen.worlds.beliefs import Beliefs, Grid
+from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import ALWAYS, leaves
 
 _EXACT_ENTRIES = 1000  # cells times constraints, up to which a clashing set is checked again in decimals
 _SEARCHED_WORLDS = 10**4  # combinations of states, among which one that no row has is looked for
@@ -50,7 +51,7 @@ def irreducible(suspects: Sequence[int], clash: Callable[[list[int]], bool]) -> 
         size = max(1, min(size, len(kept)) // 2)
 
 
-def misses(numbers: Numbers, statement: int, fit: Fit) -> bool:
+def misses(numbers: StageValues, statement: int, fit: Fit) -> bool:
     """Whether a statement's own value for the quantity lies outside the range, so that the range explains it."""
     for index in np.flatnonzero(numbers.stage.owners == statement).tolist():
         constraint = numbers.stage.constraints[index]
@@ -64,7 +65,7 @@ def misses(numbers: Numbers, statement: int, fit: Fit) -> bool:
 
 
 def conflict(
-    numbers: Numbers,
+    numbers: StageValues,
     clashing: Sequence[int],
     source: str,
     fit: Fit | None = None,
@@ -115,7 +116,7 @@ def _linear_form(lost: Constraint, target: float) -> str:
 
 def explain_on_cells(
     beliefs: Beliefs,
-    numbers: Numbers,
+    numbers: StageValues,
     cells: Cells,
     prior: Array,
     source: str,
@@ -157,7 +158,7 @@ def explain_on_cells(
     return conflict(numbers, clashing, source, fit, needy, impossible, isinstance(beliefs, Rows))
 
 
-def _missing_row(rows: Rows, numbers: Numbers, cells: Cells, possible: Array) -> str:
+def _missing_row(rows: Rows, numbers: StageValues, cells: Cells, possible: Array) -> str:
     """An event that clashing statements need and no row has, if there is one."""
     stage = numbers.stage
     for constraint in stage.constraints:
@@ -179,7 +180,7 @@ def _missing_row(rows: Rows, numbers: Numbers, cells: Cells, possible: Array) ->
 class _Case:
     """A stage on cells, for asking about subsets of its statements."""
 
-    def __init__(self, numbers: Numbers, cells: Cells) -> None:
+    def __init__(self, numbers: StageValues, cells: Cells) -> None:
         self.numbers, self.stage, self.cells = numbers, numbers.stage, cells
         self.rows = numbers.rows(cells)[1:, :, 0]
 

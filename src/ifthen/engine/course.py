@@ -5,13 +5,13 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from ifthen.arithmetic import Arithmetic, Array
-from ifthen.engine.expressions import Inference, Term
-from ifthen.engine.problem import Problem
-from ifthen.engine.scope import Checks, Scope
-from ifthen.engine.settings import Settings
-from ifthen.engine.stage import Numbers, Stage
+from ifthen.compiler.expressions import Inference, Term
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.scope import Checks, Scope
+from ifthen.compiler.settings import Settings
+from ifthen.compiler.stage import Stage, StageValues
 from ifthen.errors import Error, Undefined
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
 
 State = TypeVar("State")
 
@@ -39,7 +39,7 @@ class Course(ABC, Generic[State]):
         """The prior."""
 
     @abstractmethod
-    def advance(self, state: State, numbers: Numbers, position: int) -> State:
+    def advance(self, state: State, numbers: StageValues, position: int) -> State:
         """The beliefs after one more stage."""
 
     @abstractmethod

@@ -8,18 +8,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine import cellwise
 from ifthen.engine.conflicts import Fit, conflict, irreducible, misses
 from ifthen.engine.revision import Later, Revision, stage_notes, unsolved
-from ifthen.engine.stage import Numbers, Stage
 from ifthen.errors import Conflict, LimitError
-from ifthen.priors.beliefs import Grid
-from ifthen.priors.factors import Weight, whole
-from ifthen.priors.features import ALWAYS, Feature, leaves
+from ifthen.inference.factors import Weight, whole
 from ifthen.priors.network import Network
 from ifthen.solvers import factored
 from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.factored.chain import Row
+from ifthen.worlds.beliefs import Grid
+from ifthen.worlds.features import ALWAYS, Feature, leaves
 
 NEAR_ONE = 1e-4  # see `_loosen`
 LAST_DIGITS = 1e-14
@@ -27,7 +27,7 @@ DOUBTFUL = 1e-11
 FEW_CELLS = 2**14  # the cell solver has more digits for hard cases, and more to say about conflicts
 
 
-def revise(network: Network, numbers: Numbers, divergence: Divergence, source: str) -> Revision:
+def revise(network: Network, numbers: StageValues, divergence: Divergence, source: str) -> Revision:
     """`source` names the starting beliefs in messages, as in "the prior"."""
     stage, case = numbers.stage, _Case(network, numbers)
     try:
@@ -71,7 +71,7 @@ def _has_few_cells(network: Network, stage: Stage) -> bool:
 class _Case:
     """A stage's constraints as rows, and its likelihoods as weights."""
 
-    def __init__(self, network: Network, numbers: Numbers) -> None:
+    def __init__(self, network: Network, numbers: StageValues) -> None:
         self.network, self.numbers, self.stage = network, numbers, numbers.stage
         self.owners = self.stage.owners  # the statement of each row
         constraints, statements = self.stage.constraints, self.stage.statements

@@ -8,29 +8,30 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Arithmetic, Array, quietly
+from ifthen.compiler.expressions import Expression, Inference, Term, reach
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.scope import BatchChecks, Checks
+from ifthen.compiler.settings import Settings, VaryingPower, power_divergence
+from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine.course import Course
-from ifthen.engine.expressions import Expression, Inference, Term, reach
-from ifthen.engine.problem import Problem
-from ifthen.engine.scope import BatchChecks, Checks
-from ifthen.engine.settings import Settings, VaryingPower, power_divergence
-from ifthen.engine.stage import Numbers, Stage
 from ifthen.engine.update import Update
 from ifthen.errors import Conflict, InputError, LimitError, Span, Undefined, Unsolved
-from ifthen.priors.beliefs import Beliefs
-from ifthen.priors.cells import Cells
-from ifthen.solvers.cells import Status, solve
+from ifthen.solvers.cells import solve
 from ifthen.solvers.divergences import POWER_RANGE
+from ifthen.status import Status
+from ifthen.worlds.beliefs import Beliefs
+from ifthen.worlds.cells import Cells
 
 _CHUNK_ENTRIES = 2**16  # of a chunk's rows, so that Newton's method works within the cache
 _BATCHED_WORLDS = 2**18  # past this, one update at a time is as quick and needs less memory
 _NOWHERE = Span("", 1, 1, 1, "")
 
 # Takes a stage's numbers, its cells and their masses after any likelihoods; returns their new masses.
-StageSolver = Callable[[Numbers, Cells, Array], Array]
+StageSolver = Callable[[StageValues, Cells, Array], Array]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Evaluation:
     values: Array  # (expressions, batch); NaN where an expression has no value
     status: Array  # (batch,): each point's first fault, as a Status
 
@@ -90,7 +91,7 @@ class Plan:
 
     def evaluate(
         self, values: Mapping[str, Any], arithmetic: Arithmetic = FLOAT, careful: bool = True
-    ) -> Outcome:
+    ) -> Evaluation:
         """The expressions at each point. `values` gives parameters as numbers, or as 1-D arrays of one length.
 
         Memory is bounded, whatever that length. `arithmetic` may be PRECISE where there are `cells`. Unless
@@ -114,7 +115,7 @@ class Plan:
             for row, result in zip(results, found, strict=True):
                 row[part] = result
             status[part] = checks.status
-        return Outcome(results, status)
+        return Evaluation(results, status)
 
     def run(
         self, values: dict[str, Array], arithmetic: Arithmetic, checks: Checks, solver: StageSolver
@@ -128,7 +129,7 @@ class Plan:
         del chunk.scope  # the two refer to each other, which would keep their arrays until a collection
         return found
 
-    def solve_stage(self, numbers: Numbers, cells: Cells, prior: Array, careful: bool = True) -> Array:
+    def solve_stage(self, numbers: StageValues, cells: Cells, prior: Array, careful: bool = True) -> Array:
         """The numerical StageSolver. It leaves NaN, and a status in the scope's checks, where it fails."""
         scope, chosen = numbers.scope, self.settings.divergence
         powers = FLOAT.array(scope.evaluate(chosen.power)) if isinstance(chosen, VaryingPower) else np.ones(1)
@@ -193,7 +194,7 @@ class _Chunk(Course[Array]):
             return np.asarray(masses / masses.sum())
         return plan.cells.totals(prior.masses(plan.worlds, self.scope))
 
-    def advance(self, state: Array, numbers: Numbers, position: int) -> Array:
+    def advance(self, state: Array, numbers: StageValues, position: int) -> Array:
         cells = self.plan.stage_cells[numbers.stage]
         before = cells.totals(state)
         after = self.solver(numbers, cells, numbers.weighted(cells, before))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ifthen.engine.stage import Stage
+from ifthen.compiler.stage import Stage
 from ifthen.errors import Unsolved
-from ifthen.priors.beliefs import Beliefs
-from ifthen.solvers.cells import TOLERANCE
 from ifthen.solvers.divergences import Divergence
+from ifthen.tolerances import TOLERANCE
+from ifthen.worlds.beliefs import Beliefs
 
 
 @dataclass(frozen=True)

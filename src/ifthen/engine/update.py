@@ -6,26 +6,26 @@ from functools import cached_property
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Array, quietly
+from ifthen.compiler.expressions import Expression, Inference, Term
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.scope import Checks, Scope
+from ifthen.compiler.settings import Settings, VaryingPower, power_divergence
+from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine import cellwise
 from ifthen.engine.course import Course
-from ifthen.engine.expressions import Expression, Inference, Term
-from ifthen.engine.problem import Problem
 from ifthen.engine.revision import Revision
-from ifthen.engine.scope import Checks, Scope
-from ifthen.engine.settings import Settings, VaryingPower, power_divergence
-from ifthen.engine.stage import Numbers, Stage
 from ifthen.errors import InputError, Span
-from ifthen.priors.beliefs import Beliefs
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
 from ifthen.solvers.divergences import Divergence, is_kl
+from ifthen.worlds.beliefs import Beliefs
 
 
 class Update(Course[Revision]):
     def __init__(self, problem: Problem, settings: Settings, values: Mapping[str, float]) -> None:
         arrays = {name: FLOAT.array([value]) for name, value in values.items()}
         super().__init__(problem, settings, arrays, FLOAT, Checks())
-        self.numbers: dict[Stage, Numbers] = {}
+        self.numbers: dict[Stage, StageValues] = {}
 
     @property
     def divergence(self) -> Divergence:
@@ -74,7 +74,7 @@ class Update(Course[Revision]):
         prior = self.problem.prior
         return Revision(prior if isinstance(prior, Beliefs) else prior.network(self.scope), 0.0, 0.0, ())
 
-    def advance(self, state: Revision, numbers: Numbers, position: int) -> Revision:
+    def advance(self, state: Revision, numbers: StageValues, position: int) -> Revision:
         self.numbers[numbers.stage] = numbers
         source = f"stage {position}" if position else "the prior"
         if bounds := self.settings.weight_bounds:

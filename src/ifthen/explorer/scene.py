@@ -8,13 +8,13 @@ from typing import Any
 
 import ifthen
 from ifthen import Conflict, Error, InputError, LimitError, Model, Result, limits
-from ifthen.engine.problem import build
-from ifthen.engine.statements import READINGS
+from ifthen.compiler.problem import build
+from ifthen.compiler.statements import READINGS
 from ifthen.explorer.documents import TEXT_BYTES, Documents
 from ifthen.language import syntax
 from ifthen.language.parser import parse_lines
-from ifthen.priors.beliefs import Beliefs
 from ifthen.solvers.divergences import NAMED
+from ifthen.worlds.beliefs import Beliefs
 
 CHOICES = {"reading": list(READINGS), "divergence": list(NAMED)}
 _TEXT, _PRIOR_LINE = "<page>", "<prior line>"

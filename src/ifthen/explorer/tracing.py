@@ -9,7 +9,7 @@ import numpy as np
 
 from ifthen import InputError, Model
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import Term
+from ifthen.compiler.expressions import Term
 from ifthen.engine.plan import Plan
 from ifthen.explorer.panels import slider_range
 from ifthen.explorer.scene import Scene

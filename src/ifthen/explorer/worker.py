@@ -9,11 +9,12 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from ifthen import compiled
 from ifthen.errors import Error, LimitError
 from ifthen.explorer import downloads, panels, tracing
 from ifthen.explorer.lanes import HEADER
 from ifthen.explorer.scene import Scene, described
-from ifthen.priors import compiled, passing_kernels
+from ifthen.inference import passing_kernels
 
 _WORTH_COMPILING = 16  # variables
 _JOBS: dict[str, Callable[[Scene], Any]] = {

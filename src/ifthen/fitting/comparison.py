@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.errors import InputError, suggest
 from ifthen.fitting.design import LEVELS
 from ifthen.fitting.ratings import Ratings

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.fitting.theory import Task
 
 LEVELS = ("person", "item", "group")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.compiled import kernels
 from ifthen.fitting import optimiser_kernels, tape_kernels
 from ifthen.fitting.optimiser_kernels import SLIGHT, Search, Sparsity
 from ifthen.fitting.prediction import Prediction
-from ifthen.priors.compiled import kernels
 
 STARTS = 6
 ITERATIONS = 1000

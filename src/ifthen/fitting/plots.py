@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.fitting.comparison import Comparison, Fit
 from ifthen.views.palette import COLOURS, GREY, INK
 from ifthen.views.plots.style import (

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifthen.arithmetic import Array, quietly
-from ifthen.engine.settings import power_divergence
+from ifthen.compiled import kernels
+from ifthen.compiler.settings import power_divergence
 from ifthen.errors import Span
 from ifthen.fitting import segment_kernels
 from ifthen.fitting.tape import Program
-from ifthen.priors.compiled import kernels
 from ifthen.solvers.cells import solve
 from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.linear import gram, solve_symmetric

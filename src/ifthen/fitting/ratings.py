@@ -13,8 +13,8 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import INFERENCES
-from ifthen.engine.names import Names
+from ifthen.compiler.expressions import INFERENCES
+from ifthen.compiler.names import Names
 from ifthen.errors import InputError
 from ifthen.fitting.design import LEVELS, Column, Design
 from ifthen.formats.tables import as_table

@@ -11,7 +11,7 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.errors import InputError, suggest
 from ifthen.fitting import report, scoring
 from ifthen.fitting.comparison import Columns, frame

@@ -17,8 +17,8 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Arithmetic, Array
+from ifthen.compiled import kernels
 from ifthen.fitting import tape_kernels as op
-from ifthen.priors.compiled import kernels
 
 STEPS = 100_000  # of one tape
 _PRIME = 2**127 - 1

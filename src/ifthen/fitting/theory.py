@@ -13,12 +13,12 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import INFERENCES, Expression, Inference, Symbol, reach
+from ifthen.compiler.expressions import INFERENCES, Expression, Inference, Symbol, reach
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import VaryingPower
+from ifthen.compiler.written import WrittenPrior
 from ifthen.engine.plan import Plan
-from ifthen.engine.problem import Problem
-from ifthen.engine.settings import VaryingPower
 from ifthen.engine.update import Update
-from ifthen.engine.written import WrittenPrior
 from ifthen.errors import Error, InputError, Span, suggest
 from ifthen.fitting.prediction import Prediction
 from ifthen.fitting.tracing import trace

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.compiler.scope import Checks
+from ifthen.compiler.settings import VaryingPower
+from ifthen.compiler.stage import StageValues
 from ifthen.engine.plan import Plan
-from ifthen.engine.scope import Checks
-from ifthen.engine.settings import VaryingPower
-from ifthen.engine.stage import Numbers
 from ifthen.errors import Error, Span
 from ifthen.fitting import tape_kernels as op
 from ifthen.fitting.prediction import Iterated, Prediction, Segment
 from ifthen.fitting.tape import Node, Tape
-from ifthen.priors.cells import Cells
-from ifthen.solvers.cells import Status
 from ifthen.solvers.divergences import Power
+from ifthen.status import Status
+from ifthen.worlds.cells import Cells
 
 Column = tuple[Node, ...]  # a cell's entry in each row
 
@@ -71,7 +71,7 @@ class _Tracer(Checks):
         self._demand([values - low, *([high - values] if high < np.inf else [])])
         return values
 
-    def solve_stage(self, numbers: Numbers, cells: Cells, prior: Array) -> Array:
+    def solve_stage(self, numbers: StageValues, cells: Cells, prior: Array) -> Array:
         as_nodes = numbers.scope.arithmetic.array
         masses, rows = as_nodes(prior[:, 0]), as_nodes(numbers.rows(cells)[1:, :, 0])
         alive = _possible(masses, rows, numbers.stage.inequality)
@@ -84,7 +84,7 @@ class _Tracer(Checks):
             )
         return np.asarray(after[:, None])
 
-    def _power(self, numbers: Numbers) -> Node | None:
+    def _power(self, numbers: StageValues) -> Node | None:
         if isinstance(self.divergence, VaryingPower):
             return self.tape.number(numbers.scope.evaluate(self.divergence.power)[0])
         return self.tape.number(self.divergence.power) if isinstance(self.divergence, Power) else None

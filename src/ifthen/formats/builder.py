@@ -16,7 +16,7 @@ from ifthen.errors import InputError, Span, suggest
 from ifthen.formats.files import SAVE_AS_UTF8
 from ifthen.formats.source import UNDECODED, entry_offset
 from ifthen.priors.network import Network
-from ifthen.priors.variables import Variable, rounding_slack
+from ifthen.worlds.variables import Variable, rounding_slack
 
 Place = Any  # whatever the reader's `span` understands: an offset, an XML element, nothing
 

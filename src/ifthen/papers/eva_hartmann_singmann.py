@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.papers import figures as drawn
 from ifthen.papers.blocks import claims, command, erratum, listing, para, picture, wide, worked
 from ifthen.papers.checking import Verdicts

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.papers.models import model
 from ifthen.solvers.divergences import NAMED
 from ifthen.studies.arguments import ASYMMETRY

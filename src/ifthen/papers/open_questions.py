@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.papers.blocks import command, listing, para, picture
 from ifthen.papers.checking import Check, Verdicts
 from ifthen.papers.figures import READINGS, side_by_side

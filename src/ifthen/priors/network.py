@@ -10,12 +10,12 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors import junction
-from ifthen.priors.beliefs import Beliefs, Grid, Worlds
-from ifthen.priors.elimination import grid_masses
-from ifthen.priors.factors import Factors, Weight, spread, whole
-from ifthen.priors.reversal import absorbed
-from ifthen.priors.variables import Variable
+from ifthen.inference import junction
+from ifthen.inference.elimination import grid_masses
+from ifthen.inference.factors import Factors, Weight, spread, whole
+from ifthen.inference.reversal import absorbed
+from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
+from ifthen.worlds.variables import Variable
 
 SAMPLED_STATES = 2**30
 FEW_FACTORS = 6  # so few are multiplied by NumPy in less time than a tree takes to plan

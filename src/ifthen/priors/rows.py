@@ -11,11 +11,11 @@ from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.language.tokens import quoted
-from ifthen.priors.beliefs import Beliefs, Worlds
-from ifthen.priors.features import Feature, leaves
 from ifthen.priors.rows_columns import FEW_NUMBERS, Column, Labels, Source, all_finite, blank_rows, classified
 from ifthen.priors.table import Table
-from ifthen.priors.variables import Variable
+from ifthen.worlds.beliefs import Beliefs, Worlds
+from ifthen.worlds.features import Feature, leaves
+from ifthen.worlds.variables import Variable
 
 _LISTED_STATES = 1000  # a column with more has no marginal
 

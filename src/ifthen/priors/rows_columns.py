@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.priors.variables import TRUTH_PAIRS, Variable
+from ifthen.worlds.variables import TRUTH_PAIRS, Variable
 
 FEW_NUMBERS = 32  # a column with more different numbers is a measurement
 _GLANCE = 1000  # rows that usually show a column to be a measurement

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.priors.beliefs import Beliefs, Grid, Worlds
 from ifthen.priors.network import Network
-from ifthen.priors.variables import Variable
+from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
+from ifthen.worlds.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from ifthen.arithmetic import Array, quietly
-from ifthen.solvers.cells import TOLERANCE, Solution, Status
+from ifthen.solvers.cells import Solution
 from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.linear import bounded_step, combination, expectations, gram, magnitudes
+from ifthen.status import Status
+from ifthen.tolerances import TOLERANCE
 
 ITERATIONS = 500
 _DAMPING = 1e-3  # the most that a clipped cell keeps of its curvature

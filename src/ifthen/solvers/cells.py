@@ -8,7 +8,6 @@ the remaining cells, in decimals if float64 will not do.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cache, partial
 
 import numpy as np
@@ -19,22 +18,15 @@ from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.linear import combination, expectations, magnitudes, well_conditioned
 from ifthen.solvers.simplex import ROUNDING
 from ifthen.solvers.support import Support, all_forced, find_support, without_ruled_out
+from ifthen.status import Status
+from ifthen.tolerances import TOLERANCE
 
-TOLERANCE = 1e-9  # of every answer's constraints and optimality conditions
 ITERATIONS = 3000  # enough to shrink a probability to 1e-300
 _QUICK_ITERATIONS = 70
 _QUICK_TOLERANCE = 1e-11
 _GUESSES = 10  # patterns of forced zeros that are tried on the rest of a batch
 _NEGLIGIBLE = 1e-14  # a mass that only the last digit of a target, as in 0.1666666666666667, can have left
 _DECIMAL_WORK = 10**6  # operations an iteration, past which decimals would take minutes
-
-
-class Status(IntEnum):
-    SOLVED = 0
-    CONFLICT = 1  # no beliefs satisfy the statements
-    UNDEFINED = 2  # a probability given an impossible event, or a division by 0
-    INVALID = 3  # a number outside its range, such as a probability of 1.2
-    UNSOLVED = 4  # the solver's answer failed its check
 
 
 @dataclass

@@ -12,14 +12,14 @@ from numbers import Real
 from typing import TYPE_CHECKING, cast
 
 from ifthen.arithmetic import quietly
-from ifthen.engine.expressions import INFERENCES, Inference
-from ifthen.engine.problem import Problem
-from ifthen.engine.settings import DivergenceLike, Settings
+from ifthen.compiler.expressions import INFERENCES, Inference
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import DivergenceLike, Settings
 from ifthen.engine.update import Update
 from ifthen.errors import Conflict, InputError
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_each, parse_event, parse_lines, parse_statement
-from ifthen.solvers.cells import TOLERANCE
+from ifthen.tolerances import TOLERANCE
 
 if TYPE_CHECKING:
     from ifthen.model import Model

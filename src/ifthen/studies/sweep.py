@@ -11,12 +11,12 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import Expression, Inference, Symbol, Term, reach
-from ifthen.engine.plan import Outcome, Plan
-from ifthen.engine.problem import Problem
-from ifthen.engine.settings import DivergenceLike, Settings
+from ifthen.compiler.expressions import Expression, Inference, Symbol, Term, reach
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import DivergenceLike, Settings
+from ifthen.engine.plan import Evaluation, Plan
 from ifthen.errors import InputError
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
 from ifthen.studies.tasks import Workers, as_workers
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class _Task:
     axes: Mapping[str, Array]
 
 
-def _evaluate(task: _Task) -> Outcome:
+def _evaluate(task: _Task) -> Evaluation:
     # A parameter that is constant over the box stays one number, and the engine does less work.
     varying = {name: axis for name, axis in task.axes.items() if len(axis) > 1}
     points = np.meshgrid(*varying.values(), indexing="ij", copy=False)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.solvers.cells import TOLERANCE
 from ifthen.studies.sweep import Swept
 from ifthen.studies.tasks import Workers
+from ifthen.tolerances import TOLERANCE
 
 _MOST = 5  # of each kind on a curve
 _ROUNDS, _POINTS = 8, 9  # each round narrows the interval at least fourfold

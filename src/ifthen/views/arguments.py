@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.studies.arguments import ASYMMETRY, Arguments
 from ifthen.studies.sweep import Swept
 from ifthen.studies.sweep_landmarks import Curve, signs

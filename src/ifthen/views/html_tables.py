@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
-from ifthen.engine.problem import Problem, Question
+from ifthen.compiler.problem import Problem, Question
 from ifthen.errors import Error
 from ifthen.language.tokens import quoted
 from ifthen.views.markup import Content, Markup, joined, tag

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from ifthen.language.tokens import quoted
 from ifthen.priors.network import Network
-from ifthen.priors.variables import Variable
 from ifthen.views.layout import Layout, Point, layout
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.palette import GREY, MUTED, colours
 from ifthen.views.svg import Drawing, fitted, placed, text_width
 from ifthen.views.wording import number
+from ifthen.worlds.variables import Variable
 
 if TYPE_CHECKING:
     from ifthen.result import Result

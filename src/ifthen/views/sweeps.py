@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import Term
+from ifthen.compiler.expressions import Term
 from ifthen.formats.tables.writing import write_rows
 from ifthen.studies.sweep import STATUSES, Swept
 from ifthen.studies.sweep_landmarks import Curve, signs

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine import cellwise
 from ifthen.engine.conflicts import irreducible
 from ifthen.engine.revision import Revision, stage_notes
-from ifthen.engine.stage import Numbers, Stage
 from ifthen.engine.structured import reports
 from ifthen.engine.structured.families import (
     Family,
@@ -22,10 +22,10 @@ from ifthen.engine.structured.families import (
 from ifthen.engine.structured.inspection import inspected, on_worlds
 from ifthen.engine.structured.translation import Translation
 from ifthen.errors import Conflict, Error, InputError, Unsolved
-from ifthen.priors.beliefs import Beliefs
 from ifthen.priors.network import Network
 from ifthen.solvers.divergences import KL, Divergence
 from ifthen.solvers.structured.search import Found, Minimum, Search
+from ifthen.worlds.beliefs import Beliefs
 
 __all__ = ["between", "revise"]
 
@@ -33,7 +33,7 @@ _NARROWED = 8  # statements, among which failed searches are repeated to name th
 
 
 def revise(
-    beliefs: Beliefs, numbers: Numbers, divergence: Divergence, keep_structure: bool, source: str
+    beliefs: Beliefs, numbers: StageValues, divergence: Divergence, keep_structure: bool, source: str
 ) -> Revision:
     """`source` names the starting beliefs in messages, as in "the prior"."""
     if keep_structure and not isinstance(beliefs, Network):
@@ -50,7 +50,12 @@ def revise(
 
 class _Case:
     def __init__(
-        self, beliefs: Beliefs, numbers: Numbers, divergence: Divergence, keep_structure: bool, source: str
+        self,
+        beliefs: Beliefs,
+        numbers: StageValues,
+        divergence: Divergence,
+        keep_structure: bool,
+        source: str,
     ) -> None:
         self.beliefs, self.numbers, self.stage = beliefs, numbers, numbers.stage
         self.divergence, self.keep_structure, self.source = divergence, keep_structure, source

@@ -8,18 +8,18 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
+from ifthen.compiler.written import show_states
 from ifthen.engine.structured.translation import Mixture, Translation, evaluated
-from ifthen.engine.written import show_states
-from ifthen.priors.beliefs import Beliefs, Grid, Worlds
-from ifthen.priors.cells import Cells
-from ifthen.priors.elimination import ancestors
-from ifthen.priors.factors import spread
-from ifthen.priors.features import leaves
+from ifthen.inference.elimination import ancestors
+from ifthen.inference.factors import spread
 from ifthen.priors.network import Network
 from ifthen.solvers.divergences import Divergence, is_kl
 from ifthen.solvers.structured.listed import Listed
 from ifthen.solvers.structured.space import Rows, Space
 from ifthen.solvers.structured.summed import PASS_ENTRIES, Local, Summed
+from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
+from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import leaves
 
 LISTED_WORLDS = 2**16
 LISTED_WORK = 2**25  # worlds times table entries

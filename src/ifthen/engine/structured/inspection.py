@@ -8,9 +8,9 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.engine.revision import unsolved
 from ifthen.engine.structured.translation import Mixture, Translation, evaluated
-from ifthen.priors.beliefs import Beliefs, Worlds
-from ifthen.solvers.cells import TOLERANCE
 from ifthen.solvers.structured.search import Minimum
+from ifthen.tolerances import TOLERANCE
+from ifthen.worlds.beliefs import Beliefs, Worlds
 
 
 def inspected(

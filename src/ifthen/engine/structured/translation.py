@@ -6,10 +6,10 @@ from functools import reduce
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import Apply, Expression, Term, apply, atoms
-from ifthen.engine.stage import Numbers
-from ifthen.priors.features import ALWAYS, Columns, Feature, Value, conjunction, negation
+from ifthen.compiler.expressions import Apply, Expression, Term, apply, atoms
+from ifthen.compiler.stage import StageValues
 from ifthen.solvers.structured.conditions import Conditions, Curve
+from ifthen.worlds.features import ALWAYS, Columns, Feature, Value, conjunction, negation
 
 Pair = tuple[Array, Array]  # a number as the first minus the second, neither of them negative
 Mixture = tuple[tuple[Feature, float], ...]  # stands for the positive part of a weighted sum of features
@@ -18,7 +18,7 @@ Mixture = tuple[tuple[Feature, float], ...]  # stands for the positive part of a
 class Translation:
     """`mixtures` lists the moments' functions. `owners` gives the statement of each condition."""
 
-    def __init__(self, numbers: Numbers) -> None:
+    def __init__(self, numbers: StageValues) -> None:
         self.numbers, stage = numbers, numbers.stage
         self.mixtures: dict[Mixture, int] = {}
         self.needed: dict[int, tuple[int, str]] = {}  # by moment: the statement, and its condition as text
@@ -29,7 +29,7 @@ class Translation:
         pairs = [self._linear(index) for index in range(len(stage.constraints))]
         curves, inequality = [], stage.inequality.tolist()
         for owner, statement in enumerate(stage.statements):
-            for curved in statement.curved:
+            for curved in statement.nonlinear:
                 for expression, equality in _smooth_pieces(curved.expression, curved.equality):
                     curves.append(self._curve(expression, owner))
                     inequality.append(not equality)

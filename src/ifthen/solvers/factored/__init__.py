@@ -15,10 +15,10 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.errors import LimitError
 from ifthen.priors.network import Network
-from ifthen.solvers.cells import TOLERANCE
 from ifthen.solvers.factored.chain import Chain, Impossible, Row
 from ifthen.solvers.factored.newton import Newton
 from ifthen.solvers.factored.support import Support
+from ifthen.tolerances import TOLERANCE
 
 ROUNDS = 40  # of Newton's method, each followed by a look at where it is going
 SUSPECTS = 128  # rows in one linear program

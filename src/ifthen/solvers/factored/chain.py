@@ -14,13 +14,12 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors import passing_kernels
-from ifthen.priors.beliefs import Grid
-from ifthen.priors.compiled import each, kernels, threads
-from ifthen.priors.factors import Weight
-from ifthen.priors.junction import TOO_WIDE, Order
+from ifthen.compiled import each, kernels, threads
+from ifthen.inference import chain_kernels, passing_kernels
+from ifthen.inference.factors import Weight
+from ifthen.inference.junction import TOO_WIDE, Order
 from ifthen.priors.network import Network
-from ifthen.solvers.factored import chain_kernels
+from ifthen.worlds.beliefs import Grid
 
 CHAIN_BYTES = 2**31
 _PASSES = 10  # what a solve costs, in calibrations

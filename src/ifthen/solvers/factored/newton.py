@@ -7,7 +7,7 @@ large tree they are estimated from samples and kept up by BFGS, and computed onl
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.priors.compiled import is_compiled
+from ifthen.compiled import is_compiled
 from ifthen.solvers.factored.chain import Chain
 
 CONVERGED = 1e-12

@@ -10,7 +10,7 @@ import numpy as np
 
 from ifthen.arithmetic import FLOAT, PRECISE, Array, quietly
 from ifthen.errors import LimitError
-from ifthen.priors.factors import Weight
+from ifthen.inference.factors import Weight
 from ifthen.priors.network import Network
 from ifthen.solvers.factored.chain import Chain, Impossible, Row
 from ifthen.solvers.simplex import ROUNDING, Simplex, precise_product, with_slacks

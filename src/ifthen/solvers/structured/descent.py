@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.solvers.cells import TOLERANCE
 from ifthen.solvers.linear import bounded_step
 from ifthen.solvers.structured.conditions import SLACK, Conditions
 from ifthen.solvers.structured.space import Face, Rows, Space
+from ifthen.tolerances import TOLERANCE
 
 ITERATIONS = 150
 _STRIDE = 5.0  # the most that the logarithm of an entry should move in one step

@@ -11,6 +11,7 @@ from ifthen.solvers.divergences import KL, Divergence
 from ifthen.solvers.structured.conditions import Conditions
 from ifthen.solvers.structured.space import Cost, Face, Measured, Rows, Space
 from ifthen.solvers.support import without_ruled_out
+from ifthen.status import Status
 
 _NUDGE = 1e-4
 _AROUND = np.exp([[-_NUDGE], [0.0], [_NUDGE]])
@@ -81,9 +82,9 @@ class Listed(Space):
         if self.linear[:, alive].any():
             rows = np.vstack([reference, self.linear])[:, alive, None]
             solution = cells.solve(masses[alive, None], rows, self.inequality, divergence)
-            if solution.status[0] == cells.Status.CONFLICT:
+            if solution.status[0] == Status.CONFLICT:
                 return None
-            if solution.status[0] == cells.Status.SOLVED:
+            if solution.status[0] == Status.SOLVED:
                 masses[alive] = solution.masses[:, 0]
         return masses, self.cost(masses)
 

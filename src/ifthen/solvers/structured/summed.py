@@ -13,7 +13,7 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors.elimination import Scope, aligned, elimination_order
+from ifthen.inference.elimination import Scope, aligned, elimination_order
 from ifthen.solvers.structured.conditions import Conditions
 from ifthen.solvers.structured.space import Cost, Face, Measured, Rows, Space
 

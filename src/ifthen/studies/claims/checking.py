@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 from ifthen import limits
-from ifthen.engine.expressions import Trend
-from ifthen.engine.settings import DivergenceLike
+from ifthen.compiler.expressions import Trend
+from ifthen.compiler.settings import DivergenceLike
 from ifthen.errors import InputError
 from ifthen.language.parser import parse_each
 from ifthen.studies.claims.verdict import Verdict

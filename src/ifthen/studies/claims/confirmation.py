@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, PRECISE, Array
-from ifthen.engine.scope import BatchChecks
-from ifthen.engine.settings import VaryingPower
-from ifthen.engine.stage import Numbers
-from ifthen.priors.cells import Cells
-from ifthen.solvers.cells import Status
+from ifthen.compiler.scope import BatchChecks
+from ifthen.compiler.settings import VaryingPower
+from ifthen.compiler.stage import StageValues
+from ifthen.status import Status
 from ifthen.studies.claims import moves
 from ifthen.studies.claims.gauge import Gauge, Measures
 from ifthen.studies.claims.inquiry import Inquiry
 from ifthen.studies.claims.search import Suspect
 from ifthen.studies.closed_forms.exactness import is_exact, meant
+from ifthen.worlds.cells import Cells
 
 # Shares of a comparison's size. A gap above the first three is real, and one below the last is a tie.
 _CLEAR, _CLEAR_OF_ROUNDED_INPUT, _CLEAR_IN_FLOATS, _TIE = 1e-30, 1e-11, 1e-5, 1e-58
@@ -143,7 +143,7 @@ def _moderate(gauge: Gauge, values: dict[str, Array]) -> bool:
     """Whether no constant, power or mass on the way is extreme. 1 + 0.1^100 must not be taken for 1."""
     plan = gauge.sides
 
-    def solver(numbers: Numbers, cells: Cells, prior: Array) -> Array:
+    def solver(numbers: StageValues, cells: Cells, prior: Array) -> Array:
         return _unless_extreme(plan.solve_stage(numbers, cells, _unless_extreme(prior)))
 
     checks = BatchChecks(1)

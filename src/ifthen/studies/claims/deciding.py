@@ -8,11 +8,11 @@ from typing import NoReturn
 import numpy as np
 
 from ifthen.arithmetic import Array, quietly
-from ifthen.engine.expressions import Constant
+from ifthen.compiler.expressions import Constant
 from ifthen.engine.update import Update
 from ifthen.errors import Error, InputError, Unsolved
 from ifthen.language import syntax as s
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
 from ifthen.studies.claims.confirmation import Judgement, judge
 from ifthen.studies.claims.inquiry import Inquiry
 from ifthen.studies.claims.search import Findings, Suspect, Task, search, shortened

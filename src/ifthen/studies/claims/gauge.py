@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Arithmetic, Array
-from ifthen.engine.expressions import (
+from ifthen.compiler.expressions import (
     ONE,
     Apply,
     Connective,
@@ -21,9 +21,9 @@ from ifthen.engine.expressions import (
     Term,
     apply,
 )
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import Settings
 from ifthen.engine.plan import Plan
-from ifthen.engine.problem import Problem
-from ifthen.engine.settings import Settings
 from ifthen.studies.closed_forms.exactness import needs_update
 
 Statement = Relation | Connective

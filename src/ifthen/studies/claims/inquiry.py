@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import ZERO, Connective, Relation, Symbol, Trend, reach
-from ifthen.engine.problem import Problem, Proposition
-from ifthen.engine.settings import Settings, VaryingPower
-from ifthen.solvers.cells import Status
+from ifthen.compiler.expressions import ZERO, Connective, Relation, Symbol, Trend, reach
+from ifthen.compiler.problem import Problem, Proposition
+from ifthen.compiler.settings import Settings, VaryingPower
+from ifthen.status import Status
 from ifthen.studies.claims.gauge import Gauge, Measures
 from ifthen.studies.claims.space import Space
 from ifthen.studies.closed_forms.exactness import free_ranges

@@ -2,7 +2,7 @@
 
 import time
 
-from ifthen.engine.expressions import Connective, Relation
+from ifthen.compiler.expressions import Connective, Relation
 from ifthen.studies.claims.inquiry import Inquiry
 from ifthen.studies.closed_forms.cases import Case, each_case
 from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges

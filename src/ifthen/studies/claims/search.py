@@ -6,8 +6,8 @@ from itertools import combinations, islice
 import numpy as np
 
 from ifthen.arithmetic import Array, quietly
-from ifthen.engine.expressions import Relation
-from ifthen.solvers.cells import Status
+from ifthen.compiler.expressions import Relation
+from ifthen.status import Status
 from ifthen.studies.claims import moves
 from ifthen.studies.claims.inquiry import OUTSIDE, Assessment, Inquiry
 from ifthen.studies.claims.verdict import Tally

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.problem import Range
+from ifthen.compiler.problem import Range
 
 _MOST_DIGITS = 13
 _CORNER_DEPTH = 6  # corners are drawn down to 1e-6 of a range from its end

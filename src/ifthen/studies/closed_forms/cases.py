@@ -15,7 +15,7 @@ import sympy
 import z3
 from sympy.polys.polyerrors import HeuristicGCDFailed
 
-from ifthen.engine.problem import Range
+from ifthen.compiler.problem import Range
 from ifthen.errors import Conflict, InputError
 from ifthen.studies.closed_forms.boxes import Polynomial, Side, sign_on, variables
 from ifthen.studies.closed_forms.exactness import NoClosedForm, meant

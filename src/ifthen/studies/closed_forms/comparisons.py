@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ifthen.engine.expressions import Relation
-from ifthen.engine.names import Names
-from ifthen.engine.problem import Proposition
+from ifthen.compiler.expressions import Relation
+from ifthen.compiler.names import Names
+from ifthen.compiler.problem import Proposition
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_each
 

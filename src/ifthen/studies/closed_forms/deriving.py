@@ -6,17 +6,17 @@ from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
 
-from ifthen.engine.expressions import Expression, Symbol, minus, reach
-from ifthen.engine.problem import Problem
-from ifthen.engine.settings import DivergenceLike
+from ifthen.compiler.expressions import Expression, Symbol, minus, reach
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import DivergenceLike
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, Span
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_question
-from ifthen.priors.beliefs import Beliefs
 from ifthen.studies.closed_forms.comparisons import comparisons, syntax_of
 from ifthen.studies.closed_forms.exactness import fixing
 from ifthen.studies.closed_forms.formula import ClosedForm
+from ifthen.worlds.beliefs import Beliefs
 
 if TYPE_CHECKING:
     from ifthen.model import Model

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from ifthen.engine.expressions import Expression, Inference, Term, reach
-from ifthen.engine.problem import Problem, Range
-from ifthen.engine.settings import Settings, VaryingPower
+from ifthen.compiler.expressions import Expression, Inference, Term, reach
+from ifthen.compiler.problem import Problem, Range
+from ifthen.compiler.settings import Settings, VaryingPower
 from ifthen.engine.update import Update
-from ifthen.priors.beliefs import Beliefs
+from ifthen.worlds.beliefs import Beliefs
 
 
 class NoClosedForm(Exception):

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import Arithmetic, Array
-from ifthen.engine.scope import Checks
+from ifthen.compiler.scope import Checks
 from ifthen.errors import Error, Span, Undefined
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
 from ifthen.studies.closed_forms.boxes import Side
 from ifthen.studies.closed_forms.cases import Case, Quotient, Unknown
 from ifthen.studies.closed_forms.exactness import NoClosedForm, meant

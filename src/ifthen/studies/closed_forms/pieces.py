@@ -9,11 +9,10 @@ import numpy as np
 import sympy
 
 from ifthen.arithmetic import Array, quietly
-from ifthen.engine.expressions import Expression
-from ifthen.engine.problem import Problem, Range
-from ifthen.engine.settings import Settings
-from ifthen.priors.features import COMPARISONS
-from ifthen.solvers.cells import Status
+from ifthen.compiler.expressions import Expression
+from ifthen.compiler.problem import Problem, Range
+from ifthen.compiler.settings import Settings
+from ifthen.status import Status
 from ifthen.studies.closed_forms.boxes import Polynomial, Side, sign_on, variables
 from ifthen.studies.closed_forms.cases import (
     SPLIT_SECONDS,
@@ -29,6 +28,7 @@ from ifthen.studies.closed_forms.forms import Form
 from ifthen.studies.closed_forms.formula import ClosedForm, Piece
 from ifthen.studies.closed_forms.stages import Evaluator
 from ifthen.studies.closed_forms.writing import Writer
+from ifthen.worlds.features import COMPARISONS
 
 _POINTS = 100  # drawn in each case
 _TOLERANCE = 1e-8

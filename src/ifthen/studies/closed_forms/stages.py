@@ -12,19 +12,19 @@ from functools import partial
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import Connective, Expression, Formula, Relation
+from ifthen.compiler.expressions import Connective, Expression, Formula, Relation
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import Settings, VaryingPower
+from ifthen.compiler.stage import StageValues
 from ifthen.engine.plan import Plan
-from ifthen.engine.problem import Problem
-from ifthen.engine.settings import Settings, VaryingPower
-from ifthen.engine.stage import Numbers
 from ifthen.errors import Conflict
-from ifthen.priors.cells import Cells
-from ifthen.priors.features import COMPARISONS
 from ifthen.solvers.divergences import Power
 from ifthen.studies.closed_forms.boxes import Side
 from ifthen.studies.closed_forms.cases import Case
 from ifthen.studies.closed_forms.exactness import NoClosedForm, needs_update
 from ifthen.studies.closed_forms.forms import POSITIVE, Form, FormChecks, lifted, symbolic, unknown
+from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import COMPARISONS
 
 Row = list[Form]
 
@@ -74,7 +74,7 @@ class Evaluator:
         return all(holds(assumption.formula) for assumption in self.problem.assumptions)
 
 
-def _solved(settings: Settings, numbers: Numbers, cells: Cells, prior: Array) -> Array:
+def _solved(settings: Settings, numbers: StageValues, cells: Cells, prior: Array) -> Array:
     """A StageSolver."""
     masses, chosen = list(prior[:, 0]), settings.divergence
     if any(mass.value is None for mass in masses):

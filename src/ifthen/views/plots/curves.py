@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
-from ifthen.engine.expressions import Term
-from ifthen.solvers.cells import Status
+from ifthen.compiler.expressions import Term
+from ifthen.status import Status
 from ifthen.studies.sweep import Swept
 from ifthen.studies.sweep_landmarks import Curve
 from ifthen.views.palette import COLOURS, INK, MUTED, PALE

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from ifthen.arithmetic import Array
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
 from ifthen.studies.sweep import STATUSES, Swept
 from ifthen.studies.sweep_landmarks import signs
 from ifthen.views.palette import GREY, INK

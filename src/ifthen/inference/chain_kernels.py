@@ -1,4 +1,4 @@
-"""The loops over a chain's entries. They run both interpreted and compiled: see `priors.compiled`.
+"""The loops over a chain's entries. They run both interpreted and compiled: see `ifthen.compiled`.
 
 `passing_kernels.list_entries` describes the arrays. An entry's first link is its owner, the slot whose chance
 it shares with its neighbours, and its other links lead down to cells and to the slots of earlier buckets. The

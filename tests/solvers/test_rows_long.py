@@ -6,10 +6,10 @@ import pytest
 from support import DIVERGENCES
 
 import ifthen
-from ifthen.priors.beliefs import Worlds
-from ifthen.priors.cells import Cells
-from ifthen.priors.features import All, Compares, Is, Not, Value
 from ifthen.solvers import tall
+from ifthen.worlds.beliefs import Worlds
+from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import All, Compares, Is, Not, Value
 
 COUNT = 70_000
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors.elimination import aligned
-from ifthen.priors.factors import Factors
-from ifthen.priors.junction import Order
-from ifthen.priors.planning_kernels import FREE, UNUSED
+from ifthen.inference.elimination import aligned
+from ifthen.inference.factors import Factors
+from ifthen.inference.junction import Order
+from ifthen.inference.planning_kernels import FREE, UNUSED
 
 Scope = tuple[int, ...]
 Family = tuple[Scope, Array]

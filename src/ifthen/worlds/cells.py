@@ -11,8 +11,8 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors.beliefs import Worlds
-from ifthen.priors.features import ALWAYS, Columns, Feature, Is, Not, Value
+from ifthen.worlds.beliefs import Worlds
+from ifthen.worlds.features import ALWAYS, Columns, Feature, Is, Not, Value
 
 _LONG = 4096  # worlds in a list, past which each pass over them counts
 

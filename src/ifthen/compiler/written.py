@@ -14,19 +14,19 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import FLOAT, Array
-from ifthen.engine.expressions import ONE, Constant, Expression, apply
-from ifthen.engine.names import Names
-from ifthen.engine.scope import Scope
+from ifthen.compiler.expressions import ONE, Constant, Expression, apply
+from ifthen.compiler.names import Names
+from ifthen.compiler.scope import Scope
 from ifthen.errors import InputError, Span, suggest
+from ifthen.inference.elimination import ancestors, grid_masses
 from ifthen.language import syntax as s
 from ifthen.language.tokens import quoted
-from ifthen.priors.beliefs import Grid, Worlds
-from ifthen.priors.elimination import ancestors, grid_masses
-from ifthen.priors.features import All, Event, Feature, Is
 from ifthen.priors.network import Network
 from ifthen.priors.table import chain_rule
-from ifthen.priors.variables import Variable, rounding_slack
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
+from ifthen.worlds.beliefs import Grid, Worlds
+from ifthen.worlds.features import All, Event, Feature, Is
+from ifthen.worlds.variables import Variable, rounding_slack
 
 _UNSET = -1
 

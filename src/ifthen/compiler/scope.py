@@ -10,9 +10,9 @@ from functools import reduce
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Arithmetic, Array, arithmetic_of
-from ifthen.engine.expressions import Apply, Constant, Expression, Inference, Symbol, Term, reach
+from ifthen.compiler.expressions import Apply, Constant, Expression, Inference, Symbol, Term, reach
 from ifthen.errors import Error, InputError, Span, Undefined
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
 
 Measure = Callable[[Term | Inference], Array]
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors import passing_kernels, planning_kernels
-from ifthen.priors.compiled import each, kernels, spend, threads
-from ifthen.priors.factors import Factors
-from ifthen.priors.passing_kernels import Layout
-from ifthen.priors.planning_kernels import FREE, KEPT, UNUSED
+from ifthen.compiled import each, kernels, spend, threads
+from ifthen.inference import passing_kernels, planning_kernels
+from ifthen.inference.factors import Factors
+from ifthen.inference.passing_kernels import Layout
+from ifthen.inference.planning_kernels import FREE, KEPT, UNUSED
 
 WORK = 2**35  # entries visited by one pass
 MESSAGES = 2**26  # numbers held at once, beside as many masses

@@ -8,10 +8,10 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import PRECISE, Array
-from ifthen.engine.scope import Scope
-from ifthen.engine.statements import Constraint, Statement
-from ifthen.priors.cells import Cells
-from ifthen.priors.features import ALWAYS, Feature
+from ifthen.compiler.constraints import Constraint, Statement
+from ifthen.compiler.scope import Scope
+from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import ALWAYS, Feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +43,9 @@ class Stage:
 
     @property
     def convex(self) -> bool:
-        return not any(statement.curved for statement in self.statements)
+        return not any(statement.nonlinear for statement in self.statements)
 
-    def numbers(self, scope: Scope) -> "Numbers":
+    def numbers(self, scope: Scope) -> "StageValues":
         """The stage's numbers, checked. In `scope`, P is the belief that the stage starts from."""
         checked = []
         for bound in (
@@ -56,7 +56,7 @@ class Stage:
                 checked.append(scope.checks.finite(value, bound.span))
             else:
                 checked.append(scope.checks.within(value, bound.low, bound.high, bound.what, bound.span))
-        return Numbers(
+        return StageValues(
             self,
             scope,
             [scope.each([c for _, c in constraint.terms]) for constraint in self.constraints],
@@ -70,7 +70,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class StageValues:
     """A stage at some parameter values. The last axis of each array is the batch, or has length 1."""
 
     stage: Stage
@@ -79,7 +79,7 @@ class Numbers:
     likelihoods: dict[int, Array]  # by the index of the statement, a row for each of its events
     checked: list[Array]  # NaN where a member of a batch is out of range
 
-    def precise(self) -> "Numbers":
+    def precise(self) -> "StageValues":
         """The same numbers worked out in decimals, from the parameters and P terms as they stand."""
         scope = self.scope
         values = {name: PRECISE.array(value) for name, value in scope.values.items()}

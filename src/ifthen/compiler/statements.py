@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
-from ifthen.engine.expressions import (
+from ifthen.compiler.constraints import Bound, Constraint, Nonlinear, Statement
+from ifthen.compiler.expressions import (
     ONE,
     ZERO,
     Apply,
@@ -20,11 +21,11 @@ from ifthen.engine.expressions import (
     minus,
     reach,
 )
-from ifthen.engine.names import Names
-from ifthen.engine.written import require_length, slack_of
+from ifthen.compiler.names import Names
+from ifthen.compiler.written import require_length, slack_of
 from ifthen.errors import InputError, Span
 from ifthen.language import syntax as s
-from ifthen.priors.features import ALWAYS, Event, Feature, Value, conjunction, negation, restricted
+from ifthen.worlds.features import Feature, Value, conjunction, negation, restricted
 
 MINOR_PREMISE = "the minor premise of "  # and an inference's name: the place given for that statement
 
@@ -34,78 +35,6 @@ READINGS: dict[str, Callable[[s.Node, s.Node], tuple[s.Node, s.Node | None]]] = 
     "conjunction": lambda a, c: (s.Logic(c.span, "and", (a, c)), None),
     "material": lambda a, c: (s.Logic(c.span, "or", (s.Logic(a.span, "not", (a,)), c)), None),
 }
-
-
-@dataclass(frozen=True)
-class Constraint:
-    """The sum of coefficient * E_Q[feature] over `terms` is 0, or at least 0 unless it is an `equality`.
-
-    The event `given` (as text, `condition`) must stay possible, unless the constraint is a certainty.
-    """
-
-    terms: tuple[tuple[Feature, Expression], ...]
-    equality: bool
-    given: Event = ALWAYS
-    condition: str = ""
-    quantity: Term | None = None  # if the constraint gives one term a value or a bound,
-    relation: str = "="  # in this relation
-    target: Expression = ZERO  # to this value
-
-    @property
-    def is_probability(self) -> bool:
-        """Whether it sets one probability. A coefficient of 0 then makes it a certainty."""
-        return self.quantity is not None and not self.quantity.is_mean
-
-
-@dataclass(frozen=True)
-class Curved:
-    """An expression in Q terms that is 0, or at least 0, and is not linear in Q."""
-
-    expression: Expression
-    equality: bool
-
-
-@dataclass(frozen=True)
-class Bound:
-    """A number that must lie from `low` to `high`, or with `high` None must merely have a value."""
-
-    expression: Expression
-    span: Span
-    what: str = ""
-    high: float | None = None
-    low: float = 0
-
-    @property
-    def settled(self) -> bool:
-        """Whether it is a constant that passes."""
-        if not isinstance(self.expression, Constant):
-            return False
-        return self.high is None or self.low <= float(self.expression.value) <= self.high
-
-
-@dataclass(frozen=True, eq=False)
-class Statement:
-    span: Span
-    meaning: tuple[str | Expression, ...]  # pieces of the sentence that says what it was taken to mean
-    bounds: tuple[Bound, ...] = ()
-    constraints: tuple[Constraint, ...] = ()
-    likelihood: tuple[tuple[Event, Expression], ...] = ()  # over a partition
-    curved: tuple[Curved, ...] = ()
-    strict: bool = False  # written with < or >, which are taken to include equality
-
-    @property
-    def features(self) -> list[Feature]:
-        parts = [self.likelihood, *(constraint.terms for constraint in self.constraints)]
-        terms = [a for c in self.curved for a in atoms(c.expression) if isinstance(a, Term) and a.side == "Q"]
-        return [feature for part in parts for feature, _ in part] + [f for t in terms for f in t.features]
-
-    @property
-    def expressions(self) -> list[Expression]:
-        parts = [self.likelihood, *(constraint.terms for constraint in self.constraints)]
-        coefficients = [coefficient for part in parts for _, coefficient in part]
-        return (
-            coefficients + [bound.expression for bound in self.bounds] + [c.expression for c in self.curved]
-        )
 
 
 def compile_statement(
@@ -123,7 +52,7 @@ def compile_statement(
         if not isinstance(expression, Constant)
         for atom in atoms(expression)
     ]
-    fixed: list[Expression] = [atom for atom in inner if not (statement.curved and isinstance(atom, Term))]
+    fixed: list[Expression] = [atom for atom in inner if not (statement.nonlinear and isinstance(atom, Term))]
     for atom in reach(fixed, derived):
         if isinstance(atom, Inference) or (isinstance(atom, Term) and atom.side == "Q"):
             hint = "Write Q(...) directly in a comparison; a strength or a `let` may use only P."
@@ -218,7 +147,7 @@ def _comparisons(node: s.Node, names: Names) -> Statement:
         tuple(piece for link in links for piece in (" and ", *link.meaning))[1:],
         tuple(bound for link in links for bound in link.bounds),
         tuple(constraint for link in links for constraint in link.constraints),
-        curved=tuple(curved for link in links for curved in link.curved),
+        nonlinear=tuple(curved for link in links for curved in link.nonlinear),
         strict=any(link.strict for link in links),
     )
 
@@ -282,7 +211,7 @@ def _link(span: Span, left: s.Node, written: str, right: s.Node, names: Names) -
     parts = _linear(difference)
     conditions = {term.given: term.condition for term in parts or () if term}
     if parts is None or len(conditions) > 1:
-        return Statement(span, meaning, curved=(Curved(difference, relation == "="),), strict=strict)
+        return Statement(span, meaning, nonlinear=(Nonlinear(difference, relation == "="),), strict=strict)
     ((given, condition),) = conditions.items()
     terms = tuple((term.features[0] if term else given, coefficient) for term, coefficient in parts.items())
     bounds = tuple(Bound(coefficient, span) for _, coefficient in terms)

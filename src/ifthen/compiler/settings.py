@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ifthen.arithmetic import Array
-from ifthen.engine.expressions import Constant, Expression, Symbol, atoms
-from ifthen.engine.names import Names
-from ifthen.engine.statements import READINGS
+from ifthen.compiler.expressions import Constant, Expression, Symbol, atoms
+from ifthen.compiler.names import Names
+from ifthen.compiler.statements import READINGS
 from ifthen.errors import InputError, Span, suggest
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_divergence, parse_reading

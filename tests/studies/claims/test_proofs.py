@@ -10,7 +10,7 @@ import sympy
 from claim_models import PAPERS, SKI, random_model, two
 
 import ifthen
-from ifthen.engine.expressions import Connective, Trend
+from ifthen.compiler.expressions import Connective, Trend
 from ifthen.engine.plan import Plan
 from ifthen.studies.claims.inquiry import Inquiry
 from ifthen.studies.claims.proof import prove

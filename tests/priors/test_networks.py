@@ -8,9 +8,10 @@ import pytest
 from networks_support import joint_of, network_of, on, random_network, random_weights, real_network
 from support import needs_shared
 
+from ifthen import compiled
 from ifthen.errors import LimitError
-from ifthen.priors import compiled, junction, reversal
-from ifthen.priors.features import Is
+from ifthen.inference import junction, reversal
+from ifthen.worlds.features import Is
 
 
 @pytest.fixture(params=["interpreted", "compiled"])

@@ -6,7 +6,7 @@ from fit_support import FORMULAS, conditioned, one_step
 from support import DIVERGENCES
 
 import ifthen
-from ifthen.engine.expressions import INFERENCES
+from ifthen.compiler.expressions import INFERENCES
 from ifthen.fitting.prediction import Iterated, Segment
 from ifthen.fitting.tape import Tape
 from ifthen.fitting.theory import Task, bundled, chosen_theories

@@ -13,7 +13,7 @@ from ifthen.errors import InputError, LimitError
 from ifthen.formats import read_network, write_network
 from ifthen.formats.libraries import from_pgmpy, from_pyagrum, to_pgmpy, to_pyagrum
 from ifthen.priors.network import Network
-from ifthen.priors.variables import Variable
+from ifthen.worlds.variables import Variable
 
 PGMPY = {"bif": "BIF", "xmlbif": "XMLBIF", "net": "NET", "xdsl": "XDSL"}
 

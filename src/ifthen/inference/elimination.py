@@ -7,8 +7,8 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors import planning_kernels
-from ifthen.priors.beliefs import Grid
+from ifthen.inference import planning_kernels
+from ifthen.worlds.beliefs import Grid
 
 Scope = tuple[Hashable, ...]
 Factor = tuple[Scope, Array]  # one axis for each member of the scope, then the batch's axis

@@ -10,8 +10,8 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors.features import Feature, Is, Value, leaves
-from ifthen.priors.variables import Variable
+from ifthen.worlds.features import Feature, Is, Value, leaves
+from ifthen.worlds.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)

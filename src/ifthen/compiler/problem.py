@@ -9,8 +9,8 @@ from numbers import Real
 from typing import NoReturn
 
 from ifthen.arithmetic import FLOAT, quietly
-from ifthen.engine import written
-from ifthen.engine.expressions import (
+from ifthen.compiler import written
+from ifthen.compiler.expressions import (
     Constant,
     Expression,
     Formula,
@@ -21,16 +21,16 @@ from ifthen.engine.expressions import (
     atoms,
     reach,
 )
-from ifthen.engine.names import Names
-from ifthen.engine.scope import Checks, Scope
-from ifthen.engine.settings import DivergenceLike, Settings, named_divergence, named_reading, weight_bounds
-from ifthen.engine.stage import Stage
-from ifthen.engine.statements import MINOR_PREMISE, compile_statement
-from ifthen.engine.written import WrittenPrior
+from ifthen.compiler.names import Names
+from ifthen.compiler.scope import Checks, Scope
+from ifthen.compiler.settings import DivergenceLike, Settings, named_divergence, named_reading, weight_bounds
+from ifthen.compiler.stage import Stage
+from ifthen.compiler.statements import MINOR_PREMISE, compile_statement
+from ifthen.compiler.written import WrittenPrior
 from ifthen.errors import InputError, Span, suggest
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_question
-from ifthen.priors.beliefs import Beliefs
+from ifthen.worlds.beliefs import Beliefs
 
 
 @dataclass(frozen=True)

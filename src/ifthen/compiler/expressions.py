@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from ifthen.errors import Span
-from ifthen.priors.features import ALWAYS, Event, Feature, Value, negation, restricted
+from ifthen.worlds.features import ALWAYS, Event, Feature, Value, negation, restricted
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.priors.beliefs import Grid
+from ifthen.worlds.beliefs import Grid
 
 Weight = tuple[Grid, Array]
 

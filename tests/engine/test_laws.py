@@ -7,7 +7,7 @@ from support import DIVERGENCES, SHARED, T, needs_shared
 
 import ifthen
 from ifthen.engine.plan import Plan
-from ifthen.solvers.cells import Status
+from ifthen.status import Status
 
 NAMES = ["A", "B", "C", "D"]
 WORLDS = dict(zip(NAMES, np.indices((2,) * 4).astype(bool), strict=True))

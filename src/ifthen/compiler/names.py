@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from ifthen.engine.expressions import (
+from ifthen.compiler.expressions import (
     INFERENCES,
     Connective,
     Constant,
@@ -20,8 +20,8 @@ from ifthen.engine.expressions import (
 from ifthen.errors import InputError, suggest
 from ifthen.language import syntax as s
 from ifthen.language.tokens import plain, quoted
-from ifthen.priors import features as f
-from ifthen.priors.variables import TRUTH_PAIRS, Variable
+from ifthen.worlds import features as f
+from ifthen.worlds.variables import TRUTH_PAIRS, Variable
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Variables, the worlds that they span, and the features of a world that statements speak of."""

@@ -34,6 +34,8 @@ StageSolver = Callable[[StageValues, Cells, Array], Array]
 class Evaluation:
     values: Array  # (expressions, batch); NaN where an expression has no value
     status: Array  # (batch,): each point's first fault, as a Status
+    conditioned: Array  # (batch,): where certainties were conditioned on first, so that a curve jumps
+    notes: tuple[str, ...] = ()  # those that any point would give
 
 
 class Plan:
@@ -115,7 +117,7 @@ class Plan:
             for row, result in zip(results, found, strict=True):
                 row[part] = result
             status[part] = checks.status
-        return Evaluation(results, status)
+        return Evaluation(results, status, np.zeros(size, dtype=bool))
 
     def run(
         self, values: dict[str, Array], arithmetic: Arithmetic, checks: Checks, solver: StageSolver

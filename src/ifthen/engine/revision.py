@@ -1,5 +1,6 @@
 """The outcome of one stage, whichever solver found it, and the notes that every solver owes the user."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,6 +38,49 @@ class Revision:
     notes: tuple[str, ...] = ()
     branches: tuple[Branch, ...] = ()  # best first
     proved_global: bool = True
+    conditioned: bool = (
+        False  # whether worlds were ruled out that the divergence cannot spare at a finite cost
+    )
+    # For each of the stage's constraints, the factor on its row in `divergence.slope(Q/P)`; NaN where unknown.
+    multipliers: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Reached:
+    """Where one quantity of a statement ended: after its own stage (`value`), and after the last (`final`)."""
+
+    quantity: str
+    relation: str
+    target: float
+    value: float
+    final: float
+
+    @property
+    def miss(self) -> float:
+        """The value less the target; 0 for a bound that is met, and for a statement that holds."""
+        return self._gap(self.value)
+
+    @property
+    def still_holds(self) -> bool:
+        """False if a later stage moved the quantity off the value, or out of the bound, that it had reached."""
+        return abs(self._gap(self.final) - self.miss) <= 10 * TOLERANCE * abs(self.target)
+
+    def _gap(self, value: float) -> float:
+        gap = value - self.target
+        met = (self.relation == ">=" and gap > 0) or (self.relation == "<=" and gap < 0)
+        return 0.0 if met or abs(gap) <= 10 * TOLERANCE * abs(self.target) else gap
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A statement as written, what it was taken to mean, and what became of it. Stages count from 1."""
+
+    stage: int
+    text: str
+    meaning: str
+    pull: float
+    reached: tuple[Reached, ...] = ()  # none for a likelihood
+    weight: float = math.inf  # against the prior's 1; infinite for a statement that must hold exactly
 
 
 class Later(Sequence[float]):

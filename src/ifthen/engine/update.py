@@ -1,5 +1,6 @@
 """A single update: each stage goes to the solver that suits it, and any fault raises an error."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -11,9 +12,9 @@ from ifthen.compiler.problem import Problem
 from ifthen.compiler.scope import Checks, Scope
 from ifthen.compiler.settings import Settings, VaryingPower, power_divergence
 from ifthen.compiler.stage import Stage, StageValues
-from ifthen.engine import cellwise
+from ifthen.engine import convex
 from ifthen.engine.course import Course
-from ifthen.engine.revision import Revision
+from ifthen.engine.revision import Learned, Revision
 from ifthen.errors import InputError, Span
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
@@ -56,9 +57,40 @@ class Update(Course[Revision]):
             value = Scope(values, self.problem.derived, FLOAT, Checks(), measure).evaluate(expression)
             return float(self.scope.checks.finite(value, span)[0]) + 0.0
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know about this answer, such as a convention that it rests on."""
+        return list(dict.fromkeys(note for revision in self.revisions() for note in revision.notes))
+
+    def statements(self) -> list[Learned]:
+        """Each statement, with what became of it."""
+        found = []
+        for position, (stage, revision) in enumerate(zip(self.stages, self.revisions()[1:], strict=True), 1):
+            scope = self.numbers[stage].scope
+            for statement, pull in zip(stage.statements, revision.pulls, strict=True):
+                with quietly():
+                    pieces = [
+                        p if isinstance(p, str) else f"{scope.evaluate(p)[0]:.6g}" for p in statement.meaning
+                    ]
+                found.append(Learned(position, statement.span.text, "".join(pieces), pull))
+        return found
+
+    @property
+    def divergence_total(self) -> float:
+        """The divergence of the posterior from the prior, which may be infinite."""
+        conditioned = any(revision.conditioned for revision in self.revisions())
+        return math.inf if conditioned else self.finite_part
+
+    @cached_property
+    def finite_part(self) -> float:
+        """The divergence; where that is infinite, from the prior conditioned on the worlds that remain."""
+        if len(revisions := self.revisions()) <= 2:
+            found = revisions[-1].divergence
+            return found() if callable(found) else found
+        return self.overall_divergence
+
     @cached_property
     def overall_divergence(self) -> float:
-        """The divergence of the last stage's outcome from the prior."""
         prior, *_, posterior = (revision.beliefs for revision in self.revisions())
         if isinstance(prior, Network) and isinstance(posterior, Network):
             if self.settings.keep_structure:
@@ -92,11 +124,7 @@ class Update(Course[Revision]):
             return structured.revise(
                 state.beliefs, numbers, self.divergence, self.settings.keep_structure, source
             )
-        if isinstance(state.beliefs, Network) and is_kl(self.divergence) and len(state.beliefs.variables) > 4:
-            from ifthen.engine import factored
-
-            return factored.revise(state.beliefs, numbers, self.divergence, source)
-        return cellwise.revise(state.beliefs, numbers, self.divergence, source)
+        return convex.revise(state.beliefs, numbers, self.divergence, source)
 
     def expectations(self, state: Revision, term: Term) -> tuple[Array, Array]:
         worlds = state.beliefs.worlds(term.features)

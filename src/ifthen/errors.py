@@ -68,7 +68,9 @@ class Conflict(Error):
     """No beliefs satisfy the statements.
 
     `statements` holds the texts of an irreducible clashing set, and `spans` their places. `fit`, where one
-    exists, is (quantity, lowest, highest): the values of one of them that would fit the others.
+    exists, is (quantity, lowest, highest): the values of one of them that would fit the others. `others`
+    holds further clashes that are independent of this one, and `compromise` lines that say what a compromise
+    would give.
     """
 
     exit_status = 3
@@ -79,9 +81,12 @@ class Conflict(Error):
         spans: Sequence[Span] = (),
         hint: str = "",
         fit: tuple[str, float, float] | None = None,
+        others: Sequence["Conflict"] = (),
+        compromise: Sequence[str] = (),
     ) -> None:
         super().__init__(message, None, hint)
         self.spans, self.fit = tuple(spans), fit
+        self.others, self.compromise = tuple(others), tuple(compromise)
 
     @property
     def statements(self) -> list[str]:
@@ -90,7 +95,12 @@ class Conflict(Error):
     def __str__(self) -> str:
         width = max((len(span.text) for span in self.spans), default=0)
         lines = [f"    {span.text:<{width}}    ({span.file}, line {span.line})" for span in self.spans]
-        return "\n".join(filter(None, [self.message, *lines, self.hint]))
+        parts = ["\n".join(filter(None, [self.message, *lines, self.hint]))]
+        parts += [f"Apart from that: {other}" for other in self.others]
+        if self.compromise:
+            offer = "A compromise (--compromise, or compromise=True in Python) would give:"
+            parts.append("\n    ".join([offer, *self.compromise]))
+        return "\n\n".join(parts)
 
 
 class LimitError(Error):
@@ -101,6 +111,16 @@ class LimitError(Error):
 
 class Unsolved(LimitError):
     """The solver found no answer that passes the check of constraints and optimality."""
+
+
+class OutOfTime(LimitError):
+    """A worker process was stopped at its time limit."""
+
+
+class OutputError(Error):
+    """A file or stream could not be written: the disk is full, say, or the reader of a pipe has gone."""
+
+    exit_status = 5
 
 
 def suggest(name: str, known: Iterable[str], plural: str) -> str:

@@ -4,17 +4,16 @@ How a job is cut into tasks must not depend on where they run, and a task takes 
 the results are the same everywhere.
 """
 
-import os
-import signal
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from ifthen import processes, progress
 from ifthen.errors import InputError, LimitError, optional
 
 Task = TypeVar("Task")
@@ -40,12 +39,23 @@ class Workers:
         if self.cores is not None and not (isinstance(self.cores, int) and self.cores >= 1):
             raise InputError(f"The number of cores must be a whole number from 1 up, not {self.cores!r}.")
 
-    def map(self, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
-        """The outcome of each task, in order. The function and the tasks must be picklable."""
+    def map(
+        self, function: Callable[[Task], Outcome], tasks: Sequence[Task], label: str = "Working"
+    ) -> Iterator[Outcome]:
+        """The outcome of each task, in order. The function and the tasks must be picklable.
+
+        A terminal shows `label` and a bar, unless `progress` is given.
+        """
         report, done = self.progress or (lambda _done, _total: None), 0
         try:
-            with closing(self._outcomes(function, tasks)) as outcomes:
+            with closing(self._outcomes(function, tasks)) as outcomes, ExitStack() as shown:
+                step = progress.task(label, len(tasks))
+                if tasks and not self.progress:
+                    shown.enter_context(step)
                 for done, outcome in enumerate(outcomes, 1):
+                    step.advance()
+                    if done == len(tasks):
+                        shown.close()  # now, as the caller may never ask for another outcome
                     report(done, len(tasks))
                     yield outcome
         except (BrokenExecutor, CancelledError) as error:
@@ -70,8 +80,8 @@ class Workers:
             # The first task also pays for imports, so it counts only if it is long by itself.
             spent += seconds if done else 0
             usual = spent / done if done else seconds * (seconds > _WORTH_PROCESSES)
-            if usual * left > _WORTH_PROCESSES and (count := min(self.cores or _cores(), left)) > 1:
-                pool = _processes(count)
+            if usual * left > _WORTH_PROCESSES and (count := min(self.cores or processes.cores(), left)) > 1:
+                pool = processes.pool(count)
                 yield from _submitted(pool, function, tasks[done + 1 :], 8 * count, partial(_kill, pool))
                 return
 
@@ -110,32 +120,6 @@ def _cancel(futures: Sequence[Future[Any]]) -> None:
 
 def _kill(pool: Any, _futures: Sequence[Future[Any]]) -> None:
     pool.shutdown(kill_workers=True)
-
-
-def _cores() -> int:
-    from loky import cpu_count  # which knows of a container's quota
-
-    return int(cpu_count())
-
-
-def _processes(count: int) -> Executor:
-    # Unlike the standard pool, loky does not run the user's script again in each worker.
-    from loky import get_reusable_executor
-
-    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    ignore_interrupts = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    pool: Executor = get_reusable_executor(count, timeout=60, env=one_thread, **ignore_interrupts)
-    if os.name == "posix":
-        from multiprocessing import resource_tracker
-
-        resource_tracker.ensure_running()  # now, since starting it lifts the mask below
-        # Ctrl-C goes to the workers too. They inherit this mask, which covers the time before the initializer.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            pool.submit(int)  # starts them
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    return pool
 
 
 def as_workers(executor: Executor | Workers | None) -> Workers:

@@ -14,6 +14,7 @@ from ifthen.inference import junction
 from ifthen.inference.elimination import grid_masses
 from ifthen.inference.factors import Factors, Weight, spread, whole
 from ifthen.inference.reversal import absorbed
+from ifthen.priors.origin import NO_ORIGIN, Origin
 from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
 from ifthen.worlds.variables import Variable
 
@@ -33,6 +34,7 @@ class Network(Beliefs):
     parents: Mapping[str, tuple[str, ...]]
     tables: Mapping[str, Array]
     weights: tuple[Weight, ...] = ()
+    origin: Origin = NO_ORIGIN
 
     @cached_property
     def factors(self) -> Factors:
@@ -65,7 +67,7 @@ class Network(Beliefs):
     def times(self, weights: Sequence[Weight]) -> "Network":
         if not weights:
             return self
-        network = Network(self.variables, self.parents, self.tables, (*self.weights, *weights))
+        network = Network(self.variables, self.parents, self.tables, (*self.weights, *weights), self.origin)
         vars(network)["factors"] = self.factors.times(weights)
         return network
 
@@ -139,7 +141,7 @@ class Network(Beliefs):
             absorbed(Network(self.variables, parents, tables, weights).factors).items() if weights else ()
         ):
             parents[names[v]], tables[names[v]] = tuple(names[parent] for parent in scope), table
-        return Network(self.variables, parents, tables)
+        return Network(self.variables, parents, tables, origin=self.origin)
 
     def sample(self, count: int, seed: int | None) -> dict[str, Array]:
         """Independent, exact draws: for each variable, the indices of its states."""

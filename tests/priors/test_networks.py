@@ -16,7 +16,10 @@ from ifthen.worlds.features import Is
 
 @pytest.fixture(params=["interpreted", "compiled"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(compiled, "PATIENCE", math.inf if request.param == "interpreted" else 0)
+    if request.param == "interpreted":
+        monkeypatch.setattr(junction, "kernels", lambda module, work: module)
+    else:
+        monkeypatch.setattr(compiled, "PATIENCE", 0)
 
 
 def revised_networks(count, size=7):

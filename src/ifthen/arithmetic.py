@@ -39,9 +39,23 @@ class Arithmetic:
         return "PRECISE" if self is PRECISE else "FLOAT"
 
 
+class LongFloat(float):
+    """A float that can tell 80 digits of the number that it rounds."""
+
+    __slots__ = ()
+
+    @property
+    def digits(self) -> Decimal:
+        raise NotImplementedError
+
+
 def _decimal(number: Any) -> Decimal:
     if type(number) is Decimal:
         return number
+    if type(number) is int:
+        return Decimal(number)
+    if isinstance(number, LongFloat):
+        return number.digits
     if type(number) is Fraction:
         return _DECIMALS.divide(number.numerator, number.denominator)
     # A float stands for the shortest decimal that rounds to it: whoever passed 0.1 meant a tenth.
@@ -49,6 +63,12 @@ def _decimal(number: Any) -> Decimal:
 
 
 _each_decimal = np.frompyfunc(_decimal, 1, 1)
+
+
+def _decimals(numbers: Any) -> Array:
+    # As objects, so that NumPy does not first turn a list's LongFloats into plain floats.
+    each = numbers if isinstance(numbers, np.ndarray) else np.array(numbers, dtype=object)
+    return np.asarray(_each_decimal(each), dtype=object)
 
 
 def _on_decimals(function: Callable[..., Decimal], arguments: int = 1) -> Function:
@@ -77,7 +97,7 @@ FLOAT = Arithmetic(
 
 PRECISE = Arithmetic(
     epsilon=1e-79,
-    array=lambda numbers: np.asarray(_each_decimal(numbers), dtype=object),
+    array=_decimals,
     exp=_on_decimals(Decimal.exp),
     log=_on_decimals(Decimal.ln),
     log1p=_on_decimals(lambda x: (1 + x).ln()),

@@ -78,7 +78,10 @@ class Bound:
         """Whether it is a constant that passes."""
         if not isinstance(self.expression, Constant):
             return False
-        return self.high is None or self.low <= float(self.expression.value) <= self.high
+        if self.high is None:
+            return True
+        value = self.expression.value  # a comparison of floats is quick, and decides all but the very ends
+        return self.low < float(value) < self.high or self.low <= value <= self.high
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,7 @@ class Statement:
     strict: bool = False  # written with < or >, which are taken to include equality
     margins: tuple[Margin, ...] = ()
     trust: Trust | None = None  # None if it must hold exactly
+    notes: tuple[str, ...] = ()  # what reading it did, such as rescaling a distribution
 
     @property
     def features(self) -> list[Feature]:

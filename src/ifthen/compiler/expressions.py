@@ -122,6 +122,13 @@ def _folded(function: str, values: list[Fraction]) -> Fraction | None:
             return top / bottom
         case "^", [base, power] if base and power.denominator == 1 and abs(power) <= 400:
             return base ** int(power)
+        case "abs", [value]:
+            return abs(value)
+        case "min" | "max", _:
+            return min(values) if function == "min" else max(values)
+        case "sqrt", [value] if value >= 0:
+            root = Fraction(math.isqrt(value.numerator), math.isqrt(value.denominator))
+            return root if root * root == value else None
     return None
 
 

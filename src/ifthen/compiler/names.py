@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from fractions import Fraction
+
+import numpy as np
 
 from ifthen.compiler.expressions import (
     INFERENCES,
@@ -143,22 +146,25 @@ def _sole(variables: list[Variable]) -> Variable | None:
 def _test(variable: Variable, test: s.Test) -> f.Event:
     if not variable.states:
         relation = "=" if test.relation == "in" else test.relation
-        return f.disjunction(*(f.Compares(variable.name, relation, _number(state)) for state in test.states))
+        return f.disjunction(
+            *(f.Compares(variable.name, relation, float(_number(state))) for state in test.states)
+        )
     if test.relation in ("=", "!=", "in"):
         chosen = {_state(variable, state) for state in test.states}
         marks = [(index in chosen) != (test.relation == "!=") for index in range(len(variable.states))]
         return f.Is(variable.name, tuple(marks))
-    numbers = _numbers(variable, test.variable, "order")
-    return f.Is(variable.name, tuple(f.COMPARISONS[test.relation](numbers, _number(test.states[0])).tolist()))
+    _numbers(variable, test.variable, "order")
+    holds = f.COMPARISONS[test.relation](np.array(variable.decimals), _number(test.states[0]))
+    return f.Is(variable.name, tuple(holds.tolist()))
 
 
 def _state(variable: Variable, name: s.Name) -> int:
-    if name.text in variable.states:
-        return variable.states.index(name.text)
-    written = Variable("", (name.text,)).numbers
+    if name.text in variable.places:
+        return variable.places[name.text]
+    written = Variable("", (name.text,)).decimals
     alike = [index for index, state in enumerate(variable.states) if plain(state) == name.text]
     if written and variable.numbers:
-        alike = [index for index, number in enumerate(variable.numbers) if number == written[0]]
+        alike = [index for index, number in enumerate(variable.decimals) if number == written[0]]
     elif variable.true_state is not None and not written:  # 0 and 1 could be taken for indices
         truths = [pair.index(name.text.lower()) for pair in TRUTH_PAIRS if name.text.lower() in pair]
         alike = [variable.true_state if truth else 1 - variable.true_state for truth in truths]
@@ -168,8 +174,8 @@ def _state(variable: Variable, name: s.Name) -> int:
     raise InputError(f"{quoted(variable.name)} has no state {quoted(name.text)}.", name.span, hint)
 
 
-def _number(name: s.Name) -> float:
-    numbers = Variable("", (name.text.replace("−", "-"),)).numbers
+def _number(name: s.Name) -> Decimal:
+    numbers = Variable("", (name.text.replace("−", "-"),)).decimals
     if not numbers:
         raise InputError(f"Expected a number, but found {quoted(name.text)}.", name.span)
     return numbers[0]

@@ -1,14 +1,11 @@
 """A model with its names resolved: the prior, the parameters, the stages and the questions."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
-from numbers import Real
-from typing import NoReturn
+from typing import Any, Unpack, cast
 
-from ifthen.arithmetic import FLOAT, quietly
+from ifthen.arithmetic import quietly
 from ifthen.compiler import written
 from ifthen.compiler.expressions import (
     Constant,
@@ -22,44 +19,17 @@ from ifthen.compiler.expressions import (
     reach,
 )
 from ifthen.compiler.names import Names
-from ifthen.compiler.scope import Checks, Scope
-from ifthen.compiler.settings import DivergenceLike, Settings, named_divergence, named_reading, weight_bounds
+from ifthen.compiler.parameters import Parameter, Range, given_value, parameter, parse_number, plain_scope
+from ifthen.compiler.settings import SETTING_LINES, Choices, Settings
 from ifthen.compiler.stage import Stage
-from ifthen.compiler.statements import MINOR_PREMISE, compile_statement
+from ifthen.compiler.statements import MINOR_PREMISE, compile_observation, compile_statement
 from ifthen.compiler.written import WrittenPrior
 from ifthen.errors import InputError, Span, suggest
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_question
 from ifthen.worlds.beliefs import Beliefs
 
-
-@dataclass(frozen=True)
-class Range:
-    low: float
-    high: float
-    includes_low: bool = False
-    includes_high: bool = False
-
-    def __contains__(self, value: float) -> bool:
-        ends = [self.low] * self.includes_low + [self.high] * self.includes_high
-        return self.low < value < self.high or value in ends
-
-    def __str__(self) -> str:
-        return f"{'(['[self.includes_low]}{self.low:g}, {self.high:g}{')]'[self.includes_high]}"
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """`range` is None for a fixed number: one given without a range, and not strictly between 0 and 1."""
-
-    name: str
-    exact: Fraction
-    range: Range | None
-    span: Span
-
-    @property
-    def value(self) -> float:
-        return float(self.exact)
+__all__ = ["Parameter", "Problem", "Proposition", "Question", "Range", "build", "parse_number"]
 
 
 @dataclass(frozen=True)
@@ -89,6 +59,7 @@ class Problem:
     assumptions: tuple[Proposition, ...] = ()
     settings: Settings = field(default_factory=Settings)
     major_premise: s.Assertion | None = None  # of the four inferences; by default the last conditional
+    observed: tuple[s.Node, ...] = ()  # findings and likelihoods about one case, as written
     _stages: dict[tuple[str, tuple[Span, ...], int], Stage] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -128,14 +99,34 @@ class Problem:
         stages = [self._stage(reading, stage, position) for position, stage in enumerate(learned)]
         return stages, self.names.term(s.Probability(inference.span, "Q", conclusion, None))
 
-    def configured(
-        self,
-        divergence: DivergenceLike | None = None,
-        reading: str | None = None,
-        keep_structure: bool | None = None,
-    ) -> Settings:
+    def observation(self, reading: str) -> Stage | None:
+        """What was observed, as a stage of likelihoods alone, to follow all the others."""
+        return self._observation
+
+    @cached_property
+    def _observation(self) -> Stage | None:
+        found = [
+            each for node in self.observed for each in compile_observation(node, self.names, self.derived)
+        ]
+        return Stage(tuple(found)) if found else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What reading the text did, such as rescaling a distribution, at the parameters' own values."""
+        return self.notes_at(None)
+
+    def notes_at(self, parameters: Mapping[str, float] | None) -> list[str]:
+        notes = []
+        if isinstance(self.prior, WrittenPrior):
+            with quietly():
+                notes = self.prior.notes(plain_scope(self.values(parameters), self.derived))
+        statements = [each for stage in self.stages(self.settings.reading) for each in stage.statements]
+        return list(dict.fromkeys(notes + [note for statement in statements for note in statement.notes]))
+
+    def configured(self, *first: Any, **choices: Unpack[Choices]) -> Settings:
         """The file's settings, overridden by those that are given."""
-        return self.settings.overridden(self.names, divergence, reading, keep_structure)
+        given = dict(zip(Choices.__annotations__, first, strict=False)) | choices
+        return self.settings.overridden(self.names, cast(Choices, given))
 
     def question(self, text: str) -> Question:
         """One question that has one number as its answer."""
@@ -162,14 +153,14 @@ class Problem:
         return self.parameters[name]
 
     def values(self, given: Mapping[str, float] | None) -> dict[str, float]:
-        """Every parameter's value: the given one, or else the model's."""
+        """Every parameter's value: the given one, or else the model's. Each is an `Exact`."""
         if not isinstance(given, Mapping | None):
             raise InputError("Give parameters as a dict, such as {'s': 0.7}, and settings by keyword.")
+        values: dict[str, float] = {name: known.value for name, known in self.parameters.items()}
         for name, value in (given or {}).items():
             self.require_parameter(name)
-            if not isinstance(value, Real) or not math.isfinite(value):
-                raise InputError(f"The parameter {name} must be a finite number, not {value!r}.")
-        return {name: float((given or {}).get(name, known.value)) for name, known in self.parameters.items()}
+            values[name] = given_value(name, value)
+        return values
 
     def extended(self, lines: Sequence[s.Node]) -> "Problem":
         """This problem with more lines, of any kind that does not describe the prior."""
@@ -178,7 +169,8 @@ class Problem:
         names, settings, minor = problem.names, self.settings, self.minor_premise
         learned = [list(stage) for stage in self.learned]
         questions, claims, assumptions = list(self.questions), list(self.claims), list(self.assumptions)
-        _refuse_repeats(lines, s.Divergence, s.Reading, s.MinorPremise, s.KeepWeights)
+        observed = list(self.observed)
+        _refuse_repeats(lines, s.Divergence, s.Reading, s.MinorPremise, s.KeepWeights, s.Worth, s.ChangeOnly)
         for line in lines:
             match line:
                 case s.Learn():
@@ -195,15 +187,10 @@ class Problem:
                         problem.require_parameter(formula.parameter, node.span)
                 case s.Assume(formula=node):
                     assumptions.append(Proposition(names.formula(node), node.span))
-                case s.Divergence():
-                    settings = replace(settings, divergence=named_divergence(line, names))
-                case s.Reading():
-                    settings = replace(settings, reading=named_reading(line))
-                case s.KeepStructure():
-                    settings = replace(settings, keep_structure=True)
-                case s.KeepWeights():
-                    ends = [float(_constant(end, names)) for end in (line.interval.low, line.interval.high)]
-                    settings = replace(settings, weight_bounds=weight_bounds(ends, line.span))
+                case s.Observe():
+                    observed.append(line.statement)
+                case _ if isinstance(line, SETTING_LINES):
+                    settings = settings.amended(line, names)
                 case s.Var() | s.Entry() | s.Prior():
                     raise InputError("The prior is already given, and this line would change it.", line.span)
         problem = replace(
@@ -214,8 +201,10 @@ class Problem:
             claims=tuple(claims),
             assumptions=tuple(assumptions),
             settings=settings,
+            observed=tuple(observed),
         )
         problem.stages(settings.reading)  # so that mistakes show now
+        problem.observation(settings.reading)
         if minor and minor.degree:
             names.expression(minor.degree.amount)
         return problem
@@ -249,15 +238,10 @@ def build(lines: Sequence[s.Node], read_prior: Callable[[s.Prior], Beliefs]) -> 
                 )
     problem = Problem(prior, parameters, derived)
     with quietly():
-        scope = _plain_scope({name: parameter.value for name, parameter in parameters.items()}, derived)
+        scope = plain_scope(problem.values(None), derived)
         for block in prior.blocks:
             block.table(scope)
     return problem.extended([line for line in rest if not isinstance(line, s.Var | s.Entry | s.Let)])
-
-
-def parse_number(text: str) -> float:
-    """A number in any spelling that a model allows, such as 1/3 or 90%."""
-    return float(_constant(parse_question(text, "<number>").expression, Names({}, lambda _: None, {})))
 
 
 def _with(
@@ -267,10 +251,12 @@ def _with(
 
 
 def _refuse_repeats(lines: Sequence[s.Node], *kinds: type[s.Node]) -> None:
-    for kind in kinds:
-        found = [line for line in lines if isinstance(line, kind)]
-        if len(found) > 1:
-            raise InputError(f"This was already settled on line {found[0].span.line}.", found[1].span)
+    seen: dict[object, s.Node] = {}
+    for line in lines:
+        if isinstance(line, kinds):
+            first = seen.setdefault((type(line), isinstance(line, s.KeepWeights) and line.final), line)
+            if first is not line:
+                raise InputError(f"This was already settled on line {first.span.line}.", line.span)
 
 
 def _definitions(
@@ -295,35 +281,5 @@ def _definitions(
                 )
             derived[name] = expression
             continue
-        value = _constant(line.value, names)
-        limits = _range(line.interval, names) if line.interval else Range(0, 1) if 0 < value < 1 else None
-        if limits and not limits.low <= float(value) <= limits.high:
-            raise InputError(f"The value {float(value):g} is outside its range, {limits}.", line.value.span)
-        parameters[name] = Parameter(name, value, limits, line.span)
+        parameters[name] = parameter(line, expression, names)
     return parameters, derived
-
-
-def _range(interval: s.Interval, names: Names) -> Range:
-    low, high = (float(_constant(end, names)) for end in (interval.low, interval.high))
-    if not low < high:
-        raise InputError("This range is empty: its first end must be below its second.", interval.span)
-    return Range(low, high, interval.includes_low, interval.includes_high)
-
-
-def _constant(node: s.Node, names: Names) -> Fraction:
-    expression = names.expression(node)
-    if any(atoms(expression)):
-        raise InputError("Expected a plain number.", node.span, "To relate parameters, use `assume`.")
-    if isinstance(expression, Constant):
-        return expression.value
-    with quietly():
-        return Fraction(Checks().finite(_plain_scope({}, {}).evaluate(expression), node.span)[0])
-
-
-def _plain_scope(values: Mapping[str, float], derived: Mapping[str, Expression]) -> Scope:
-    def no_terms(term: Term | Inference) -> NoReturn:
-        raise AssertionError(f"{term} was ruled out above")
-
-    return Scope(
-        {name: FLOAT.array([value]) for name, value in values.items()}, derived, FLOAT, Checks(), no_terms
-    )

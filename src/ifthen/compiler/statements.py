@@ -22,12 +22,14 @@ from ifthen.compiler.expressions import (
     reach,
 )
 from ifthen.compiler.names import Names
-from ifthen.compiler.written import require_length, slack_of
+from ifthen.compiler.written import require_length, rescaling_note, slack_of
 from ifthen.errors import InputError, Span
 from ifthen.language import syntax as s
 from ifthen.worlds.features import Feature, Value, conjunction, negation, restricted
 
 MINOR_PREMISE = "the minor premise of "  # and an inference's name: the place given for that statement
+
+_STRICT = "In `{}`, < and > were taken to include equality; otherwise no beliefs would be closest."
 
 # The event and the condition whose probability "if A then C" speaks of.
 READINGS: dict[str, Callable[[s.Node, s.Node], tuple[s.Node, s.Node | None]]] = {
@@ -60,6 +62,26 @@ def compile_statement(
                 "A number in this statement depends on the beliefs that it is to produce.", node.span, hint
             )
     return statement
+
+
+def compile_observation(node: s.Node, names: Names, derived: Mapping[str, Expression]) -> list[Statement]:
+    """Findings and likelihoods, all as likelihoods: those act by Bayes' rule under every divergence."""
+    if isinstance(node, s.Assertion) and not node.antecedent and not node.degree:
+        both = isinstance(node.event, s.Logic) and node.event.connective == "and"
+        findings = node.event.parts if both else (node.event,)
+        return [_finding(finding, names) for finding in findings]
+    if isinstance(node, s.Likelihood) or (
+        isinstance(node, s.Assertion) and node.degree and node.degree.kind == "likelihood ratio"
+    ):
+        return [compile_statement(node, names, derived, "conditional")]
+    hint = "Write `observe X = yes` or `observe B with likelihood ratio 4`. For anything else, use `learn`."
+    raise InputError("Only findings and likelihoods can be observed.", node.span, hint)
+
+
+def _finding(node: s.Node, names: Names) -> Statement:
+    event = names.event(node)
+    meaning = (f"the finding {s.show_event(node)}",)
+    return Statement(node.span, meaning, likelihood=((event, ONE), (negation(event), ZERO)))
 
 
 def _assertion(node: s.Assertion, names: Names, reading: str) -> Statement:
@@ -127,7 +149,10 @@ def _centred(feature: Value, target: Expression) -> tuple[Value, Expression]:
         return feature, target
     exact = [Fraction(repr(number)) for number in feature.numbers]
     origin = min(exact, key=lambda number: abs(number - target.value))
-    return replace(feature, numbers=tuple(float(x - origin) for x in exact)), Constant(target.value - origin)
+    moved = tuple(float(x - origin) for x in exact)
+    if any(Fraction(repr(new)) != x - origin for new, x in zip(moved, exact, strict=True)):
+        return feature, target  # each number must still print as its exact value
+    return replace(feature, numbers=moved), Constant(target.value - origin)
 
 
 def _comparisons(node: s.Node, names: Names) -> Statement:
@@ -149,6 +174,8 @@ def _comparisons(node: s.Node, names: Names) -> Statement:
         tuple(constraint for link in links for constraint in link.constraints),
         nonlinear=tuple(curved for link in links for curved in link.nonlinear),
         strict=any(link.strict for link in links),
+        notes=tuple(note for link in links for note in link.notes)
+        + (_STRICT.format(node.span.text),) * any(link.strict for link in links),
     )
 
 
@@ -205,6 +232,7 @@ def _link(span: Span, left: s.Node, written: str, right: s.Node, names: Names) -
         stated = isinstance(value, Constant | Symbol) and not quantity.is_mean
         bound = Bound(value, right.span, "A probability", 1 if stated else None)
         constraint = _target(quantity, relation, value, complement(value))
+        constraint = replace(constraint, strict=strict)
         return Statement(span, (f"{quantity} {relation} ", value), (bound,), (constraint,), strict=strict)
     difference = minus(value, quantity) if relation == "<=" else minus(quantity, value)
     meaning = (f"{left.span.text} {relation} {right.span.text}",)
@@ -216,7 +244,11 @@ def _link(span: Span, left: s.Node, written: str, right: s.Node, names: Names) -
     terms = tuple((term.features[0] if term else given, coefficient) for term, coefficient in parts.items())
     bounds = tuple(Bound(coefficient, span) for _, coefficient in terms)
     return Statement(
-        span, meaning, bounds, (Constraint(terms, relation == "=", given, condition),), strict=strict
+        span,
+        meaning,
+        bounds,
+        (Constraint(terms, relation == "=", given, condition, strict=strict),),
+        strict=strict,
     )
 
 
@@ -243,7 +275,9 @@ def _distribution(left: s.Probability, variable: s.Name, right: s.Vector, names:
         del constraints[constants.index(max(constants))]  # the others imply it, and it loses least by that
     start = str(replace(terms[0], subject=s.show_event(variable)))
     meaning = _listing(f"{start}: ", names.variable(variable).states, shares)
-    return Statement(left.span, meaning, tuple(bounds), tuple(constraints))
+    rescaled = isinstance(total, Constant) and total != ONE
+    notes = (rescaling_note(start, float(total.value)),) if rescaled else ()
+    return Statement(left.span, meaning, tuple(bounds), tuple(constraints), notes=notes)
 
 
 def _varies(expression: Expression) -> bool:

@@ -29,6 +29,8 @@ from ifthen.worlds.features import All, Event, Feature, Is
 from ifthen.worlds.variables import Variable, rounding_slack
 
 _UNSET = -1
+_FLOAT_NOISE = 1e-12  # by which a sum of floats may miss 1 unremarked
+_MOST_NOTES = 5  # on rescaled rows; the rest are counted
 
 
 def show_states(variables: Sequence[Variable], states: Sequence[int]) -> str:
@@ -46,6 +48,10 @@ def show_states(variables: Sequence[Variable], states: Sequence[int]) -> str:
 def slack_of(items: Sequence[s.Node]) -> float:
     """How far from 1 these may sum. Only numbers written in digits can have been rounded."""
     return rounding_slack(item.value for item in items if isinstance(item, s.Number))
+
+
+def rescaling_note(distribution: str, total: float) -> str:
+    return f"{distribution} sums to {total:.12g}, which rounding explains, so it was rescaled to sum to 1."
 
 
 @dataclass(eq=False)
@@ -68,7 +74,7 @@ class Block:
         self.slots = np.full(
             (math.prod(_shape(self.parents)), math.prod(_shape(self.heads))), _UNSET, np.int32
         )
-        self.slack = np.full(len(self.slots), 1e-12)
+        self.slack = np.full(len(self.slots), _FLOAT_NOISE)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -141,6 +147,12 @@ class Block:
             self._constant = result
         return result
 
+    def notes(self, scope: Scope) -> list[str]:
+        """A note for each row that was rescaled."""
+        totals = scope.each(self.entries)[self.slots, 0].sum(axis=1)
+        rows = np.flatnonzero((np.abs(totals - 1) > _FLOAT_NOISE) & (np.abs(totals - 1) <= self.slack))
+        return [rescaling_note(self.show(row), totals[row]) for row in rows]
+
     def _fault(self, scope: Scope, values: Array, totals: Array) -> InputError:
         for slot, (value, span) in enumerate(zip(values, self.spans, strict=True)):
             if value[0] < 0 and span in self.spans[:slot]:  # the rest of a row
@@ -171,6 +183,14 @@ class WrittenPrior:
         """About how many numbers one member of a batch needs while its masses are found."""
         entries = sum(block.slots.size for block in self.blocks)
         return entries if len(self.blocks) < 12 else entries * len(self.blocks)
+
+    def notes(self, scope: Scope) -> list[str]:
+        notes = [note for block in self.blocks for note in block.notes(scope)]
+        if len(notes) > _MOST_NOTES + 1:
+            notes[_MOST_NOTES:] = [
+                f"{len(notes) - _MOST_NOTES:,} more rows of the prior were rescaled alike."
+            ]
+        return notes
 
     def worlds(self, features: Sequence[Feature]) -> Worlds:
         return Grid.of(self.variables, features)

@@ -62,21 +62,37 @@ class Lines(Phrases):
         states = self.listed(self.state) if self.accept(":") else ()
         return s.Var(self.since(first), name, states)
 
-    def prior(self, first: Token) -> s.Prior:
+    def prior(self, first: Token) -> s.Node:
+        if self.accept("worth"):
+            cases = self.expression()
+            self.expect("cases", "case")
+            return s.Worth(self.since(first), cases)
         if self.accept("uniform"):
             return s.Prior(self.since(first), None, None)
         if self.peek().kind != "quoted":
-            self.fail("`uniform` or a file's name in quotes")
+            self.fail("`uniform`, `worth` or a file's name in quotes")
         path = self.name()
-        weight = self.name("the name of the column of weights") if self.accept("weight") else None
-        blanks: dict[str, list[s.Name]] = {"drop": [], "keep": []}
-        while self.peek().key in blanks:
-            columns = blanks[self.expect(*blanks)]
-            self.expect("blank")
-            columns.append(self.name("the name of a column"))
-            while self.accept(","):
-                columns.append(self.name("the name of a column"))
-        return s.Prior(self.since(first), path, weight, tuple(blanks["drop"]), tuple(blanks["keep"]))
+        single: dict[str, s.Name] = {}
+        blanks: dict[str, tuple[s.Name, ...]] = {"drop": (), "keep": ()}
+        while option := self.accept(*blanks, *({"sheet", "weight"} - single.keys())):
+            if option in blanks:
+                self.expect("blank")
+                blanks[option] += self.names("the name of a column")
+            else:
+                single[option] = self.name(
+                    f"the name of {'a sheet' if option == 'sheet' else 'the column of weights'}"
+                )
+        return s.Prior(self.since(first), path, single.get("weight"), *blanks.values(), single.get("sheet"))
+
+    def names(self, wanted: str = "a variable's name") -> tuple[s.Name, ...]:
+        found = [self.name(wanted)]
+        while self.accept(","):
+            found.append(self.name(wanted))
+        return tuple(found)
+
+    def observe(self, first: Token) -> s.Observe:
+        statement = self.statement()
+        return s.Observe(self.since(first), statement)
 
     def learn(self, first: Token) -> s.Learn:
         statement = self.statement()
@@ -174,11 +190,25 @@ class Lines(Phrases):
         return "-".join(words).lower().replace("_", "-")
 
     def keep(self, first: Token) -> s.Node:
-        if self.expect("structure", "weights") == "structure":
+        kept = self.expect("structure", "tables", "table", "weights", "final")
+        if kept == "structure":
             return s.KeepStructure(self.since(first))
+        if kept.startswith("table"):
+            variables = self.names()
+            return s.KeepTables(self.since(first), variables)
+        if kept == "final":
+            self.expect("weights")
         self.expect("within")
         interval = self.interval()
-        return s.KeepWeights(self.since(first), interval)
+        return s.KeepWeights(self.since(first), interval, kept == "final")
+
+    def change(self, first: Token) -> s.ChangeOnly:
+        self.expect("only")
+        variables = self.names()
+        return s.ChangeOnly(self.since(first), variables)
+
+    def compromise(self, first: Token) -> s.Compromise:
+        return s.Compromise(self.since(first))
 
     def finish(self) -> None:
         if self.peek().kind != "end":
@@ -198,6 +228,9 @@ _OPENERS: dict[str, Callable[[Lines, Token], s.Node]] = {
     "divergence": Lines.divergence,
     "reading": Lines.reading,
     "keep": Lines.keep,
+    "change": Lines.change,
+    "observe": Lines.observe,
+    "compromise": Lines.compromise,
 }
 
 

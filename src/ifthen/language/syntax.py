@@ -156,6 +156,19 @@ class Prior(Node):
     weight: Name | None
     drop_blank: tuple[Name, ...] = ()
     keep_blank: tuple[Name, ...] = ()
+    sheet: Name | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Worth(Node):
+    """`prior worth 200 cases`."""
+
+    cases: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Observe(Node):
+    statement: Node
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,6 +220,22 @@ class KeepWeights(Node):
     """Bounds on the factor by which any row's weight may change."""
 
     interval: Interval
+    final: bool = False  # if so, they bound the weights themselves, as multiples of their mean
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeOnly(Node):
+    variables: tuple[Name, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class KeepTables(Node):
+    variables: tuple[Name, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Compromise(Node):
+    pass
 
 
 def show_event(event: Node, inside: str = "or") -> str:

@@ -53,6 +53,21 @@ class Compares:
 
 
 @dataclass(frozen=True, slots=True)
+class Blank:
+    """A table's row has no value in this column."""
+
+    variable: str
+
+    @property
+    def key(self) -> str:
+        """The name of the column that marks those rows."""
+        return f"{self.variable}\0blank"
+
+    def on(self, columns: Columns) -> Array:
+        return columns[self.key]
+
+
+@dataclass(frozen=True, slots=True)
 class Not:
     event: "Event"
 
@@ -68,7 +83,7 @@ class All:
         return reduce(np.logical_and, [event.on(columns) for event in self.events] or [np.array(True)])
 
 
-Event = Is | Compares | Not | All
+Event = Is | Compares | Blank | Not | All
 ALWAYS = All(())
 
 
@@ -111,7 +126,7 @@ def restricted(feature: Feature, event: Event) -> Feature:
     return conjunction(event, feature)
 
 
-def leaves(feature: Feature) -> Iterator[Is | Compares | Value]:
+def leaves(feature: Feature) -> Iterator[Is | Compares | Blank | Value]:
     """The parts of a feature that read a variable."""
     match feature:
         case Not(event):

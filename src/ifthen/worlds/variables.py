@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
-TRUTH_PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"))
+import numpy as np
+
+from ifthen.arithmetic import Array
+
+TRUTH_PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"), ("absent", "present"))
+MOST_ROUNDING = 0.01  # by which the shares of a distribution may miss 1 and still be rescaled
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,14 @@ class Variable:
 
     name: str
     states: tuple[str, ...] = TRUTH_PAIRS[0]
+    ordered: bool = True  # False for a table's text column, whose states are merely sorted
+    measured: bool = False  # whether its column holds the states' numbers, and not their indices
+    codes: tuple[float, ...] = ()  # the numbers behind labelled states, as in SPSS and Stata files
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each state's index."""
+        return {state: index for index, state in enumerate(self.states)}
 
     @cached_property
     def true_state(self) -> int | None:
@@ -24,7 +37,9 @@ class Variable:
 
     @cached_property
     def numbers(self) -> tuple[float, ...] | None:
-        """The states' values, if every state is written as a number."""
+        """The states' values, if they have codes or every state is written as a number."""
+        if self.codes:
+            return self.codes
         # Python reads 1_1 as eleven, which is not what a state of that name means.
         if any("_" in state for state in self.states):
             return None
@@ -34,11 +49,28 @@ class Variable:
             return None
         return numbers if all(map(math.isfinite, numbers)) else None
 
+    @cached_property
+    def decimals(self) -> tuple[Decimal, ...]:
+        """The `numbers` with every digit that was written; empty if there are none."""
+        return tuple(
+            map(Decimal, map(repr, self.codes) if self.codes else self.states if self.numbers else ())
+        )
+
+    @cached_property
+    def rounded(self) -> bool:
+        """Whether a state has more digits than its float. If not, each of `numbers` prints as its exact value."""
+        return any(Decimal(repr(n)) != d for n, d in zip(self.numbers or (), self.decimals, strict=True))
+
+    def indices(self, column: Array) -> Array:
+        """Each world's state index, from this variable's column."""
+        return np.searchsorted(self.numbers or (), column) if self.measured else column
+
+
+def half_unit(number: Decimal) -> float:
+    """Half a unit of the last digit written: how far the number may be from the one that was rounded to it."""
+    return float(0.5 * 10.0 ** min(0, int(number.as_tuple().exponent)))
+
 
 def rounding_slack(written: Iterable[Decimal]) -> float:
-    """How far from 1 a distribution with these written numbers may sum and still be rescaled.
-
-    Each number may be off by half a unit of its last digit, and the whole by 0.01 at most.
-    """
-    slack = sum(0.5 * 10.0 ** min(0, int(number.as_tuple().exponent)) for number in written)
-    return min(slack, 0.01) + 1e-12
+    """How far from 1 a distribution with these written numbers may sum and still be rescaled."""
+    return min(sum(map(half_unit, written)), MOST_ROUNDING) + 1e-12

@@ -51,6 +51,7 @@ def test_base_weights_are_kept(frame, divergence):
             "greatest_weight": 0.6,
             "least_factor": 0.4,
             "greatest_factor": 1.6,
+            "design_effect": 3 * 0.44,
         }
     )
 
@@ -67,13 +68,13 @@ def test_none_and_na_are_categories(tmp_path):
         [0.3, 0.4, 0.15, 0.15]
     )
     with pytest.raises(ifthen.InputError, match="y is blank in 1 row"):  # among numbers, NA is missing
-        model.learn("mean(y) = 2")
+        model.learn("Q(y = 1) = 0.5").solve()
 
 
 def test_a_blank_is_an_error_only_in_a_column_that_is_used(people):
     assert ifthen.load(people).learn("owner").solve().weights() == pytest.approx([0.5, 0, 0.5, 0])
     with pytest.raises(ifthen.InputError, match="region is blank in 1 row, first in row 5") as error:
-        ifthen.load(people).learn("Q(region = north) = 0.5")
+        ifthen.load(people).learn("Q(region = north) = 0.5").solve()
     assert "drop blank region" in error.value.hint and "keep blank region" in error.value.hint
 
 

@@ -1,8 +1,9 @@
 """The rows of a table as the possible worlds, each with a weight."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -11,10 +12,22 @@ from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.language.tokens import quoted
-from ifthen.priors.rows_columns import FEW_NUMBERS, Column, Labels, Source, all_finite, blank_rows, classified
+from ifthen.priors.rows_blanks import columns_read, filled, known, surely
+from ifthen.priors.rows_columns import FEW_NUMBERS, Column, Source, blank_rows
+from ifthen.priors.rows_variables import Variables, count_rows
 from ifthen.priors.table import Table
 from ifthen.worlds.beliefs import Beliefs, Worlds
-from ifthen.worlds.features import Feature, leaves
+from ifthen.worlds.features import (
+    ALWAYS,
+    Blank,
+    Event,
+    Feature,
+    conjunction,
+    disjunction,
+    leaves,
+    negation,
+    restricted,
+)
 from ifthen.worlds.variables import Variable
 
 _LISTED_STATES = 1000  # a column with more has no marginal
@@ -22,97 +35,24 @@ _LISTED_STATES = 1000  # a column with more has no marginal
 
 @dataclass(frozen=True)
 class Weighting:
-    """How uneven a table's weights are. The factors are new weight over old, both summing to 1."""
+    """How uneven some rows' weights are. The factors are new weight over old, both summing to 1 in the table."""
 
     rows: int  # with a positive prior weight
-    effective_size: float  # Kish's: 1 / sum of squared weights
+    effective_size: float  # Kish's: (sum of weights)^2 / sum of squared weights
     prior_effective_size: float
     least_weight: float
     greatest_weight: float
     least_factor: float
     greatest_factor: float
+    design_effect: float  # Kish's: rows / effective size
 
-
-class Variables(Mapping[str, Variable]):
-    """A table's columns as variables, in the rows that are `kept`. Each is read when it is first needed."""
-
-    def __init__(self, source: Source, drop_blank: Iterable[str], keep_blank: Iterable[str]) -> None:
-        self.source, self._keep_blank = source, set(map(source.column, keep_blank))
-        self._read: dict[str, Column | InputError] = {}
-        self._used: dict[str, Column] = {}
-        self._dropping = list(dict.fromkeys(map(source.column, drop_blank)))
-        if both := self._keep_blank.intersection(self._dropping):
-            raise InputError(f"The blanks in {quoted(min(both))} cannot be both dropped and kept.")
-        self.kept: Array | slice = slice(None)
-        self.size = len(source)
-        if dropped := [rows for name in self._dropping if len(rows := blank_rows(source.values(name)))]:
-            self.kept = np.delete(np.arange(len(source)), np.concatenate(dropped))
-            self.size = len(self.kept)
-        if not self.size:
-            raise InputError(f"No row of {source.title} is left once those with blanks are dropped.")
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.source.names)
-
-    def __len__(self) -> int:
-        return len(self.source.names)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.source.names
-
-    def __getitem__(self, name: str) -> Variable:
-        if name not in self:
-            raise KeyError(name)
-        column = self.read(name)
-        return column.variable if isinstance(column, Column) else Variable(name, ())
-
-    def read(self, name: str) -> Column | InputError:
-        """The column, or its fault, which matters only if a model speaks of it."""
-        if name not in self._read:
-            try:
-                self._read[name] = self._classified(name)
-            except InputError as fault:
-                self._read[name] = fault
-        return self._read[name]
-
-    def _classified(self, name: str) -> Column:
-        values = self.source.values(name)
-        if isinstance(values, Labels):
-            blanks = blank_rows(values := replace(values, codes=values.codes[self.kept]))
-        elif all_finite(values := values[self.kept]):
-            blanks = np.arange(0)
-        elif (infinite := np.isinf(values)).any():
-            raise InputError(f"{quoted(name)} is infinite in {self.place(int(infinite.argmax()))}.")
-        else:
-            blanks = blank_rows(values)
-        return classified(name, values, blanks, name in self._keep_blank)
-
-    def use(self, name: str) -> Column:
-        """A column that a model speaks of, which must have a value in every row."""
-        column = self.read(name)
-        if isinstance(column, InputError):
-            raise InputError(column.message, hint=column.hint)
-        if count := len(column.blanks):
-            shown = quoted(name)
-            raise InputError(
-                f"The column {shown} is blank in {_rows(count)}, first in {self.place(column.blanks[0])}.",
-                hint=f"To leave those rows out, end the prior line with `drop blank {shown}`. "
-                f"To treat blank as a state, end it with `keep blank {shown}`.\n"
-                "For a table given directly, the options are "
-                "--drop-blank and --keep-blank, and in Python drop_blank= and keep_blank=.",
-            )
-        return self._used.setdefault(name, column)
-
-    def place(self, index: int) -> str:
-        return self.source.place(np.arange(len(self.source))[self.kept][index])
-
-    @property
-    def notes(self) -> list[str]:
-        notes = [*self.source.notes, *(note for column in self._used.values() for note in column.notes)]
-        if dropped := len(self.source) - self.size:
-            names = " or ".join(map(quoted, self._dropping))
-            notes.append(f"Left out for a blank in {names}: {_rows(dropped)} of {len(self.source):,}.")
-        return notes
+    @classmethod
+    def of(cls, before: Array, after: Array) -> Self:
+        """From the same rows' weights, of which those `before` are positive."""
+        factors = after / before
+        ends = float(after.min()), float(after.max()), float(factors.min()), float(factors.max())
+        size, prior_size = map(_effective_size, (after, before))
+        return cls(len(after), size, prior_size, *ends, len(after) / size if size else math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,9 +85,51 @@ class Rows(Beliefs):
         found = self.variables.source.find(name)
         return None if found is None else self.variables.use(found).variable
 
+    def categories(self, name: str) -> Variable:
+        """A column as categories, even if it holds many numeric codes. A true measurement has no states."""
+        return self.variables.categories(self.variables.source.column(name))
+
+    def condition(self, feature: Feature, given: Event, mean: bool) -> Event:
+        """The condition under which to take a feature's expectation.
+
+        A mean is over the rows that have its values. A probability needs them in every row where they matter.
+        """
+        if not (gappy := self._gappy([feature, given])):
+            return given
+        if mean:
+            return self.filled(columns_read([feature]), given)
+        self._require(conjunction(known(given, gappy), known(restricted(feature, given), gappy)), gappy)
+        return given
+
+    def filled(self, names: Sequence[str], given: Event = ALWAYS) -> Event:
+        """The rows that surely meet `given` and have a value in these columns. A note counts the others."""
+        own = [name for name in names if len(self.variables.use(name).blanks)]
+        if not (gappy := list(dict.fromkeys(own + self._gappy([given])))):
+            return given
+        condition = conjunction(surely(given, gappy), filled(own))
+        outside = self._holds(disjunction(condition, surely(negation(given), gappy)))
+        if count := self.variables.size - np.count_nonzero(outside):
+            self.variables.remark(
+                f"A mean over {', '.join(map(quoted, names))} passes over {count_rows(int(count))} with a blank "
+                f"in {' or '.join(map(quoted, gappy))}. No row loses its weight by that."
+            )
+        return condition
+
+    def require_filled(self, names: Iterable[str], given: Event = ALWAYS) -> None:
+        """Refuse a blank in these columns, in any row that may meet `given`."""
+        own = [name for name in names if len(self.variables.use(name).blanks)]
+        if gappy := list(dict.fromkeys(own + self._gappy([given]))):
+            inside = conjunction(surely(given, gappy), filled(own))
+            self._require(disjunction(inside, surely(negation(given), gappy)), gappy)
+
     def worlds(self, features: Iterable[Feature]) -> Worlds:
-        names = dict.fromkeys(leaf.variable for feature in features for leaf in leaves(feature))
-        return Worlds({name: self.variables.use(name).values for name in names}, self.probabilities.shape)
+        features = list(features)
+        worlds = self._columns(features)
+        if gappy := [name for name in self.variables.gappy if name in worlds.columns]:
+            for feature in features:
+                if own := [name for name in columns_read([feature]) if name in gappy]:
+                    self._require(known(feature, own), own)
+        return worlds
 
     def masses(self, worlds: Worlds) -> Array:
         return self.probabilities
@@ -169,10 +151,11 @@ class Rows(Beliefs):
         }
 
     def table(self) -> Array:
+        self.require_filled(self.variables)
         return self.crossed(self.variables).joint
 
     def crossed(self, names: Iterable[str]) -> Table:
-        """The joint distribution of some columns."""
+        """The joint distribution of some columns. It lacks the weight of the rows that are blank in one."""
         columns = list(map(self.variables.use, names))
         shape = [len(column.variable.states) for column in columns]
         if not all(shape):
@@ -183,31 +166,99 @@ class Rows(Beliefs):
         limits.require(len(shape), limits.AXES, "columns for a joint table", "Use weights().")
         limits.require(math.prod(shape), limits.TABLE_ENTRIES, "entries in the joint table", "Use weights().")
         entries = np.ravel_multi_index([column.values for column in columns], shape)
-        joint = np.bincount(entries, self.probabilities, math.prod(shape)).reshape(shape)
+        masses = self.probabilities * self._holds(filled(c.variable.name for c in columns if len(c.blanks)))
+        joint = np.bincount(entries, masses, math.prod(shape)).reshape(shape)
         return Table({column.variable.name: column.variable for column in columns}, joint)
 
-    def weights(self) -> Array:
-        """A weight for every row of the table, summing to 1. A row that was left out has 0."""
+    def weights(self, total: float | str = 1) -> Array:
+        """A weight for every row of the table, summing to `total`. A row that was left out has 0.
+
+        The total "rows" is the number of rows that are kept, so that their weights average 1.
+        """
+        amount = self.variables.size if total == "rows" else total
+        if isinstance(amount, bool) or not (isinstance(amount, Real) and 0 < float(amount) < math.inf):
+            raise InputError(f'The total of the weights must be a positive number or "rows", not {total!r}.')
         weights = np.zeros(len(self.variables.source))
-        weights[self.variables.kept] = self.probabilities
+        weights[self.variables.kept] = self.probabilities if amount == 1 else self.probabilities * amount
         return weights
 
     def weighting(self, prior: "Rows") -> Weighting:
-        before, after = prior.probabilities, self.probabilities
-        before, after = before[before > 0], after[before > 0]
-        ends = [float(end(values)) for values in (after, after / before) for end in (np.min, np.max)]
-        sizes = (1 / float(weights @ weights) for weights in (after, before))
-        return Weighting(len(after), *sizes, *ends)
+        counted = prior.probabilities > 0
+        return Weighting.of(prior.probabilities[counted], self.probabilities[counted])
+
+    def weighting_by(self, prior: "Rows", names: str | Sequence[str]) -> dict[str, Weighting]:
+        """For each combination of these columns' states that has rows, under a label such as "north, 2"."""
+        rows, digits, labels = np.flatnonzero(prior.probabilities > 0), [], []
+        for variable in map(self.categories, [names] if isinstance(names, str) else names):
+            if not variable.states:
+                raise InputError(f"{quoted(variable.name)} holds measurements, not groups.")
+            column = self.variables.use(variable.name)
+            digit = variable.indices(column.values).astype(np.intp)
+            digit[column.blanks] = len(variable.states)
+            digits.append(digit[rows])
+            labels.append([*variable.states, "(blank)"])
+        if not digits:
+            raise InputError("Name at least one column to group by.")
+        order = np.lexsort(digits[::-1])
+        starts = np.flatnonzero(np.any([np.diff(digit[order]) for digit in digits], axis=0)) + 1
+        return {
+            ", ".join(own[digit[group[0]]] for own, digit in zip(labels, digits, strict=True)): Weighting.of(
+                prior.probabilities[rows[group]], self.probabilities[rows[group]]
+            )
+            for group in np.split(order, starts)
+        }
+
+    def _gappy(self, features: Iterable[Feature]) -> list[str]:
+        """The columns that the features read and that have blanks."""
+        if not self.variables.gappy:
+            return []
+        return [name for name in columns_read(features) if name in self.variables.gappy]
+
+    def _columns(self, features: Iterable[Feature]) -> Worlds:
+        columns: dict[str, Array] = {}
+        for leaf in (leaf for feature in features for leaf in leaves(feature)):
+            if isinstance(leaf, Blank):
+                columns[leaf.key] = self.variables.use(leaf.variable).is_blank
+            elif leaf.variable not in columns:
+                columns[leaf.variable] = self.variables.use(leaf.variable).values
+        return Worlds(columns, self.probabilities.shape)
+
+    def _holds(self, event: Event) -> Array:
+        return np.broadcast_to(event.on(self._columns([event]).columns), self.probabilities.shape)
+
+    def _require(self, settled: Event, gappy: Sequence[str]) -> None:
+        """Refuse the blanks in the rows that are not `settled`."""
+        if (holds := self._holds(settled)).all():
+            return
+        name = next(name for name in gappy if not holds[self.variables.use(name).blanks].all())
+        blanks, shown = self.variables.use(name).blanks, quoted(name)
+        blanks = blanks[~holds[blanks]]
+        raise InputError(
+            f"The column {shown} is blank in {count_rows(len(blanks))}, "
+            f"first in {self.variables.place(blanks[0])}.",
+            hint=f"To speak of the other rows only, add the condition `| {shown} != blank`. "
+            f"To give those rows no weight, end the prior line with `drop blank {shown}`. "
+            f"To treat blank as a state, end it with `keep blank {shown}`.\n"
+            "For a table given directly, the options are "
+            "--drop-blank and --keep-blank, and in Python drop_blank= and keep_blank=.",
+        )
+
+
+def _effective_size(weights: Array) -> float:
+    if not (greatest := weights.max()):
+        return 0.0
+    scaled = weights / greatest  # a group's weights may be too small to square
+    return float(scaled.sum() ** 2 / (scaled @ scaled))
 
 
 def _valid_weights(variables: Variables, name: str) -> Array:
-    weights, shown = variables.source.numbers(name)[variables.kept], quoted(name)
+    weights, shown = variables.numbers(name), quoted(name)
     with np.errstate(over="ignore"):
         if weights.min() >= 0 and 0 < weights.sum() < math.inf:
             return weights
     if len(blanks := blank_rows(weights)):
         raise InputError(
-            f"The weight {shown} is blank in {_rows(len(blanks))}, first in {variables.place(blanks[0])}.",
+            f"The weight {shown} is blank in {count_rows(len(blanks))}, first in {variables.place(blanks[0])}.",
             hint=f"To leave those rows out, use `drop blank {shown}`, --drop-blank or drop_blank=.",
         )
     if weights[index := int((weights < 0).argmax())] < 0:
@@ -217,7 +268,3 @@ def _valid_weights(variables: Variables, name: str) -> Array:
     raise InputError(
         f"The weights in {shown} " + ("are too large to add up." if weights.any() else "are all 0.")
     )
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row" + "s" * (count != 1)

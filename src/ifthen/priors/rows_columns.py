@@ -1,8 +1,10 @@
 """What a table's columns are as variables: true or false, categories, or measurements."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,16 +14,19 @@ from ifthen.worlds.variables import TRUTH_PAIRS, Variable
 
 FEW_NUMBERS = 32  # a column with more different numbers is a measurement
 _GLANCE = 1000  # rows that usually show a column to be a measurement
+_NUMERAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]*)?")
 _TRUTH_WORDS = {word for pair in TRUTH_PAIRS for word in pair}
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Row i holds the text `texts[codes[i]]`, or "" for a blank. If `ordered`, the texts are the states."""
+    """Row i holds the text `texts[codes[i]]`, or "" for a blank. If `listed`, the texts are the states."""
 
     texts: Sequence[str]
     codes: Array
-    ordered: bool = False
+    listed: bool = False
+    ordered: bool = False  # whether someone chose the order of that list
+    numbers: tuple[float, ...] = ()  # the code behind each text, if the texts are value labels
 
 
 class Source(Protocol):
@@ -41,19 +46,25 @@ class Source(Protocol):
 
     def is_varied(self, name: str, most: int) -> bool: ...
 
-    def values(self, name: str) -> Array | Labels: ...
+    def values(self, name: str, expects_blanks: bool = False) -> Array | Labels: ...
 
-    def numbers(self, name: str) -> Array: ...
+    def numbers(self, name: str, expects_blanks: bool = False) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`values` holds each row's state index, or its measurement. It means nothing in the rows `blanks`."""
+    """`values` holds each row's state index, or its measurement. The rows `blanks` hold some other row's."""
 
     variable: Variable
     values: Array
     blanks: Array
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def is_blank(self) -> Array:
+        marks = np.zeros(len(self.values), dtype=bool)
+        marks[self.blanks] = True
+        return marks
 
 
 def blank_rows(values: Array | Labels) -> Array:
@@ -70,8 +81,11 @@ def all_finite(values: Array) -> bool:
 
 def classified(name: str, values: Array | Labels, blanks: Array, blank_is_state: bool) -> Column:
     notes: list[str] = []
+    ordered = True
+    numbers: tuple[float, ...] = ()
     if isinstance(values, Labels):
         states, codes = _categories(name, values, notes)
+        ordered, numbers = values.ordered or _orders_itself(name, states, notes), values.numbers
     elif values.dtype == bool:
         states, codes = list(TRUTH_PAIRS[0]), values.view(np.uint8)
     elif found := _few_numbers(
@@ -81,8 +95,11 @@ def classified(name: str, values: Array | Labels, blanks: Array, blank_is_state:
     else:
         # Single precision is kept, so that x <= 0.1 holds where x is its nearest number to 0.1.
         measurements = values if values.dtype == np.float32 else values.astype(float, copy=False)
+        if len(blanks):
+            missing = np.isnan(measurements)
+            measurements = np.where(missing, measurements[missing.argmin()], measurements)
         return Column(Variable(name, ()), measurements, blanks)
-    if len(states) == 1:  # a column of yes alone is still true or false
+    if len(states) == 1 and not numbers:  # a column of yes alone is still true or false
         word = states[0].casefold()
         for pair in (pair for pair in TRUTH_PAIRS if word in pair):
             states, codes = [states[0] if own == word else own for own in pair], codes + pair.index(word)
@@ -90,12 +107,28 @@ def classified(name: str, values: Array | Labels, blanks: Array, blank_is_state:
         codes = codes.astype(_index_type(len(states) + 1))
         codes[blanks], blanks = len(states), blanks[:0]
         states.append("(blank)" if "blank" in states else "blank")
-    return Column(Variable(name, tuple(states)), codes, blanks, tuple(notes))
+        numbers = ()
+    variable = Variable(name, tuple(states), ordered=ordered, codes=numbers)
+    return Column(variable, codes, blanks, tuple(notes))
+
+
+def coded(column: Column) -> Variable:
+    """A measurement with a state for each of its numbers, if they can be codes: whole, or much repeated."""
+    numbers = np.unique(column.values)
+    if (numbers % 1).any() and 2 * len(numbers) > len(column.values):
+        return column.variable
+    states = tuple(map(spelled, _as_written(numbers)))
+    return Variable(column.variable.name, states, measured=True, codes=tuple(numbers.tolist()))
 
 
 def spelled(number: float) -> str:
     """The shortest text that reads back as this number."""
     return repr(number + 0).removesuffix(".0")
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without its letter case, typography and stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _index_type(count: int) -> np.dtype[np.integer]:
@@ -120,13 +153,26 @@ def _few_numbers(values: Array, blanks: Array, most: int) -> tuple[list[str], Ar
         if len(numbers) > most:
             return None
         codes = numbers[:-1].searchsorted(values).astype(_index_type(len(numbers)))
-        # In single precision, 0.1 is still to be spelled 0.1.
-        distinct = (numbers.astype(str).astype(float) if numbers.dtype == np.float32 else numbers).tolist()
+        distinct = _as_written(numbers)
     return (list(map(spelled, distinct)), codes) if len(distinct) <= most else None
 
 
+def _as_written(numbers: Array) -> list[float]:
+    """In single precision, 0.1 is still to be spelled 0.1."""
+    return list((numbers.astype(str).astype(float) if numbers.dtype == np.float32 else numbers).tolist())
+
+
+def _orders_itself(name: str, states: list[str], notes: list[str]) -> bool:
+    """Whether sorted texts have an order that anyone would expect: that of numbers, or false before true."""
+    words = [state for state in states if not _NUMERAL.fullmatch(state)]
+    if 0 < 2 * len(words) < len(states):
+        shown = ", ".join(repr(word[:40]) for word in words[:3])
+        notes.append(f"The column {name} holds {shown} among its numbers, so they all count as categories.")
+    return not words or (len(states) == 2 and tuple(map(str.casefold, states)) in TRUTH_PAIRS)
+
+
 def _categories(name: str, labels: Labels, notes: list[str]) -> tuple[list[str], Array]:
-    if labels.ordered:
+    if labels.listed:
         texts, states = labels.texts, list(dict.fromkeys(filter(None, labels.texts)))
     else:
         texts = _one_spelling(name, labels, notes)

@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from table_files import saved, workbook
 
 import ifthen
 from ifthen.formats.tables import as_table, read_table
@@ -24,24 +25,8 @@ WEIGHTS = [0.36, 0.32, 0.24, 0.08]
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", '=HYPERLINK("a","b")']
 
 
-def saved(tmp_path, content, name="t.csv"):
-    path = tmp_path / name
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return path
-
-
 def solved(path):
     return ifthen.load(path, weight="w").learn('Q(region = "süd") = 0.4').solve()
-
-
-def workbook(path, *sheets):
-    book = openpyxl.Workbook()
-    for number, rows in enumerate(sheets):
-        page = book.create_sheet(f"part {number}")
-        for row in rows:
-            page.append(row)
-    book.save(path)
-    return path
 
 
 @pytest.mark.parametrize(
@@ -132,7 +117,7 @@ def test_a_table_can_be_sent_to_another_process(tmp_path, kind):
     assert pickle.loads(pickle.dumps(sheet)).numbers("w").tolist() == [1.5, 2, 1, 0.5]
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.parquet"])
+@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.parquet", "t.sav", "t.por", "t.dta"])
 def test_a_damaged_file(tmp_path, name):
     with pytest.raises(ifthen.InputError, match="Cannot read"):
         read_table(saved(tmp_path, CLEAN, name))

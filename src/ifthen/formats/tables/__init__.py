@@ -1,21 +1,23 @@
-"""Tables of rows: CSV, TSV, Excel and Parquet files, and data frames.
+"""Tables of rows: CSV, TSV, Excel, Parquet, SPSS and Stata files, and data frames.
 
 Importing this package is cheap. Each reader's libraries are imported when it is first used.
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ifthen.errors import InputError
 from ifthen.formats.files import FilePath, read_bytes
-
-if TYPE_CHECKING:
-    from ifthen.formats.tables.sheet import Sheet
+from ifthen.formats.tables.frames import from_frame, page_of
+from ifthen.formats.tables.sheet import Page, Sheet
 
 TABLE_BYTES = 4 * 2**30  # a table's file, after decompression
+TARGET_BYTES = 2**26  # a file of targets
 
 DELIMITED = (".csv", ".tsv", ".tab")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+LABELLED = (".sav", ".zsav", ".por", ".dta")
 
 
 def table_suffix(path: FilePath) -> str:
@@ -24,22 +26,59 @@ def table_suffix(path: FilePath) -> str:
 
 def is_table_file(path: FilePath) -> bool:
     """Whether the name ends as that of a table does, with or without .gz."""
-    return table_suffix(path) in DELIMITED + WORKBOOKS + PARQUET
+    return table_suffix(path) in DELIMITED + WORKBOOKS + PARQUET + LABELLED
 
 
-def read_table(path: FilePath) -> "Sheet":
-    """The table in a file. One that is not named as a workbook or as Parquet is read as delimited text."""
-    if table_suffix(path) in WORKBOOKS:
-        from ifthen.formats.tables.workbooks import read
-    elif table_suffix(path) in PARQUET:
-        from ifthen.formats.tables.parquet import read
-    else:
-        from ifthen.formats.tables.delimited import read
-    return read(read_bytes(path, TABLE_BYTES), Path(path))
+def read_table(path: FilePath, sheet: str | None = None) -> Sheet:
+    """The table in a file, or in a workbook's `sheet`. A name of no known kind is read as delimited text."""
+    _require_workbook(path, sheet)
+    data, suffix = read_bytes(path, TABLE_BYTES), table_suffix(path)
+    if suffix in WORKBOOKS:
+        from ifthen.formats.tables import workbooks
+
+        return workbooks.read(data, Path(path), sheet)
+    if suffix in PARQUET:
+        from ifthen.formats.tables import parquet
+
+        return parquet.read(data, Path(path))
+    if suffix in LABELLED:
+        from ifthen.formats.tables import labelled
+
+        return labelled.read(data, Path(path), suffix)
+    from ifthen.formats.tables import delimited
+
+    return delimited.read(data, Path(path))
 
 
-def as_table(data: Any) -> "Sheet":
+def as_table(data: Any, sheet: str | None = None) -> Sheet:
     """A table from a file's name, a pandas or Polars frame, an Arrow table, or a dict of columns."""
-    from ifthen.formats.tables.frames import from_frame
+    _require_workbook(data, sheet)
+    return read_table(data, sheet) if _is_path(data) else from_frame(data)
 
-    return read_table(data) if isinstance(data, str) or hasattr(data, "__fspath__") else from_frame(data)
+
+def read_sheets(source: Any, sheet: str | None = None) -> list[Page]:
+    """Every cell of a small table, such as one of targets: a page for each visible sheet, or for `sheet`."""
+    _require_workbook(source, sheet)
+    if not _is_path(source):
+        return [page_of(source)]
+    if table_suffix(source) in PARQUET + LABELLED:
+        return [read_table(source).page()]
+    data = read_bytes(source, TARGET_BYTES)
+    if table_suffix(source) in WORKBOOKS:
+        from ifthen.formats.tables import workbooks
+
+        return workbooks.pages(data, Path(source), sheet)
+    from ifthen.formats.tables import delimited
+
+    return [delimited.page(data, Path(source))]
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str) or hasattr(source, "__fspath__")
+
+
+def _require_workbook(source: Any, sheet: str | None) -> None:
+    if sheet is not None and not (_is_path(source) and table_suffix(source) in WORKBOOKS):
+        raise InputError(
+            f"Only a workbook has sheets, and {source if _is_path(source) else 'a frame'} is not one."
+        )

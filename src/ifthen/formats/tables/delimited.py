@@ -2,6 +2,8 @@
 
 import csv
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from operator import getitem
@@ -18,25 +20,37 @@ from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.formats.files import SAVE_AS_UTF8, encoding_of
 from ifthen.formats.tables import layout
-from ifthen.formats.tables.sheet import Arrow, Dialect, Sheet
+from ifthen.formats.tables.sheet import Arrow, Dialect, Page, Sheet, text_array
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _SNIFFED = 2**15  # characters
+_MOST_REPEATS = 1000  # that a pattern of RE2 can count
 _BLOCK = 2**22  # bytes, and so the longest row
 
 
 def read(data: bytes, path: Path) -> Sheet:
     title = str(path)
-    encoding = encoding_of(data, path)
+    with _explained(title):
+        dialect = _dialect(data, path)
+        if dialect.delimiter == "\t" and b'"' in data:
+            # Most programs write tabs without quoting, so a line is a row if all lines fit the header.
+            with suppress(InputError):
+                return _sheet(data, dialect, path, quoting=False)
+        return _sheet(data, dialect, path, quoting=True)
+
+
+def page(data: bytes, path: Path) -> Page:
+    """Every cell, in rows that may differ in length."""
+    with _explained(str(path)):
+        dialect = _dialect(data, path)
+        rows = csv.reader(_lines(data, dialect.encoding), delimiter=dialect.delimiter, skipinitialspace=True)
+        return Page(str(path), list(rows), dialect=dialect)
+
+
+@contextmanager
+def _explained(title: str) -> Iterator[None]:
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-        lines = list(islice(text, layout.TOP_ROWS))
-        dialect = Dialect(_delimiter(lines), encoding, "\r\n" if lines and "\r" in lines[0] else "\n")
-        text.seek(0)
-        top = list(islice(csv.reader(text, delimiter=dialect.delimiter), layout.TOP_ROWS))
-        header = layout.header_index(top, title)
-        headers = _headers(top[header], top[header + 1 :])
-        table, numbers = _records(data, dialect, len(headers), header + 1, title)
+        yield
     except UnicodeError:
         raise InputError(
             f"{title} is not text in UTF-8, UTF-16 or Windows-1252.", hint=SAVE_AS_UTF8
@@ -46,11 +60,76 @@ def read(data: bytes, path: Path) -> Sheet:
     except (csv.Error, pa.ArrowInvalid) as error:
         hint = "Look for a quotation mark that is never closed."
         raise InputError(f"Cannot read {title} as a table: {error}", hint=hint) from None
-    sheet = Sheet(title, headers, partial(getitem, table), numbers, path, dialect)
+
+
+def _lines(data: bytes, encoding: str) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+
+
+def _dialect(data: bytes, path: Path) -> Dialect:
+    encoding = encoding_of(data, path)
+    lines = list(islice(_lines(data, encoding), layout.TOP_ROWS))
+    return Dialect(_delimiter(lines), encoding, "\r\n" if lines and "\r" in lines[0] else "\n")
+
+
+def _sheet(data: bytes, dialect: Dialect, path: Path, quoting: bool) -> Sheet:
+    """Without `quoting`, quotation marks count only in pairs around a whole cell."""
+    title, has_quotes = str(path), b'"' in data
+    reader = csv.reader(
+        _lines(data, dialect.encoding),
+        delimiter=dialect.delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+    )
+    top = list(islice(reader, layout.TOP_ROWS))
+    if not quoting:
+        top = [_unquoted(text_array(row)).to_pylist() for row in top]
+    header, start = layout.header_rows(top, title)
+    headers = _headers(top[header], top[start:])
+    table, numbers = _records(data, dialect, quoting, len(headers), (header + 1, start), title)
+    if not quoting:
+        table = pa.table(list(map(_unquoted, table.columns)), names=table.column_names)
+    table, numbers = _without_repeated_header(*_without_blank_rows(table, numbers), headers)
+    notes = layout.skipped_rows(header, start, title)
+    sheet = Sheet(title, headers, partial(getitem, table), numbers, path, dialect, notes=notes)
     last = [column[-1].as_py() for column in table.columns]
     if last[-1].endswith(("\n", "\r")) and b'"' not in data[-8:]:
         raise InputError(f"A quotation mark in {sheet.place(len(sheet) - 1)} is never closed.")
+    if quoting and has_quotes:
+        _refuse_swallowed_rows(sheet, table, dialect.delimiter)
     return layout.refuse_totals(sheet, last)
+
+
+def _unquoted(texts: Arrow) -> Arrow:
+    inside = pc.replace_substring(pc.utf8_slice_codeunits(texts, 1, -1), '""', '"')
+    return pc.if_else(pc.match_substring_regex(texts, '^"([^"]|"")*"$'), inside, texts)
+
+
+def _refuse_swallowed_rows(sheet: Sheet, table: Arrow, delimiter: str) -> None:
+    """Two stray quotation marks in one column make one cell of all the rows between them."""
+    width, end = table.num_columns, r"(?:\r\n?|\n)"
+    # Prose and addresses have a space after each comma, and fields do not.
+    field = (
+        r"\t[^\t\r\n]*"
+        if delimiter == "\t"
+        else f"[{delimiter}](?:[^{delimiter} \\r\\n][^{delimiter}\\r\\n]*)?"
+    )
+    first = f"[^{delimiter}\\r\\n]*"
+    for position, column in enumerate(table.columns if 1 < width <= _MOST_REPEATS else ()):
+        before, whole, after = (
+            f"{first}(?:{field}){{{n}}}" for n in (width - 1 - position, width - 1, position)
+        )
+        broken = pc.or_(pc.match_substring(column, "\n"), pc.match_substring(column, "\r"))
+        if not pc.any(broken).as_py():
+            continue
+        found = pc.indices_nonzero(
+            pc.match_substring_regex(column, f"^{before}{end}+(?:{whole}{end}+)*{after}$")
+        )
+        if len(found):
+            raise InputError(
+                f"A cell in {sheet.place(found[0].as_py())} starts with a quotation mark that is closed only in "
+                "a later row, so that it holds the rows between.",
+                hint='Delete the two marks, or write each as "" inside a quoted cell.',
+            )
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -66,8 +145,11 @@ def _headers(header: list[str], below: list[list[str]]) -> list[str]:
     return (header + [""] * len(first))[: len(first)]
 
 
-def _records(data: bytes, dialect: Dialect, width: int, skip: int, title: str) -> tuple[Arrow, Array]:
-    """The rows that follow the first `skip` and are not blank, as text, and their numbers in the file."""
+def _records(
+    data: bytes, dialect: Dialect, quoting: bool, width: int, header: tuple[int, int], title: str
+) -> tuple[Arrow, Array]:
+    """The rows below the `header`, which is a first and a last row, as text; and their numbers in the file."""
+    names_row, skip = header
     skipped, ragged = [], []
 
     def misfit(row: Any) -> str:
@@ -87,7 +169,8 @@ def _records(data: bytes, dialect: Dialect, width: int, skip: int, title: str) -
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.delimiter,
-                newlines_in_values=True,
+                quote_char='"' if quoting else False,
+                newlines_in_values=quoting and b'"' in data,
                 ignore_empty_lines=False,
                 invalid_row_handler=misfit,
             ),
@@ -99,12 +182,12 @@ def _records(data: bytes, dialect: Dialect, width: int, skip: int, title: str) -
         row = ragged[0]
         raise InputError(
             f"Row {row.number} of {title} has {row.actual_columns} field{'s' * (row.actual_columns != 1)}, "
-            f"but the header, in row {skip}, has {width}: {row.text[:80]!r}",
+            f"but the header, in row {names_row}, has {width}: {row.text[:80]!r}",
             hint=f"Delete notes below the table, and quote text that holds {dialect.delimiter!r}.",
         ) from None
     numbers = np.delete(np.arange(1, len(table) + len(skipped) + 1), np.array(skipped, dtype=int) - 1)
     start = int(numbers.searchsorted(skip, side="right"))
-    return _without_blank_rows(table.slice(start), numbers[start:])
+    return table.slice(start), numbers[start:]
 
 
 def _without_blank_rows(table: Arrow, numbers: Array) -> tuple[Arrow, Array]:
@@ -114,6 +197,21 @@ def _without_blank_rows(table: Arrow, numbers: Array) -> tuple[Arrow, Array]:
         filled = here if filled is None else pc.or_(filled, here)
         if pc.all(filled).as_py():
             return table, numbers
-    if filled is None:
+    return (table, numbers) if filled is None else _filtered(table, numbers, filled)
+
+
+def _without_repeated_header(table: Arrow, numbers: Array, headers: list[str]) -> tuple[Arrow, Array]:
+    """Files that were joined end to end have the header again between them."""
+    if sum(map(bool, headers)) < 2 or not len(table):
         return table, numbers
-    return table.filter(filled), numbers[np.from_dlpack(filled.cast(pa.uint8()).combine_chunks()) > 0]
+    repeats = None
+    for column, name in zip(table.columns, headers, strict=True):
+        here = pc.equal(column, text_array([name])[0])
+        repeats = here if repeats is None else pc.and_(repeats, here)
+        if not pc.any(repeats).as_py():
+            return table, numbers
+    return _filtered(table, numbers, pc.invert(repeats))
+
+
+def _filtered(table: Arrow, numbers: Array, kept: Arrow) -> tuple[Arrow, Array]:
+    return table.filter(kept), numbers[np.from_dlpack(kept.cast(pa.uint8()).combine_chunks()) > 0]

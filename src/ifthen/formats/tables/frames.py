@@ -11,7 +11,7 @@ import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
-from ifthen.formats.tables.sheet import Arrow, Sheet
+from ifthen.formats.tables.sheet import Arrow, Page, Sheet, cell_text
 
 
 def from_frame(frame: Any) -> Sheet:
@@ -28,8 +28,8 @@ def from_frame(frame: Any) -> Sheet:
         own = frame.copy(deep=int(sys.modules["pandas"].__version__.split(".")[0]) < 3)
         names, stored, original = (
             list(map(str, own.columns)),
-            partial(_from_pandas, own),
-            partial(_pandas_arrow, own),
+            partial(pandas_column, own),
+            partial(pandas_arrow, own),
         )
         return Sheet("the frame", names, stored, range(len(own)), original=original)
     if _is(frame, "polars", "DataFrame"):
@@ -40,6 +40,25 @@ def from_frame(frame: Any) -> Sheet:
         return from_arrow(frame)
     hint = "Call .collect() on it first." if _is(frame, "polars", "LazyFrame") else ""
     raise InputError(f"Expected a pandas or Polars DataFrame, but got {type(frame).__name__}.", hint=hint)
+
+
+def page_of(table: Any) -> Page:
+    """A frame's cells. A pandas index that holds labels counts, and {variable: {category: number}} is a table."""
+    if isinstance(table, Mapping) and table and all(hasattr(own, "items") for own in table.values()):
+        rows = [
+            [_joined(name), _joined(category), number]
+            for name, numbers in table.items()
+            for category, number in numbers.items()
+        ]
+        return Page("the dict", [["variable", "category", "target"], *rows], first=0)
+    is_series = _is(table, "pandas", "Series")
+    if is_series or (_is(table, "pandas", "DataFrame") and any(table.index.names)):
+        table = (table.rename("target") if is_series else table).reset_index(allow_duplicates=True)
+    return from_frame(table).page()
+
+
+def _joined(key: Any) -> Any:
+    return " * ".join(map(cell_text, key)) if isinstance(key, tuple) else key
 
 
 def from_arrow(table: Arrow, path: Path | None = None) -> Sheet:
@@ -62,14 +81,17 @@ def _from_arrow(table: Arrow, position: int) -> Array | Arrow:
     return _stored(table.column(position))
 
 
-def _from_pandas(frame: Any, position: int) -> Array | Arrow:
+def pandas_column(frame: Any, position: int) -> Array | Arrow:
     series = frame.iloc[:, position]
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return np.ascontiguousarray(series.to_numpy())
-    return _stored(_pandas_arrow(frame, position))
+    column = pandas_arrow(frame, position)
+    if series.dtype == "category" and not series.cat.categories.is_monotonic_increasing:
+        column = _ordered(column)  # left to itself, pandas sorts the categories
+    return _stored(column)
 
 
-def _pandas_arrow(frame: Any, position: int) -> Arrow:
+def pandas_arrow(frame: Any, position: int) -> Arrow:
     import pyarrow as pa
 
     series = frame.iloc[:, position]
@@ -92,7 +114,16 @@ def _from_polars(frame: Any, position: int) -> Array | Arrow:
     series = frame.to_series(position)
     if series.dtype == sys.modules["polars"].Categorical:  # unlike an Enum's, its categories have no order
         return _stored(series.cast(str).to_arrow())
-    return _stored(_polars_arrow(frame, position))
+    column = _polars_arrow(frame, position)
+    return _stored(_ordered(column) if series.dtype == sys.modules["polars"].Enum else column)
+
+
+def _ordered(column: Arrow) -> Arrow:
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(column.type):
+        return column
+    return pa.DictionaryArray.from_arrays(column.indices, column.dictionary, ordered=True)
 
 
 def _stored(column: Arrow) -> Array | Arrow:

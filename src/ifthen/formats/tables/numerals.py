@@ -9,7 +9,12 @@ import numpy as np
 from ifthen.arithmetic import Array
 
 # How statistics programs and spreadsheets write a missing number. Among words, these are words.
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
+_MISSING = re.compile(
+    r"|\.[a-z_]?|na|n/a|n\.a\.?|<na>|nan|null|\\n|#(?:n/a|null!|div/0!|value!|num!|ref!|name\?)",
+    re.IGNORECASE,
+)
+# These may also mean nil or an answer, so they are blanks only where the user says that a column has some.
+_DOUBTFUL = re.compile(r"[-–—?*.…_/]+|missing", re.IGNORECASE)
 
 _THOUSANDS = {".": ", '’", ",": ". '’"}
 _NUMBER = {
@@ -32,9 +37,15 @@ def _folded(text: str) -> str:
 
 def decimal_marks(texts: Sequence[str]) -> list[str]:
     """The decimal marks under which every text is a number or missing."""
-    return [
-        mark for mark in _NUMBER if all(is_number(text, mark) or text.lower() in MISSING for text in texts)
-    ]
+    return [mark for mark in _NUMBER if all(is_number(text, mark) or is_missing(text) for text in texts)]
+
+
+def is_missing(text: str) -> bool:
+    return bool(_MISSING.fullmatch(text))
+
+
+def may_be_missing(text: str) -> bool:
+    return is_missing(text) or bool(_DOUBTFUL.fullmatch(text))
 
 
 def is_number(text: str, marks: str = ".,") -> bool:
@@ -46,7 +57,11 @@ def is_code(text: str) -> bool:
     return bool(_CODE.fullmatch(text))
 
 
+def plain(text: str, mark: str) -> str:
+    """A number's text as Python reads it."""
+    return _folded(text).translate(_PLAIN[mark])
+
+
 def parsed(texts: Sequence[str], mark: str) -> Array:
     """The numbers under one of their `decimal_marks`, with NaN for those missing."""
-    plain = _PLAIN[mark]
-    return np.array([np.nan if t.lower() in MISSING else float(_folded(t).translate(plain)) for t in texts])
+    return np.array([np.nan if is_missing(t) else float(plain(t, mark)) for t in texts])

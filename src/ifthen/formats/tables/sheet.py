@@ -1,21 +1,24 @@
 """Sheet: a table as it was read, whatever it came from."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError, suggest
 from ifthen.formats.tables import numerals
 from ifthen.language.tokens import quoted
-from ifthen.priors.rows_columns import FEW_NUMBERS, Labels, spelled
+from ifthen.priors.rows_columns import FEW_NUMBERS, Labels, name_key, spelled
 
 Arrow = Any  # a pyarrow ChunkedArray; the library has no type annotations
+_PAGE_CELLS = 2**23  # in a table that is taken cell by cell
 _GLANCE = 1000  # rows that show how a table writes its numbers
 
 
@@ -33,6 +36,17 @@ class Dialect:
         return "," if self.delimiter == ";" else "."
 
 
+@dataclass(frozen=True, eq=False)
+class Page:
+    """A small table's cells, titles and totals included. A cell is text, or a number if its file has types."""
+
+    title: str
+    rows: Sequence[Sequence[Any]]
+    first: int = 1  # the number of the first row, as the user's own program shows it
+    name: str = ""  # of a workbook's sheet
+    dialect: Dialect = Dialect()
+
+
 @dataclass(eq=False)
 class Sheet:
     """Columns go by `names`: the `headers` without stray spaces. `find` and `column` take other spellings."""
@@ -45,6 +59,8 @@ class Sheet:
     dialect: Dialect | None = None
     original: Callable[[int], Arrow | list[Any]] | None = None  # a column with its own types, for saving
     notes: Sequence[str] = ()
+    value_labels: Mapping[int, Mapping[Any, str]] = field(default_factory=dict)  # by position, then by code
+    origin: object = None  # what only a file of the same kind can hold, for saving as one
     names: Sequence[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -68,7 +84,7 @@ class Sheet:
             raise InputError(f"Expected the name of a column, but got {type(name).__name__}.")
         if name in self._positions:
             return name
-        alike = [own for own in self.names if _key(own) == _key(str(name))]
+        alike = [own for own in self.names if name_key(own) == name_key(str(name))]
         if len(alike) > 1:
             raise InputError(f"{quoted(name)} could mean the column {' or '.join(map(quoted, alike))}.")
         return alike[0] if alike else None
@@ -91,13 +107,19 @@ class Sheet:
             len(set(first.tolist() if isinstance(first, np.ndarray) else map(str, first.to_pylist()))) > most
         )
 
-    def values(self, name: str) -> Array | Labels:
-        """A column as truths, as numbers (NaN for a blank, and perhaps infinite), or else as text."""
-        return self._numbers(name, codes_too=False)
+    def values(self, name: str, expects_blanks: bool = False) -> Array | Labels:
+        """A column as truths, as numbers (NaN for a blank, and perhaps infinite), or else as text.
 
-    def numbers(self, name: str) -> Array:
+        Where the user `expects_blanks`, marks such as - and ? among numbers are blanks too.
+        """
+        if labels := self._value_labels(name):
+            stored = self._stored(name)
+            return _labelled(stored if isinstance(stored, np.ndarray) else self._labels(name, stored), labels)
+        return self._numbers(name, False, expects_blanks)
+
+    def numbers(self, name: str, expects_blanks: bool = False) -> Array:
         """A column as floats, with NaN for blanks. Anything else in it is an error that names the row."""
-        values = self._numbers(name, codes_too=True)
+        values = self._numbers(name, True, expects_blanks)
         if isinstance(values, Labels):
             # Blame the texts that do not fit the commoner way of writing numbers.
             odd = min((_misfits(values, mark) for mark in ".,"), key=np.count_nonzero)
@@ -111,11 +133,23 @@ class Sheet:
 
     def labels(self, name: str) -> Labels:
         """A column as text without stray spaces. Its `texts` may repeat."""
+        if self._value_labels(name) and isinstance(labels := self.values(name), Labels):
+            return labels
         stored = self._stored(name)
         if not isinstance(stored, np.ndarray):
             return self._labels(name, stored)
         distinct, codes = np.unique(stored, return_inverse=True)
         return Labels(list(map(cell_text, distinct.tolist())), codes)
+
+    def page(self) -> Page:
+        """The header and every cell, with codes as their labels."""
+        limits.require(len(self) * len(self.headers), _PAGE_CELLS, f"cells in {self.title}")
+        columns = []
+        for position in range(len(self.headers)):
+            stored, labels = self.stored(position), self.value_labels.get(position, {})
+            cells = stored.tolist() if isinstance(stored, np.ndarray) else stored.to_pylist()
+            columns.append([labels.get(cell, cell) for cell in cells] if labels else cells)
+        return Page(self.title, [self.headers, *zip(*columns, strict=True)], int(self.row_numbers[0]) - 1)
 
     @cached_property
     def decimal_mark(self) -> str | None:
@@ -136,13 +170,17 @@ class Sheet:
             )
         return self.stored(first)
 
-    def _numbers(self, name: str, codes_too: bool) -> Array | Labels:
+    def _value_labels(self, name: str) -> Mapping[Any, str]:
+        return self.value_labels.get(self._positions[self.column(name)][0], {})
+
+    def _numbers(self, name: str, codes_too: bool, expects_blanks: bool) -> Array | Labels:
         stored = self._stored(name)
         if isinstance(stored, np.ndarray):
             return stored
         if (measurements := _measurements(stored)) is not None:
             return measurements
-        labels = self._labels(name, stored)
+        is_blank = numerals.may_be_missing if expects_blanks else numerals.is_missing
+        labels = _among_numbers(self._labels(name, stored), is_blank)
         marks = numerals.decimal_marks(labels.texts)
         wordless = any(map(numerals.is_number, labels.texts)) if marks else False
         if not marks or not (codes_too or (wordless and not any(map(numerals.is_code, labels.texts)))):
@@ -168,9 +206,9 @@ class Sheet:
     def _labels(self, name: str, stored: Arrow) -> Labels:
         import pyarrow as pa
 
-        ordered = pa.types.is_dictionary(stored.type)
+        listed = pa.types.is_dictionary(stored.type)
         try:
-            coded = (stored.unify_dictionaries() if ordered else stored.dictionary_encode()).combine_chunks()
+            coded = (stored.unify_dictionaries() if listed else stored.dictionary_encode()).combine_chunks()
             texts = [tidy(text or "") for text in coded.dictionary.cast(pa.large_string()).to_pylist()]
         except pa.ArrowException:
             raise InputError(f"The column {quoted(name)} holds {stored.type}, not numbers or text.") from None
@@ -178,7 +216,7 @@ class Sheet:
         if codes.null_count:
             codes = codes.cast(pa.int32()).fill_null(len(texts))
             texts.append("")
-        return Labels(texts, np.from_dlpack(codes), ordered)
+        return Labels(texts, np.from_dlpack(codes), listed, listed and stored.type.ordered)
 
 
 def tidy(text: str) -> str:
@@ -190,6 +228,15 @@ def tidy(text: str) -> str:
     )
 
 
+def text_array(texts: Sequence[str]) -> Arrow:
+    """As pyarrow.array, which would import pandas and so take longer than a small job."""
+    import pyarrow as pa
+
+    encoded = [text.encode() for text in texts]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
+
+
 def cell_text(cell: Any) -> str:
     """A typed cell as it would be written in a CSV file."""
     if isinstance(cell, float):
@@ -197,8 +244,33 @@ def cell_text(cell: Any) -> str:
     return str(cell).lower() if isinstance(cell, bool) else "" if cell is None else str(cell)
 
 
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+def _labelled(values: Array | Labels, labels: Mapping[Any, str]) -> Array | Labels:
+    """Codes as their value labels, in the order of the codes. A measurement with a few labels stays one."""
+    if isinstance(values, Labels):
+        return replace(values, texts=[tidy(labels.get(text, text)) if text else "" for text in values.texts])
+    distinct, places = np.unique(values, return_inverse=True)
+    codes = [code for code in distinct.tolist() if code == code]  # NaN, if there is any, comes last
+    unlabelled = sum(code not in labels for code in codes)
+    if unlabelled == len(codes) or (len(codes) > FEW_NUMBERS and 2 * unlabelled > len(codes)):
+        return values
+    texts = [tidy(labels.get(code, "")) or spelled(code) for code in codes]
+    uses = Counter(texts)
+    texts = [t if uses[t] == 1 else f"{t} ({spelled(code)})" for t, code in zip(texts, codes, strict=True)]
+    return Labels([*texts, ""], places, listed=True, ordered=True, numbers=tuple(map(float, codes)))
+
+
+def _among_numbers(labels: Labels, is_blank: Callable[[str], bool]) -> Labels:
+    """A column that is mostly numbers, with its marks for a missing one as blanks, and 2.0 spelled 2."""
+    numeric = [numerals.is_number(text) for text in labels.texts]
+    if labels.listed or not any(numeric):
+        return labels
+    texts = ["" if is_blank(text) else text for text in labels.texts]
+    counts = np.bincount(labels.codes, minlength=len(texts))
+    if 2 * counts[numeric].sum() < counts[list(map(bool, texts))].sum():
+        return labels
+    spellings = set(texts)
+    shorter = [text.removesuffix(".0") for text in texts]
+    return replace(labels, texts=[s if s in spellings else t for s, t in zip(shorter, texts, strict=True)])
 
 
 def _misfits(labels: Labels, mark: str) -> Array:
@@ -218,7 +290,7 @@ def _measurements(stored: Arrow) -> Array | None:
         return None
     if marks == [","]:  # a point there would group thousands, and is left for the slow way
         stored = pc.replace_substring(pc.replace_substring(stored, ".", "?"), ",", ".")
-    if any(text.lower() in numerals.MISSING for text in texts):
+    if any(map(numerals.is_missing, texts)):
         stored = pc.replace_substring_regex(stored, "^(NA)?$", "nan")
     try:
         return np.from_dlpack(stored.cast(pa.float64()).combine_chunks())

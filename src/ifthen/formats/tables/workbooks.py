@@ -7,33 +7,47 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ifthen.arithmetic import Array
-from ifthen.errors import InputError
+from ifthen.errors import InputError, suggest
 from ifthen.formats.tables import layout
-from ifthen.formats.tables.sheet import Arrow, Sheet, cell_text
+from ifthen.formats.tables.sheet import Arrow, Page, Sheet, cell_text
+from ifthen.language.tokens import quoted
+from ifthen.priors.rows_columns import name_key
+
+_NAME_THE_SHEET = 'Name the one to read: `sheet "NAME"` after the file in a model, --sheet, or sheet=.'
+_PROSE = 40  # characters, beyond which a cell is more likely a remark than a value
 
 
-def read(data: bytes, path: Path) -> Sheet:
-    """The largest visible sheet, since the others tend to be covers, notes and codebooks."""
-    title = str(path)
+def pages(data: bytes, path: Path, name: str | None) -> list[Page]:
+    """The sheet of that name, or else the visible sheets that are not empty."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        pages = [
-            book.get_sheet_by_name(about.name, load_merged_cells=False)
-            for about in book.sheets_metadata
-            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
-        ]
+        sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+        if name is None:
+            chosen = [about.name for about in sheets if about.visible == SheetVisibleEnum.Visible]
+        elif not (chosen := [about.name for about in sheets if name_key(about.name) == name_key(str(name))]):
+            hint = suggest(str(name), (quoted(about.name) for about in sheets), "sheets")
+            raise InputError(f"There is no sheet {quoted(str(name))} in {path}.", hint=hint)
+        found = [book.get_sheet_by_name(own, load_merged_cells=False) for own in chosen]
+        grids = {page.name: page.to_python(skip_empty_area=False) for page in found if page.height}
     except CalamineError as error:
-        raise InputError(f"Cannot read {title} as a workbook: {error}") from None
-    if not (
-        pages := sorted((page for page in pages if page.height), key=lambda page: -page.height * page.width)
-    ):
-        raise InputError(f"There is no table in {title}: it is empty.")
-    page, *others = pages
+        raise InputError(f"Cannot read {path} as a workbook: {error}") from None
+    if not grids:
+        raise InputError(f"There is no table in {path}: {'that sheet' if name else 'it'} is empty.")
+    return [
+        Page(f"{path}, sheet {quoted(own)}" if len(sheets) > 1 else str(path), rows, name=own)
+        for own, rows in grids.items()
+    ]
+
+
+def read(data: bytes, path: Path, name: str | None) -> Sheet:
+    """Unless named, the sheet with the most values, since the others tend to be covers, notes and codebooks."""
+    title, found = str(path), pages(data, path, name)
+    page, *others = sorted(found, key=_values, reverse=True) if len(found) > 1 else found
     top = _top(page)
-    header = layout.header_index(top, title)
+    header, start = layout.header_rows(top, title)
     names = {cell.strip().casefold() for cell in top[header]} - {""}
     for other in others:
         if any(
@@ -41,27 +55,37 @@ def read(data: bytes, path: Path) -> Sheet:
         ):
             raise InputError(
                 f"The sheets {page.name!r} and {other.name!r} of {title} have the same columns.",
-                hint="Hide the sheets that are not wanted, or save the right one alone.",
+                hint=_NAME_THE_SHEET,
             )
-    grid = enumerate(page.to_python(skip_empty_area=False)[header + 1 :], header + 2)
-    filled = {number: row for number, row in grid if any(str(cell).strip() for cell in row)}
+    grid = enumerate(page.rows[start:], start + 1)
+    filled = {
+        number: row
+        for number, row in grid
+        if any(str(cell).strip() for cell in row) and (len(names) < 2 or row != page.rows[header])
+    }
     rows = list(filled.values())
-    notes = [f"{title} has {len(pages)} sheets, and the largest, {page.name!r}, was read."] if others else []
+    notes = layout.skipped_rows(header, start, title)
+    if others:
+        notes.append(f"{title} has {len(found)} sheets, and the largest, {page.name!r}, was read.")
     sheet = Sheet(
         title, top[header], partial(_stored, rows), list(filled), path, None, partial(_cells, rows), notes
     )
     return layout.refuse_totals(sheet, list(map(cell_text, rows[-1])))
 
 
-def _top(page: CalamineSheet) -> list[list[str]]:
-    return [list(map(cell_text, row)) for row in page.to_python(skip_empty_area=False, nrows=layout.TOP_ROWS)]
+def _values(page: Page) -> int:
+    return sum(not isinstance(cell, str) or 0 < len(cell) <= _PROSE for row in page.rows for cell in row)
 
 
-def _cells(rows: list[list[Any]], position: int) -> list[Any]:
+def _top(page: Page) -> list[list[str]]:
+    return [list(map(cell_text, row)) for row in page.rows[: layout.TOP_ROWS]]
+
+
+def _cells(rows: list[Any], position: int) -> list[Any]:
     return [row[position] for row in rows]
 
 
-def _stored(rows: list[list[Any]], position: int) -> Array | Arrow:
+def _stored(rows: list[Any], position: int) -> Array | Arrow:
     cells = _cells(rows, position)
     if all(type(cell) in (int, float) or cell == "" for cell in cells):
         return np.array([np.nan if cell == "" else cell for cell in cells], dtype=float)

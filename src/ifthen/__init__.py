@@ -9,27 +9,52 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ifthen.errors import Conflict, Error, InputError, LimitError
-from ifthen.model import Model, from_pgmpy, from_pyagrum, from_rows, from_table, load, parse
+from ifthen.compiler.problem import Parameter
+from ifthen.engine.revision import Branch, Learned, Reached
+from ifthen.errors import Conflict, Error, InputError, LimitError, OutputError
+from ifthen.model import Choices, Model, from_pgmpy, from_pyagrum, from_rows, from_table, load, parse
+from ifthen.priors.rows import Weighting
 from ifthen.result import Result
 from ifthen.solvers.divergences import Generator
-from ifthen.studies.claims import Verdict
-from ifthen.studies.closed_forms import ClosedForm
+from ifthen.studies.solved import Answer, Shift
 
 if TYPE_CHECKING:
+    from ifthen.fitting.comparison import Comparison
     from ifthen.fitting.fits import fit
-    from ifthen.fitting.simulation import simulate, simulated_ratings
+    from ifthen.fitting.simulation import Simulation, simulate, simulated_ratings
+    from ifthen.studies.arguments import Arguments
+    from ifthen.studies.claims import Verdict, Witness
+    from ifthen.studies.closed_forms import ClosedForm
+    from ifthen.studies.tasks import Workers
+    from ifthen.views.notebook import Verdicts
+    from ifthen.views.plots.style import Figure
 
 __all__ = [
+    "Answer",
+    "Arguments",
+    "Branch",
+    "Choices",
     "ClosedForm",
+    "Comparison",
     "Conflict",
     "Error",
+    "Figure",
     "Generator",
     "InputError",
+    "Learned",
     "LimitError",
     "Model",
+    "OutputError",
+    "Parameter",
+    "Reached",
     "Result",
+    "Shift",
+    "Simulation",
     "Verdict",
+    "Verdicts",
+    "Weighting",
+    "Witness",
+    "Workers",
     "fit",
     "from_pgmpy",
     "from_pyagrum",
@@ -41,15 +66,28 @@ __all__ = [
     "simulated_ratings",
 ]
 
-# Fitting needs heavy libraries, so it is imported when it is first used.
-_FITTING = {"fit": "fits", "simulate": "simulation", "simulated_ratings": "simulation"}
+# A single update needs none of these, so each is imported when it is first used.
+_ON_DEMAND = {
+    "Arguments": "studies.arguments",
+    "ClosedForm": "studies.closed_forms",
+    "Comparison": "fitting.comparison",
+    "Figure": "views.plots.style",
+    "Simulation": "fitting.simulation",
+    "Verdict": "studies.claims",
+    "Verdicts": "views.notebook",
+    "Witness": "studies.claims",
+    "Workers": "studies.tasks",
+    "fit": "fitting.fits",
+    "simulate": "fitting.simulation",
+    "simulated_ratings": "fitting.simulation",
+}
 
 if not TYPE_CHECKING:  # or type checkers would accept any name
 
     def __getattr__(name: str) -> Any:
-        if name not in _FITTING:
+        if name not in _ON_DEMAND:
             raise AttributeError(f"module 'ifthen' has no attribute {name!r}")
-        return getattr(import_module(f"ifthen.fitting.{_FITTING[name]}"), name)
+        return getattr(import_module(f"ifthen.{_ON_DEMAND[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*globals(), *_FITTING]
+        return [*globals(), *_ON_DEMAND]

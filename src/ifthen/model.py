@@ -1,17 +1,18 @@
 """Model: a prior, what is learned and what is asked. Also the ways to make one."""
 
+import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import wraps
+from numbers import Real
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
 from ifthen import examples, formats, limits
 from ifthen.compiler.problem import Parameter, Problem, build
-from ifthen.compiler.settings import DivergenceLike, weight_bounds
+from ifthen.compiler.settings import DivergenceLike, Settings, weight_bounds
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, suggest
 from ifthen.formats import libraries, tables
@@ -21,33 +22,35 @@ from ifthen.language.parser import parse_lines, parse_question, parse_statement
 from ifthen.priors.rows import Rows
 from ifthen.priors.table import Table
 from ifthen.result import Result
-from ifthen.studies.arguments import argued, arguments
-from ifthen.studies.claims import Verdict, check
-from ifthen.studies.closed_forms import derive
-from ifthen.studies.sweep import sweep
-from ifthen.views.notebook import model_html, verdicts_html
-from ifthen.views.plots import plot_graph, plot_sweep
 from ifthen.worlds.beliefs import Beliefs
 from ifthen.worlds.variables import Variable
+
+if TYPE_CHECKING:  # each study and view is imported when it is first used
+    from concurrent.futures import Executor
+
+    import xarray
+
+    from ifthen.studies.arguments import Arguments, Strength
+    from ifthen.studies.closed_forms import ClosedForm
+    from ifthen.studies.tasks import Workers
+    from ifthen.views.notebook import Verdicts
+    from ifthen.views.plots.style import Figure
 
 _ONLY_TABLES = "Only a table of rows (.csv, .tsv, .xlsx or .parquet) has weights and blanks."
 
 
-Arguments = ParamSpec("Arguments")
+class Options(TypedDict, total=False):
+    """The settings that every method takes by keyword. Each overrides the model's own, unless it is None."""
+
+    keep_structure: bool | None
+    keep_weights: tuple[float, float] | None  # bounds on the factor on each row's weight, as in (0.5, 2)
 
 
-class Verdicts(list[Verdict]):
-    """A verdict for each claim. In a notebook, the list shows as a table."""
+class Choices(Options, total=False):
+    """The options, and the two settings of which a sweep may take several."""
 
-    _repr_html_ = verdicts_html
-
-
-def _with_display(function: Callable[Arguments, list[Verdict]]) -> Callable[Arguments, Verdicts]:
-    @wraps(function)
-    def displayed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Verdicts:
-        return Verdicts(function(*args, **kwargs))
-
-    return displayed
+    divergence: DivergenceLike | None  # a name, such as "alpha(0.3)", or a strictly convex function of Q/P
+    reading: str | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,34 +89,176 @@ class Model:
         """This model with more lines at its end, such as `let`, `ask` or `claim`. The prior stays as it is."""
         return replace(self, problem=self.problem.extended(parse_lines(text, "<text>")))
 
-    def solve(
+    def configured(self, **choices: Unpack[Choices]) -> "Model":
+        """This model with other settings. Every method that solves takes the same keywords."""
+        if all(choice is None for choice in choices.values()):
+            return self
+        return replace(self, problem=replace(self.problem, settings=self._settings(choices)))
+
+    def _settings(self, choices: Any) -> Settings:
+        bounds = choices.pop("keep_weights", None)
+        settings = self.problem.configured(**choices)
+        return settings if bounds is None else replace(settings, weight_bounds=weight_bounds(bounds))
+
+    def solve(self, parameters: Mapping[str, float] | None = None, **choices: Unpack[Choices]) -> Result:
+        """The closest beliefs that satisfy what was learned. Raises Conflict if no beliefs do."""
+        update = Update(self.problem, self._settings(choices), self.problem.values(parameters))
+        update.revisions()
+        return Result(update, self.name, self.file)
+
+    def sweep(
+        self,
+        grid: Mapping[str, Any],
+        ask: str | Sequence[str] | None = None,
+        *,
+        parameters: Mapping[str, float] | None = None,
+        divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
+        reading: str | Sequence[str] | None = None,
+        executor: "Executor | Workers | None" = None,
+        **options: Unpack[Options],
+    ) -> "xarray.Dataset":
+        """The questions' values at every combination of the values that `grid` lists for some parameters.
+
+        The result has a variable for each question, named by its text, and a `status`: solved, conflict,
+        undefined, invalid or unsolved. A question without a value at a point is NaN there. A list of
+        divergences or of readings is one more axis. `parameters` sets those that do not vary. Long sweeps use
+        every core, or the given concurrent.futures.Executor.
+        """
+        from ifthen.studies.sweep import prepare
+
+        problem = self.configured(**options).problem
+        sweep = prepare(problem, grid, ask, parameters=parameters, divergence=divergence, reading=reading)
+        return sweep.run(executor).dataset()
+
+    def plot_sweep(
+        self,
+        grid: Mapping[str, Any],
+        ask: str | Sequence[str] | None = None,
+        *,
+        kind: str | None = None,
+        parameters: Mapping[str, float] | None = None,
+        divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
+        reading: str | Sequence[str] | None = None,
+        executor: "Executor | Workers | None" = None,
+        **options: Unpack[Options],
+    ) -> "Figure":
+        """A figure of the sweep with these arguments.
+
+        `kind` is "curves" along one parameter, with the priors and peaks marked; "heat" for heat maps over
+        two; or "signs" for where a probability rises or falls, or a difference is positive or negative. By
+        default it is heat maps if two parameters have more than eight values each. Further axes become colours
+        and panels.
+        """
+        from ifthen.studies.sweep import prepare
+        from ifthen.views import plots
+
+        problem = self.configured(**options).problem
+        sweep = prepare(problem, grid, ask, parameters=parameters, divergence=divergence, reading=reading)
+        plots.drawn_axes(sweep, kind)
+        return plots.plot_swept(sweep.run(executor), kind)
+
+    def plot_graph(self) -> "Figure":
+        """The prior's network."""
+        from ifthen.views.plots import graph
+
+        return graph.figure(self.problem.prior)
+
+    def arguments(
+        self,
+        antecedent: str | None = None,
+        consequent: str | None = None,
+        *,
+        major: "Strength" = None,
+        minor: "Strength" = None,
+        at_once: bool | None = None,
+        parameters: Mapping[str, float] | None = None,
+        **choices: Unpack[Choices],
+    ) -> "Arguments":
+        """The endorsements of MP, DA, AC and MT from a conditional. `argued` describes the premises.
+
+        Raises Conflict if no beliefs satisfy the premises of one of them.
+        """
+        from ifthen.studies.arguments import endorse
+
+        major, minor = (str(given) if isinstance(given, Real) else given for given in (major, minor))
+        model = self.argued(antecedent, consequent, major=major, minor=minor, at_once=at_once)
+        found = endorse(model.problem, model._settings(choices), parameters)
+        for conflict in found.conflicts.values():
+            raise conflict
+        return found
+
+    def argued(
+        self,
+        antecedent: str | None = None,
+        consequent: str | None = None,
+        *,
+        major: "Strength" = None,
+        minor: "Strength" = None,
+        at_once: bool | None = None,
+    ) -> "Model":
+        """This model with the premises of the four inferences, asking MP, DA, AC, MT and MP - MT, for sweeps.
+
+        The conditional is by default the last that the model learns. One that it does not learn is added as a
+        further stage. `major` and `minor` are the premises' strengths, by default the model's own, or else 1.
+        Each may be an expression, or read "probability 0.9". A number becomes a parameter, called major or minor.
+
+        The minor premise is learned `at_once` with the last stage, or in turn. The default is what the model's
+        `minor premise` line says. Without one it is at once if `minor` is given, as in the paper; else in turn.
+        """
+        from ifthen.studies.arguments import argued
+
+        problem = argued(self.problem, antecedent, consequent, major=major, minor=minor, at_once=at_once)
+        return replace(self, problem=problem)
+
+    def check(
         self,
         parameters: Mapping[str, float] | None = None,
         *,
-        divergence: DivergenceLike | None = None,
-        reading: str | None = None,
-        keep_structure: bool | None = None,
-        keep_weights: tuple[float, float] | None = None,
-    ) -> Result:
-        """The closest beliefs that satisfy what was learned. Arguments override the model's own settings.
+        claims: Iterable[str] | str = (),
+        assume: Iterable[str] | str = (),
+        points: int = 10**6,
+        proof_seconds: float = 10,
+        seed: int = 0,
+        executor: "Executor | Workers | None" = None,
+        **choices: Unpack[Choices],
+    ) -> "Verdicts":
+        """A verdict on each of the model's claims, over the parameters' ranges and under its assumptions.
 
-        `divergence` is a name, such as "hellinger" or "alpha(0.3)", or a strictly convex function of the ratio
-        Q/P. `keep_weights` bounds the factor on each row's weight, as in (0.5, 2). Raises Conflict if no
-        beliefs satisfy the statements.
+        `parameters` fixes some of them, and `claims` and `assume` add to the model's own lines. Each claim is
+        searched at about `points` points, unless it is settled sooner, and its proof may take `proof_seconds`;
+        with 0, none is tried.
         """
-        settings = self.problem.configured(divergence, reading, keep_structure)
-        if keep_weights is not None:
-            settings = replace(settings, weight_bounds=weight_bounds(keep_weights))
-        return Result(Update(self.problem, settings, self.problem.values(parameters)), self.name, self.file)
+        from ifthen.studies.claims import check
+        from ifthen.views.notebook import Verdicts
 
-    sweep = sweep
-    arguments = arguments
-    argued = argued
-    check = _with_display(check)
-    derive = derive
-    plot_sweep = plot_sweep
-    plot_graph = plot_graph
-    _repr_html_ = model_html
+        effort: dict[str, Any] = {"points": points, "proof_seconds": proof_seconds, "seed": seed}
+        problem = self.configured(**choices)._for(check)
+        return Verdicts(check(problem, parameters, claims=claims, assume=assume, executor=executor, **effort))
+
+    def derive(
+        self,
+        parameters: Mapping[str, float] | None = None,
+        *,
+        ask: Iterable[str] | str | None = None,
+        seconds: float = 30,
+        **choices: Unpack[Choices],
+    ) -> "list[ClosedForm]":
+        """The closed form of each question in the parameters, checked against the solver.
+
+        `ask` gives questions or comparisons, in place of the model's own questions and claims. `parameters`
+        fixes some of the parameters. Each closed form may take so many `seconds`. Needs the extra `symbolic`.
+        """
+        from ifthen.studies.closed_forms import derive
+
+        return derive(self.configured(**choices)._for(derive), parameters, ask=ask, seconds=seconds)
+
+    def _for(self, study: Callable[..., Any]) -> Any:
+        return self if "model" in inspect.signature(study).parameters else self.problem
+
+    def _repr_html_(self) -> str:
+        from ifthen.views.notebook import model_html
+
+        return model_html(self.problem, self.name)
 
 
 def parse(text: str, name: str = "<text>", *, locate: Callable[[str], Path] = Path) -> Model:

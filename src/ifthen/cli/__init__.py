@@ -3,11 +3,12 @@
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from typing import Any
 
 import click
 
-from ifthen.errors import Error, LimitError, suggest
-from ifthen.views.wording import printable
+from ifthen.cli import output
+from ifthen.errors import suggest
 
 COMMANDS = [
     "run",
@@ -28,37 +29,32 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in COMMANDS:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = import_module(f"ifthen.cli.{cmd_name}").command
+            return command
+        if not ctx.resilient_parsing:  # as it is while a shell completes a word
             ctx.fail(f"There is no command {cmd_name}. {suggest(cmd_name, COMMANDS, 'commands')}")
-        command: click.Command = import_module(f"ifthen.cli.{cmd_name}").command
-        return command
+        return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = filter(None, (self.get_command(ctx, name) for name in COMMANDS))
         with formatter.section("Commands"):  # click would cut each summary to one line
-            formatter.write_dl(
-                [(name, self.get_command(ctx, name).get_short_help_str(200)) for name in COMMANDS]
-            )
+            formatter.write_dl([(str(each.name), each.get_short_help_str(200)) for each in commands])
+
+    def make_context(self, *args: Any, **options: Any) -> click.Context:
+        with output.reporting(as_json=False):  # --help and --version print from here
+            return super().make_context(*args, **options)
 
     def invoke(self, ctx: click.Context) -> None:
-        try:
+        with output.reporting(as_json="--json" in ctx.args):
             super().invoke(ctx)
-        except MemoryError:
-            fail(LimitError("This machine ran out of memory."))
-        except Error as error:
-            fail(error)
-        except KeyboardInterrupt:  # click's status for this, 1, would mean that a claim is refuted
-            click.echo("Stopped.", err=True)
-            sys.exit(130)
-
-
-def fail(error: Error) -> None:
-    click.echo(printable(f"{'Conflict' if error.exit_status == 3 else 'Error'}: {error}"), err=True)
-    sys.exit(error.exit_status)
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    "ifthen",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="ifthen")
 def main() -> None:
@@ -66,7 +62,8 @@ def main() -> None:
 
     Try: ifthen run ski-trip
 
-    Exit status: 0 done, 1 a claim is refuted, 2 bad input, 3 conflict, 4 a limit was met.
+    Exit status: 0 done, 1 a claim is refuted, 2 bad input, 3 conflict, 4 a limit was met, 5 output could not
+    be written, 70 a fault in ifthen itself, 130 interrupted.
     """
     if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows cannot take a Greek name
         sys.stdout.reconfigure(errors="backslashreplace")

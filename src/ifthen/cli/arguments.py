@@ -1,7 +1,6 @@
 """ifthen arguments"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -29,7 +28,6 @@ _STRENGTH = "a number, an expression, or `probability 0.9`. By default the model
 @click.option("--at-once/--in-turn", default=None, help="Learn the premises together, or the minor one last.")
 @options.divergences
 @options.readings
-@options.keep_structure
 @sweep.takes_grid
 @options.as_json
 @takes_workers
@@ -43,7 +41,6 @@ def command(
     at_once: bool | None,
     divergences: Sequence[str],
     readings: Sequence[str],
-    keep_structure: bool | None,
     over: Sequence[str],
     csv: str | None,
     pictures: Sequence[str],
@@ -58,8 +55,7 @@ def command(
     """
     varied = {text.partition("=")[0].strip() for text in over} - set(model.parameters)
     strengths = {name: _strength(name, text, varied) for name, text in [("major", major), ("minor", minor)]}
-    problem = argued(model, antecedent, consequent, at_once=at_once, **strengths).problem
-    problem = replace(problem, settings=problem.configured(keep_structure=keep_structure))
+    problem = argued(model.problem, antecedent, consequent, at_once=at_once, **strengths)
     if not over:
         if csv or pictures:
             raise InputError("--csv and --plot need something to vary.", hint="Add, say, --over minor.")
@@ -67,7 +63,7 @@ def command(
         return
     if as_json:
         raise InputError("--json describes one point.", hint="With --over, use --csv.")
-    grid = sweep.grid(problem, over, bool(pictures), problem.settings.keep_structure)
+    grid = sweep.grid(problem, over, bool(pictures))
     settings: dict[str, Any] = {
         "divergence": sweep.axis_or_one(divergences),
         "reading": sweep.axis_or_one(readings),
@@ -100,7 +96,9 @@ def _premises(
     problem: Problem, values: Mapping[str, float], divergences: Sequence[str], readings: Sequence[str]
 ) -> str:
     assert problem.major_premise and problem.minor_premise
-    settings = problem.configured(next(iter(divergences), None), next(iter(readings), None))
+    settings = problem.configured(
+        divergence=next(iter(divergences), None), reading=next(iter(readings), None)
+    )
     facts = [f"divergence {settings.divergence.name}"] * (len(divergences) < 2)
     facts += [f"{settings.reading} reading"] * (len(readings) < 2) + [sweeps.setting(values)] * bool(values)
     lines = [

@@ -1,6 +1,5 @@
-"""The arguments and options that several commands share, and how commands print."""
+"""The arguments and options that several commands share."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -10,19 +9,13 @@ from typing import Any
 import click
 
 import ifthen
+from ifthen.cli.output import say as say
+from ifthen.cli.output import say_json as say_json
+from ifthen.cli.output import show as show
 from ifthen.compiler.problem import parse_number
 from ifthen.compiler.statements import READINGS
 from ifthen.errors import InputError
 from ifthen.solvers.divergences import NAMED
-from ifthen.views.wording import printable
-
-
-def say(text: str) -> None:
-    click.echo(printable(text))
-
-
-def say_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
 def assignments(texts: Sequence[str], option: str, example: str) -> dict[str, str]:
@@ -88,50 +81,94 @@ readings = click.option(
     callback=_choices(list(READINGS)),
     help=f"{', '.join(READINGS)}. {_SEVERAL}",
 )
-keep_structure = click.option(
-    "--keep-structure/--no-keep-structure", default=None, help="Keep the prior's graph in the posterior."
-)
 ask = click.option("--ask", "questions", metavar="E", multiple=True, help='A question, such as "Q(C | A)".')
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+_MODEL = [
+    click.argument("source", metavar="MODEL"),
+    click.option(
+        "--learn", metavar="S", multiple=True, help="A statement. Together, these form one more stage."
+    ),
+    click.option("--set", "values", metavar="NAME=VALUE", multiple=True, help="A parameter's value."),
+    click.option("--weight", metavar="COLUMN", help="The column of weights, if MODEL is a table of rows."),
+    click.option(
+        "--drop-blank", metavar="COLUMN", multiple=True, help="Leave out a table's rows that are blank here."
+    ),
+    click.option(
+        "--keep-blank", metavar="COLUMN", multiple=True, help="Treat blank as a state of this column."
+    ),
+    click.option(
+        "--keep-weights", metavar="LOW HIGH", nargs=2, help="Bounds on the factor on each row's weight."
+    ),
+    click.option(
+        "--keep-structure/--no-keep-structure", default=None, help="Keep the prior's graph in the posterior."
+    ),
+]
+
+
+def _decorated(command: Callable[..., None], decorators: Sequence[Callable[..., Any]]) -> Callable[..., None]:
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def model_parameters() -> list[click.Parameter]:
+    """MODEL and the options that every command on a model takes."""
+    return click.command()(_decorated(lambda: None, _MODEL)).params
 
 
 def takes_model(command: Callable[..., None]) -> Callable[..., None]:
     """Adds MODEL and the options that change it, and passes the command `model` and `parameters` instead."""
 
-    @click.argument("source", metavar="MODEL")
-    @click.option(
-        "--learn", metavar="S", multiple=True, help="A statement. Together, these form one more stage."
-    )
-    @click.option("--set", "values", metavar="NAME=VALUE", multiple=True, help="A parameter's value.")
-    @click.option("--weight", metavar="COLUMN", help="The column of weights, if MODEL is a table of rows.")
-    @click.option(
-        "--drop-blank", metavar="COLUMN", multiple=True, help="Leave out a table's rows that are blank here."
-    )
-    @click.option(
-        "--keep-blank", metavar="COLUMN", multiple=True, help="Treat blank as a state of this column."
-    )
-    @click.option(
-        "--keep-weights", metavar="LOW HIGH", nargs=2, help="Bounds on the factor on each row's weight."
-    )
     @wraps(command)
-    def loading(
-        source: str,
-        learn: Sequence[str],
-        values: Sequence[str],
-        weight: str | None,
-        drop_blank: Sequence[str],
-        keep_blank: Sequence[str],
-        keep_weights: tuple[str, str] | None,
-        **rest: Any,
-    ) -> None:
-        model = ifthen.load(source, weight=weight, drop_blank=drop_blank, keep_blank=keep_blank).learn(*learn)
-        if keep_weights:
-            low, high = map(parse_number, keep_weights)
-            model = model.extend(f"keep weights within [{low!r}, {high!r}]")
-        parameters = {
-            name: parse_number(text) for name, text in assignments(values, "--set", "s=0.7").items()
-        }
+    def loading(**given: Any) -> None:
+        own = {str(parameter.name): given.pop(str(parameter.name)) for parameter in model_parameters()}
+        model = _model(own)
+        texts = assignments(own["values"], "--set", "s=0.7")
+        parameters = {name: parse_number(text) for name, text in texts.items()}
         model.problem.values(parameters)
-        command(model=model, parameters=parameters, **rest)
+        command(model=model, parameters=parameters, **given)
 
-    return loading
+    return _decorated(loading, _MODEL)
+
+
+def takes_one_model(command: Callable[..., None]) -> Callable[..., None]:
+    """As `takes_model`, with one --divergence and one --reading, which also go into the model."""
+
+    @wraps(command)
+    def choosing(model: ifthen.Model, divergence: str | None, reading: str | None, **rest: Any) -> None:
+        command(model=model.configured(divergence=divergence, reading=reading), **rest)
+
+    return takes_model(divergence(reading(choosing)))
+
+
+def keep_structure(command: Callable[..., None]) -> Callable[..., None]:
+    """For commands that still expect this argument, which `takes_model` now puts into the model."""
+    return wraps(command)(lambda **given: command(keep_structure=None, **given))
+
+
+def _model(given: dict[str, Any]) -> ifthen.Model:
+    model = ifthen.load(
+        given["source"], **{name: given[name] for name in ("weight", "drop_blank", "keep_blank")}
+    )
+    model = model.learn(*given["learn"]) if given["learn"] else model
+    bounds = given["keep_weights"] and tuple(map(parse_number, given["keep_weights"]))
+    return model.configured(keep_structure=given["keep_structure"], keep_weights=bounds)
+
+
+def repeated() -> list[str]:
+    """The words that give another command the same MODEL, statements and settings. --set is left out."""
+    context = click.get_current_context()
+    shared = {parameter.name for parameter in model_parameters()} - {"source", "values"}
+    words = ["./" * context.params["source"].startswith("-") + context.params["source"]]
+    for option in context.command.params:
+        given = context.params.get(str(option.name))
+        if option.name not in {*shared, "divergence", "reading"} or given is None:
+            continue
+        if isinstance(given, bool):
+            words += option.opts[:1] if given else option.secondary_opts[:1]
+            continue
+        for each in given if option.multiple else [given]:
+            words += [option.opts[0], *(each if option.nargs > 1 else [each])]
+    return words

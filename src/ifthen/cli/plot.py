@@ -7,7 +7,6 @@ import click
 from ifthen import InputError, Model
 from ifthen.cli import options
 from ifthen.cli.sweep import check_targets, save
-from ifthen.views.plots import plot_graph, plot_shifts
 
 
 @click.command("plot")
@@ -18,7 +17,6 @@ from ifthen.views.plots import plot_graph, plot_shifts
 @options.ask
 @options.divergences
 @options.readings
-@options.keep_structure
 def command(
     model: Model,
     parameters: dict[str, float],
@@ -28,7 +26,6 @@ def command(
     questions: Sequence[str],
     divergences: Sequence[str],
     readings: Sequence[str],
-    keep_structure: bool | None,
 ) -> None:
     """Draw the prior beside the posterior, or the network, to .png, .svg or .pdf files.
 
@@ -38,13 +35,12 @@ def command(
 
     check_targets(model, None, pictures)
     if prior or (graph and not model.problem.learned):
-        save(plot_graph(model), pictures)
+        save(model.plot_graph(), pictures)
         return
     choices = options.side_by_side(readings, divergences)
     if graph and len(choices) > 1:
         raise InputError("--graph shades by one posterior, so it needs one reading and one divergence.")
     results = {
-        heading or "posterior": model.solve(parameters, keep_structure=keep_structure, **choice)
-        for heading, choice in choices.items()
+        heading or "posterior": model.solve(parameters, **choice) for heading, choice in choices.items()
     }
-    save(plot_shifts(results["posterior"]) if graph else bars.figure(results, questions), pictures)
+    save(results["posterior"].plot_graph() if graph else bars.figure(results, questions), pictures)

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from ifthen import Conflict, InputError, Model, Result
-from ifthen.cli import options
-from ifthen.views.terminal import report
+from ifthen.cli import options, output
+from ifthen.views import updates
 
 
 @click.command("run")
@@ -17,7 +17,6 @@ from ifthen.views.terminal import report
 @click.option("--only-asked", is_flag=True, help="Leave out the model's own questions.")
 @options.divergences
 @options.readings
-@options.keep_structure
 @click.option("--save", metavar="FILE", help="Write the revised network, or the rows with their new weights.")
 @options.as_json
 def command(
@@ -27,7 +26,6 @@ def command(
     only_asked: bool,
     divergences: Sequence[str],
     readings: Sequence[str],
-    keep_structure: bool | None,
     save: str | None,
     as_json: bool,
 ) -> None:
@@ -37,27 +35,33 @@ def command(
     """
     if only_asked:
         model = replace(model, problem=replace(model.problem, questions=()))
-    model = model.ask(*questions)
+    model = model.ask(*questions) if questions else model
     choices = options.side_by_side(readings, divergences)
     if save and len(choices) > 1:
         raise InputError("--save writes one posterior, so it needs one reading and one divergence.")
     results, conflicts = {}, []
     for heading, choice in choices.items():
         try:
-            results[heading] = model.solve(parameters, keep_structure=keep_structure, **choice)
+            results[heading] = model.solve(parameters, **choice)
         except Conflict as conflict:
             conflict.message = f"({heading}) {conflict.message}" if heading else conflict.message
             conflicts.append(conflict)
-    if results and as_json:
-        summaries = [_summary(result) for result in results.values()]
-        options.say_json(summaries[0] if len(choices) == 1 else {"results": summaries})
-    elif results:
-        options.say(report(results))
-    if conflicts:
+    if not results:
         raise conflicts[0]
+    # Everything that can fail comes before anything is printed, so that JSON is one object.
+    summaries = [_summary(result) for result in results.values() if as_json]
+    report = [] if as_json else updates.report(results, strict=True)
     if save:
         results[""].save(save)
-        click.echo(f"Saved to {save}.", err=True)
+    if as_json:
+        errors = {"errors": list(map(output.error_summary, conflicts))} if conflicts else {}
+        output.say_json(summaries[0] if len(choices) == 1 else {"results": summaries} | errors)
+    output.show(report)
+    if save:
+        output.say(f"Saved to {save}.", aside=True)
+    if conflicts:
+        conflicts[0].others += tuple(conflicts[1:])
+        raise conflicts[0]
 
 
 def _summary(result: Result) -> dict[str, Any]:
@@ -65,8 +69,13 @@ def _summary(result: Result) -> dict[str, Any]:
     return {
         "answers": answers,
         "divergence": result.divergence,
+        "finite_part": result.finite_part,
         "residual": result.residual,
         "notes": result.notes,
+        "statements": [
+            vars(each) | {"reached": [vars(end) | {"miss": end.miss} for end in each.reached]}
+            for each in result.statements
+        ],
         "settings": {
             "divergence": result.divergence_name,
             "reading": result.reading,

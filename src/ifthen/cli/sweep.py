@@ -45,7 +45,6 @@ def takes_grid(command: Callable[..., None]) -> Callable[..., None]:
 @options.ask
 @options.divergences
 @options.readings
-@options.keep_structure
 @takes_workers
 def command(
     model: Model,
@@ -57,7 +56,6 @@ def command(
     questions: Sequence[str],
     divergences: Sequence[str],
     readings: Sequence[str],
-    keep_structure: bool | None,
     workers: Workers,
 ) -> None:
     """Answer a model's questions, or those of --ask, over a grid of parameters, readings and divergences.
@@ -72,17 +70,11 @@ def command(
         raise InputError("Say what to vary, with --over NAME.", hint=hint)
     sweep = prepare(
         model.problem,
-        grid(
-            model.problem,
-            over,
-            bool(pictures),
-            model.problem.configured(keep_structure=keep_structure).keep_structure,
-        ),
+        grid(model.problem, over, bool(pictures)),
         questions,
         parameters=parameters,
         divergence=axis_or_one(divergences),
         reading=axis_or_one(readings),
-        keep_structure=keep_structure,
     )
     if pictures:
         plots.drawn_axes(sweep, kind)
@@ -97,13 +89,15 @@ def axis_or_one(names: Sequence[str]) -> Sequence[str] | str | None:
     return names if len(names) > 1 else next(iter(names), None)
 
 
-def grid(problem: Problem, texts: Sequence[str], fine: bool, slow: bool) -> dict[str, Array]:
+def grid(problem: Problem, texts: Sequence[str], fine: bool) -> dict[str, Array]:
     """The values of each --over. A range without a count gets more of them for a `fine` picture."""
     ranges = options.assignments(
         [text if "=" in text else text + "=" for text in texts], "--over", "s=0:1:21"
     )
     free = sum(not text or text.count(":") == 1 for text in ranges.values())
-    usual = 11 if free > 2 else 21 if not fine else 41 if slow and free > 1 else 201
+    usual = (
+        11 if free > 2 else 21 if not fine else 41 if problem.settings.keep_structure and free > 1 else 201
+    )
     makers = {name: _range(problem, name, text, usual) for name, text in ranges.items()}
     require_room([count for count, _ in makers.values()], 1)
     return {name: make() for name, (_, make) in makers.items()}

@@ -15,7 +15,7 @@ from ifthen.explorer.scene import Scene, parsed
 from ifthen.formats.tables.writing import write_rows
 from ifthen.language import syntax
 from ifthen.language.tokens import quoted
-from ifthen.views import html_tables, notebook, svg_network
+from ifthen.views import svg_network, updates
 from ifthen.views.svg_curves import Curves
 from ifthen.views.verdicts import spelled
 
@@ -72,7 +72,7 @@ def _results(scene: Scene) -> dict[str, Result | None]:
 
 def _network(scene: Scene) -> str:
     results = _results(scene)
-    return svg_network.network(results, notebook.unrevised(scene.model, scene.values, results))[0].svg()
+    return svg_network.network(results, scene.unrevised(results))[0].svg()
 
 
 def _numbers(scene: Scene) -> str:
@@ -83,10 +83,10 @@ def _numbers(scene: Scene) -> str:
         for name in scene.written_settings
     ]
     rows += [[name, *[value] * (1 + len(results))] for name, value in scene.values.items()]
-    answers, _ = html_tables.answer_rows(scene.model.problem.questions, results)
+    answers, _ = updates.answer_rows(scene.model.problem.questions, results)
     rows += [[label, *values] for label, values in answers.items()]
     marginals = [result and result.marginals() for result in results.values()]
-    for name, states in notebook.unrevised(scene.model, scene.values, results).prior_marginals().items():
+    for name, states in scene.unrevised(results).prior_marginals().items():
         for state, prior in states.items():
             if (label := f"Q({quoted(name)} = {quoted(state)})") not in answers:
                 rows.append([label, prior, *(own and own[name][state] for own in marginals)])

@@ -1,92 +1,49 @@
-"""Worker processes that can be stopped. A thread could not be, and it would share the interpreter's lock."""
+"""A worker process for the server's event loop, which stops a job that nobody waits for any longer."""
 
 import asyncio
-import os
-import pickle
-import signal
-import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
-from ifthen.errors import LimitError
+from ifthen.errors import LimitError, OutOfTime
+from ifthen.processes import Worker
 
-HEADER = 8  # bytes that give the length of a reply
 _GRACE = 1.0  # seconds between looks at whether a job is still wanted; a new process costs about as much
-_GROUPS = hasattr(os, "killpg")
-_ENVIRONMENT = {
-    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
-    "PYTHONWARNINGS": "ignore:resource_tracker",  # which tidies up after a proof that was stopped, and says so
-}
+_IDLE_SECONDS = 24 * 3600
+_JOBS = "ifthen.explorer.worker"
 
 
 class Lane:
     """One process, which does one job at a time and keeps its caches between them."""
 
     def __init__(self, time_limit: float, niceness: int = 0) -> None:
-        self._time_limit, self._niceness = time_limit, niceness
-        self._process: asyncio.subprocess.Process | None = None
-        self._turn, self._ready = asyncio.Lock(), False
+        self._worker = Worker(f"{_JOBS}:prepare", niceness, _IDLE_SECONDS)
+        self._call = partial(self._worker.call, seconds=time_limit)
+        self._thread, self._turn = ThreadPoolExecutor(1), asyncio.Lock()
 
-    async def start(self) -> asyncio.subprocess.Process:
-        if self._process is None or self._process.returncode is not None:
-            # -P keeps a stray module in the user's folder from being imported.
-            command = ["-P", "-m", "ifthen.explorer.worker", str(self._time_limit), str(self._niceness)]
-            pipe, self._ready = asyncio.subprocess.PIPE, False
-            self._process = await asyncio.create_subprocess_exec(
-                sys.executable,
-                *command,
-                stdin=pipe,
-                stdout=pipe,
-                env=os.environ | _ENVIRONMENT,
-                process_group=0 if _GROUPS else None,
-            )
-        return self._process
+    async def start(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(self._worker.start))
 
     async def stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(ProcessLookupError, PermissionError):
-                if _GROUPS:  # a proof has a process of its own
-                    os.killpg(process.pid, signal.SIGTERM)
-                process.kill()
-            await process.communicate()
+        await asyncio.to_thread(self._worker.stop)
 
-    async def run(self, job: object, abandoned: Callable[[], Awaitable[bool]]) -> Any:
+    async def run(self, job: tuple[str, Any], abandoned: Callable[[], Awaitable[bool]]) -> Any:
         """The job's reply. If it runs past the time limit, or nobody waits for it, its process is replaced."""
         async with self._turn:
             if await abandoned():
                 raise LimitError("The request was withdrawn.")
-            process = await self.start()
-            if not self._ready:  # the time that it takes to start is not the job's
-                assert process.stdout
-                self._ready = bool(await process.stdout.read(1))
-            exchange = asyncio.create_task(_exchange(process, job))
+            call = asyncio.wrap_future(self._thread.submit(self._call, f"{_JOBS}:reply", *job))
+            while not (await asyncio.wait([call], timeout=_GRACE))[0]:
+                if await abandoned():
+                    await self.stop()
             try:
-                async with asyncio.timeout(self._time_limit):
-                    while not (await asyncio.wait([exchange], timeout=_GRACE))[0]:
-                        if await abandoned():
-                            raise ConnectionError
-                return exchange.result()
-            except TimeoutError:
-                message = f"This was stopped at the time limit of {self._time_limit:g} seconds."
-                hint = "Make the model smaller, or start the explorer with a higher --time-limit."
-            except (ConnectionError, EOFError):
-                message, hint = (
-                    "The computation was stopped before its end.",
-                    "It may have run out of memory.",
-                )
-            finally:
-                exchange.cancel()
-                await asyncio.gather(exchange, return_exceptions=True)
-            await self.stop()
-            await self.start()
-            raise LimitError(message, hint=hint)
-
-
-async def _exchange(process: asyncio.subprocess.Process, job: object) -> Any:
-    assert process.stdin and process.stdout
-    process.stdin.write(pickle.dumps(job))
-    await process.stdin.drain()
-    length = int.from_bytes(await process.stdout.readexactly(HEADER))
-    return pickle.loads(await process.stdout.readexactly(length))
+                reply = call.result()
+            except LimitError as error:
+                if isinstance(error, OutOfTime):
+                    error.hint = "Make the model smaller, or start the explorer with a higher --time-limit."
+                await self.start()
+                raise
+            if job[0] == "view":
+                self._thread.submit(self._call, f"{_JOBS}:warm_up", job[1])
+            return reply

@@ -10,10 +10,10 @@ from ifthen.formats import FORMATS
 from ifthen.language import syntax
 from ifthen.priors.rows import Rows
 from ifthen.studies.arguments import argued, endorse
-from ifthen.studies.claims import check
 from ifthen.studies.tasks import Workers
-from ifthen.views import html_tables, notebook, svg_network
+from ifthen.views import notebook, svg_network, updates
 from ifthen.views.markup import tag
+from ifthen.views.report import Styled, Table, as_html
 from ifthen.views.svg_curves import round_step
 
 _TABLE_FORMATS = [[".csv", "Comma-separated text"], [".xlsx", "Excel"], [".parquet", "Parquet"]]
@@ -43,10 +43,11 @@ def view(scene: Scene) -> dict[str, Any]:
     for error in list(errors.values())[:1]:
         alike = [heading for heading, other in errors.items() if other.message == error.message]
         reply["problem"] = described(error, ", ".join(alike) if len(alike) < len(results) else "")
-    reply["answers"], undefined = html_tables.answers(problem, results) if reply["solved"] else ("", None)
-    reply["learned"] = html_tables.statements(results) + html_tables.remarks(results)
+    answers, undefined = updates.answers(results, updates.MOST_TRACED)
+    reply["answers"] = as_html([answers])
+    reply["learned"] = as_html([*updates.statements(results), *updates.remarks(results)])
     try:
-        drawing, caption = svg_network.network(results, notebook.unrevised(model, scene.values, results))
+        drawing, caption = svg_network.network(results, scene.unrevised(results))
         reply |= {"network": drawing.svg(), "caption": caption, "width": drawing.width}
     except Error as error:
         reply |= {"network": "", "caption": f"There is no picture. {error.message}", "width": 0}
@@ -78,20 +79,20 @@ def _slider(parameter: Parameter, value: float) -> dict[str, Any]:
 
 
 def inferences(scene: Scene) -> dict[str, Any]:
-    problem = argued(scene.model, scene.antecedent or None, scene.consequent or None).problem
+    problem = argued(scene.model.problem, scene.antecedent or None, scene.consequent or None)
     found = {
         h: endorse(problem, problem.configured(**own), scene.values) for h, own in scene.variants.items()
     }
     first, rows = next(iter(found.values())), []
     for name, premise in first.minor_premises.items():
         values = [first.priors[name], *(own.endorsements.get(name) for own in found.values())]
-        argument = [tag("strong", name), f" {premise}, so {first.conclusions[name]}"]
-        rows.append([argument, *map(html_tables.value, values)])
+        argument = f" {premise}, so {first.conclusions[name]}"
+        rows.append([Styled(name + argument, [tag("strong", name), argument]), *map(updates.value, values)])
     remarks = [f"{first.order}."] if first.order and len(found) == 1 else []
     remarks.append(f"The minor premise is learned {'together with' if first.at_once else 'after'} the rest.")
     if clashing := dict.fromkeys(name for own in found.values() for name in own.conflicts):
         remarks.append(f"The premises clash for {', '.join(clashing)}.")
-    table = html_tables.table(["Inference", "Prior", *html_tables.headings(found)], rows)
+    table = Table(["Inference", "Prior", *updates.headings(found)], rows).html()
     return {"html": table, "caption": " ".join(remarks)}
 
 
@@ -99,7 +100,7 @@ def claims(scene: Scene) -> dict[str, Any]:
     """The sliders do not matter here, except those of numbers that have no range."""
     fixed = {name: value for name, value in scene.values.items() if not scene.model.parameters[name].range}
     effort: dict[str, Any] = {"points": 20_000, "proof_seconds": 0} if scene.effort == "quick" else {}
-    verdicts = check(scene.model, fixed, **scene.settings, **effort, executor=Workers(cores=1))
+    verdicts = scene.model.check(fixed, **scene.settings, **effort, executor=Workers(cores=1))
     return {
         "html": notebook.verdict_list(verdicts, buttons=True),
         "complete": not effort or all(verdict.status != "unrefuted" for verdict in verdicts),

@@ -14,6 +14,7 @@ from ifthen.explorer.documents import TEXT_BYTES, Documents
 from ifthen.language import syntax
 from ifthen.language.parser import parse_lines
 from ifthen.solvers.divergences import NAMED
+from ifthen.studies.solved import Solved, unrevised
 from ifthen.worlds.beliefs import Beliefs
 
 CHOICES = {"reading": list(READINGS), "divergence": list(NAMED)}
@@ -115,6 +116,10 @@ class Scene:
             except Error as error:
                 results[heading], errors[heading] = None, error
         return results, errors
+
+    def unrevised(self, results: dict[str, Result | None]) -> Solved:
+        """An update that holds the prior: one of these, or else that of learning nothing."""
+        return next(filter(None, results.values()), None) or unrevised(self.model.problem, self.values)
 
 
 @lru_cache(maxsize=1)

@@ -13,7 +13,7 @@ from ifthen.compiler.expressions import Term
 from ifthen.engine.plan import Plan
 from ifthen.explorer.panels import slider_range
 from ifthen.explorer.scene import Scene
-from ifthen.views import html_tables
+from ifthen.views import updates
 from ifthen.views.markup import joined
 from ifthen.views.svg_curves import Curves
 
@@ -86,7 +86,7 @@ def advance(scene: Scene) -> tuple[Curves, bool]:
     model = scene.model
     if not model.parameters:
         raise InputError("A curve needs a parameter.", hint="Add a line such as `let s = 0.5`, and use s.")
-    asked = () if model.problem.questions else html_tables.moved_most(scene.solved()[0])
+    asked = () if model.problem.questions else updates.moved_most(scene.solved()[0])
     if not (model.problem.questions or asked):
         raise InputError("A curve needs a question.", hint="Add a line such as `ask Q(A)`.")
     variants = tuple((heading, tuple(settings.items())) for heading, settings in scene.variants.items())

@@ -1,18 +1,14 @@
-"""The program that a lane runs. It takes (job, scene) pairs from its input until that closes."""
+"""What a lane's process runs."""
 
-import faulthandler
-import os
-import pickle
-import signal
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from ifthen import compiled
 from ifthen.errors import Error, LimitError
 from ifthen.explorer import downloads, panels, tracing
-from ifthen.explorer.lanes import HEADER
 from ifthen.explorer.scene import Scene, described
 from ifthen.inference import passing_kernels
 
@@ -27,7 +23,7 @@ _JOBS: dict[str, Callable[[Scene], Any]] = {
 }
 
 
-def _reply(job: str, scene: Scene) -> Any:
+def reply(job: str, scene: Scene) -> Any:
     try:
         return _JOBS[job](scene)
     except Error as error:
@@ -41,32 +37,17 @@ def _reply(job: str, scene: Scene) -> Any:
 
 
 def _slides_a_large_network(scene: Scene) -> bool:
-    model = vars(scene).get("model")  # if it could be read
-    return bool(
-        model and model.parameters and len(getattr(model.problem.prior, "parents", ())) >= _WORTH_COMPILING
-    )
+    model = scene.model
+    return bool(model.parameters and len(getattr(model.problem.prior, "parents", ())) >= _WORTH_COMPILING)
 
 
-def main(time_limit: float, niceness: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server ends this process
-    if hasattr(os, "nice"):
-        os.nice(niceness)
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever a library prints must not get among the replies
-    replies.write(b"!")  # ready
-    replies.flush()
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        faulthandler.dump_traceback_later(time_limit + 5, exit=True)  # in case the server has been killed
-        job, scene = pickle.load(sys.stdin.buffer)
-        reply = pickle.dumps(_reply(job, scene))
-        faulthandler.cancel_dump_traceback_later()
-        replies.write(len(reply).to_bytes(HEADER) + reply)
-        replies.flush()
-        if job == "view" and "numba" not in sys.modules and _slides_a_large_network(scene):
-            # Numba would otherwise start some way into the first drag. Now the user is still looking.
+def prepare() -> None:
+    """Naming this function makes a new process import the jobs before the first one arrives."""
+
+
+def warm_up(scene: Scene) -> None:
+    """Load Numba while the user is still looking, or it would start some way into the first drag."""
+    with suppress(Error):
+        if "numba" not in sys.modules and _slides_a_large_network(scene):
             compiled.kernels(passing_kernels, compiled.PATIENCE)
-            _reply(job, scene)
-
-
-if __name__ == "__main__":
-    main(float(sys.argv[1]), int(sys.argv[2]))
+            reply("view", scene)

@@ -9,20 +9,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from numbers import Real
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from ifthen.arithmetic import quietly
 from ifthen.compiler.expressions import INFERENCES, Inference
 from ifthen.compiler.problem import Problem
-from ifthen.compiler.settings import DivergenceLike, Settings
+from ifthen.compiler.settings import Settings
 from ifthen.engine.update import Update
 from ifthen.errors import Conflict, InputError
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_each, parse_event, parse_lines, parse_statement
 from ifthen.tolerances import TOLERANCE
-
-if TYPE_CHECKING:
-    from ifthen.model import Model
 
 ASYMMETRY = "MP - MT"
 
@@ -66,50 +63,17 @@ class Arguments:
         return 0.0 if math.isclose(a, b, rel_tol=TOLERANCE) else a - b
 
 
-def arguments(
-    model: "Model",
-    antecedent: str | None = None,
-    consequent: str | None = None,
-    *,
-    major: Strength = None,
-    minor: Strength = None,
-    at_once: bool | None = None,
-    parameters: Mapping[str, float] | None = None,
-    divergence: DivergenceLike | None = None,
-    reading: str | None = None,
-    keep_structure: bool | None = None,
-) -> Arguments:
-    """The endorsements of MP, DA, AC and MT from a conditional. `argued` describes the premises.
-
-    Raises Conflict if no beliefs satisfy the premises of one of them.
-    """
-    major, minor = (str(given) if isinstance(given, Real) else given for given in (major, minor))
-    problem = argued(model, antecedent, consequent, major=major, minor=minor, at_once=at_once).problem
-    found = endorse(problem, problem.configured(divergence, reading, keep_structure), parameters)
-    for conflict in found.conflicts.values():
-        raise conflict
-    return found
-
-
 def argued(
-    model: "Model",
+    problem: Problem,
     antecedent: str | None = None,
     consequent: str | None = None,
     *,
     major: Strength = None,
     minor: Strength = None,
     at_once: bool | None = None,
-) -> "Model":
-    """This model with the premises of the four inferences, asking MP, DA, AC, MT and MP - MT, for sweeps.
-
-    The conditional is by default the last that the model learns. One that it does not learn is added as a
-    further stage. `major` and `minor` are the premises' strengths, by default the model's own, or else 1.
-    Each may be an expression, or read "probability 0.9". A number becomes a parameter, called major or minor.
-
-    The minor premise is learned `at_once` with the last stage, or in turn. The default is what the model's
-    `minor premise` line says. Without one it is at once if `minor` is given, as in the paper; else in turn.
-    """
-    problem, own = model.problem, model.problem.minor_premise
+) -> Problem:
+    """The problem with the premises and questions of the four inferences, as `Model.argued` describes them."""
+    own = problem.minor_premise
     known, premise = _major_premise(problem, antecedent, consequent)
     if major is not None:
         problem, degree = _degree(problem, "major", major)
@@ -131,7 +95,7 @@ def argued(
             f"The model defines {name}, which hides the inference of that name.", hint="Rename it."
         )
     problem = problem.extended([])
-    return replace(model, problem=replace(problem, questions=tuple(problem.asking([*INFERENCES, ASYMMETRY]))))
+    return replace(problem, questions=tuple(problem.asking([*INFERENCES, ASYMMETRY])))
 
 
 def endorse(problem: Problem, settings: Settings, parameters: Mapping[str, float] | None) -> Arguments:

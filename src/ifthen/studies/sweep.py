@@ -22,8 +22,6 @@ from ifthen.studies.tasks import Workers, as_workers
 if TYPE_CHECKING:
     import xarray
 
-    from ifthen.model import Model
-
 NUMBERS = 2**28  # in a result, which then takes 2 GiB
 SINGLE_UPDATES = 10**6  # points of a sweep whose updates cannot be batched
 STATUSES = np.array([status.name.lower() for status in Status], dtype=object)
@@ -70,7 +68,7 @@ class Sweep:
     def run(self, executor: Executor | Workers | None = None) -> "Swept":
         workers, blocks = as_workers(executor), list(self._blocks())
         values, status = np.empty((len(self.questions), *self.shape)), np.empty(self.shape, np.int8)
-        outcomes = workers.map(_evaluate, [task for _, task in blocks])
+        outcomes = workers.map(_evaluate, [task for _, task in blocks], "Sweeping")
         for (place, _), outcome in zip(blocks, outcomes, strict=True):
             shape = status[place].shape
             status[place] = outcome.status.reshape(shape)
@@ -159,36 +157,6 @@ class Swept:
         return xarray.Dataset(variables, dict(sweep.axes), {**sweep.fixed, **constant})
 
 
-def sweep(
-    model: "Model",
-    grid: Mapping[str, Any],
-    ask: str | Sequence[str] | None = None,
-    *,
-    parameters: Mapping[str, float] | None = None,
-    divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
-    reading: str | Sequence[str] | None = None,
-    keep_structure: bool | None = None,
-    executor: Executor | Workers | None = None,
-) -> "xarray.Dataset":
-    """The questions' values at every combination of the values that `grid` lists for some parameters.
-
-    The result has a variable for each question, named by its text, and a `status`: solved, conflict,
-    undefined, invalid or unsolved. A question without a value at a point is NaN there. A list of divergences
-    or of readings is one more axis. `parameters` sets those that do not vary. Long sweeps use every core, or
-    the given concurrent.futures.Executor.
-    """
-    prepared = prepare(
-        model.problem,
-        grid,
-        ask,
-        parameters=parameters,
-        divergence=divergence,
-        reading=reading,
-        keep_structure=keep_structure,
-    )
-    return prepared.run(executor).dataset()
-
-
 def prepare(
     problem: Problem,
     grid: Mapping[str, Any],
@@ -197,14 +165,14 @@ def prepare(
     parameters: Mapping[str, float] | None = None,
     divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
     reading: str | Sequence[str] | None = None,
-    keep_structure: bool | None = None,
+    **options: Any,
 ) -> Sweep:
-    """Check the arguments of `sweep`, before any work starts."""
+    """Check the arguments of `Model.sweep`, before any work starts."""
     if not isinstance(grid, Mapping):
         raise InputError(
             "Give the grid as a dict of parameters and their values, such as {'s': [0, 0.5, 1]}."
         )
-    fixed, listed, single = problem.values(parameters), dict(grid), {}
+    fixed, listed, single = problem.values(parameters), dict(grid), dict(options)
     for name, given in {"reading": reading, "divergence": divergence}.items():
         if given is not None and name in listed:
             raise InputError(f"The {name} is given twice: in the grid, and as an argument.")
@@ -212,7 +180,7 @@ def prepare(
             listed[name] = given
         else:
             single[name] = given
-    settings = problem.configured(keep_structure=keep_structure, **single)  # type: ignore[arg-type]
+    settings = problem.configured(**single)
     listed = {name: values if _is_list(values) else [values] for name, values in listed.items()}
     questions = _questions(problem, ask, listed)
     require_room([len(values) for values in listed.values()], len(questions))

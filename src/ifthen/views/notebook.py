@@ -1,34 +1,27 @@
 """How models, results and verdicts show themselves in a notebook."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
+from ifthen.compiler.problem import Problem
 from ifthen.errors import Error
-from ifthen.views import html_tables, svg_network
-from ifthen.views.html_tables import Results, table
-from ifthen.views.markup import Content, Markup, joined, tag
-from ifthen.views.verdicts import explanation
+from ifthen.studies.claims import Verdict
+from ifthen.studies.solved import Solved, unrevised
+from ifthen.views import svg_network, updates, verdicts
+from ifthen.views.markup import Markup, joined, tag
+from ifthen.views.report import Block, Picture, Table, for_notebook
 from ifthen.views.wording import number
 
-if TYPE_CHECKING:
-    from ifthen.model import Model
-    from ifthen.result import Result
-    from ifthen.studies.claims import Verdict
 
-_STYLE = Markup(
-    "<style>.ifthen{display:flex;flex-wrap:wrap;gap:4px 24px;align-items:start}"
-    ".ifthen>p{flex-basis:100%;margin:0}.ifthen>svg{max-width:100%;height:auto}"
-    ".ifthen table{margin:0 0 10px}.ifthen th,.ifthen td{padding:3px 8px;text-align:right}"
-    ".ifthen .text{text-align:left!important}"
-    ".ifthen .verdict{flex-basis:100%}.ifthen .verdict p{margin:2px 0 8px}"
-    ".ifthen .proved{color:#008060}.ifthen .refuted{color:#D5402B}</style>"
-)
+class Verdicts(list[Verdict]):
+    """A verdict for each claim. In a notebook, the list shows as a report."""
+
+    def _repr_html_(self) -> str:
+        return for_notebook([Picture(verdict_list(self))])
 
 
-def model_html(model: "Model") -> str:
-    problem, variables = model.problem, model.problem.prior.variables
+def model_html(problem: Problem, name: str) -> str:
+    count = len(problem.prior.variables)
     parameters = [[p.name, str(p.range or "fixed"), number(p.value, 6)] for p in problem.parameters.values()]
     lines = [
         ["then learn" if position and not index else "learn", statement.span.text]
@@ -38,31 +31,23 @@ def model_html(model: "Model") -> str:
     lines += [["ask", question.label] for question in problem.questions]
     lines += [["assume", assumption.span.text] for assumption in problem.assumptions]
     lines += [["claim", claim.span.text] for claim in problem.claims]
-    tables = [table(["Parameter", "Range", "Value"], parameters, 2), table(["Line", ""], lines, 2)]
     # Merely naming a large model must not start a long computation.
-    picture = _picture({}, unrevised(model, {}, {})) if len(variables) <= svg_network.WHOLE else None
-    return _shown(model.name, [f"{len(variables):,} variable" + "s" * (len(variables) != 1)], picture, tables)
+    picture = _picture({}, unrevised(problem)) if count <= svg_network.WHOLE else []
+    tables = [Table(["Parameter", "Range", "Value"], parameters, 2), Table(["Line", ""], lines, 2)]
+    return for_notebook([f"{name}: {count:,} variable" + "s" * (count != 1), *picture, *tables])
 
 
-def result_html(result: "Result") -> str:
-    results, problem = {"posterior": result}, result.problem
-    facts = [f"divergence {result.divergence_name}", f"{result.reading} reading"]
-    facts += [f"{name} = {number(value, 6)}" for name, value in result.parameters.items()]
-    answers, fault = html_tables.answers(problem, results)
-    missing = tag("p", fault.message) if fault else None
-    tables = [answers, missing, html_tables.statements(results), html_tables.remarks(results)]
-    return _shown(result.name, facts, _picture(results, result), tables)
+def result_html(result: Solved) -> str:
+    results = {"posterior": result}
+    heading, *rest = updates.report(results)
+    return for_notebook([heading, *_picture(results, result), *rest])
 
 
-def verdicts_html(verdicts: Sequence["Verdict"]) -> str:
-    return tag("div", _STYLE, verdict_list(verdicts), class_="ifthen")
-
-
-def verdict_list(verdicts: Sequence["Verdict"], buttons: bool = False) -> Markup:
+def verdict_list(found: Sequence[Verdict], buttons: bool = False) -> Markup:
     """With `buttons`, each counterexample is one, and holds its parameters' values for the explorer."""
     shown = []
-    for verdict in verdicts:
-        sentences = explanation(verdict)
+    for verdict in found:
+        sentences = verdicts.explanation(verdict)
         witnesses = [
             tag(
                 "button",
@@ -80,20 +65,9 @@ def verdict_list(verdicts: Sequence["Verdict"], buttons: bool = False) -> Markup
     return joined(shown)
 
 
-def unrevised(model: "Model", values: Mapping[str, float], results: Results) -> "Result":
-    """A result that holds the prior: one of these, or else that of learning nothing."""
-    solved = next(filter(None, results.values()), None)
-    return solved or replace(model, problem=replace(model.problem, learned=())).solve(values)
-
-
-def _picture(results: Results, prior: "Result") -> Content:
+def _picture(results: updates.Results, prior: Solved) -> list[Block]:
     try:
         drawing, caption = svg_network.network(results, prior)
     except Error as error:
-        return tag("p", f"There is no picture. {error.message}")
-    return [tag("p", caption) if caption else None, drawing.svg()]
-
-
-def _shown(name: str, facts: Sequence[str], picture: Content, tables: Content) -> Markup:
-    heading = tag("p", tag("strong", name), ": ", ", ".join(facts))
-    return tag("div", _STYLE, heading, picture, tag("div", tables), class_="ifthen")
+        return [f"There is no picture. {error.message}"]
+    return [caption, Picture(drawing.svg())]

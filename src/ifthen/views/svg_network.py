@@ -5,19 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
 
 from ifthen.language.tokens import quoted
 from ifthen.priors.network import Network
+from ifthen.studies.solved import Solved
 from ifthen.views.layout import Layout, Point, layout
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.palette import GREY, MUTED, colours
 from ifthen.views.svg import Drawing, fitted, placed, text_width
 from ifthen.views.wording import number
 from ifthen.worlds.variables import Variable
-
-if TYPE_CHECKING:
-    from ifthen.result import Result
 
 WHOLE = 40  # variables; of a larger network, only a part is drawn
 PART = 20
@@ -147,7 +144,7 @@ def _short(probability: float, decimals: int) -> str:
     return f"{probability:.{decimals}f}"
 
 
-def network(results: Mapping[str, "Result | None"], prior: "Result") -> tuple[Drawing, str]:
+def network(results: Mapping[str, Solved | None], prior: Solved) -> tuple[Drawing, str]:
     """The drawing of some updates of one prior, and a caption if it shows only a part.
 
     A heading whose update failed keeps its colour, and has no bars.

@@ -1,43 +1,18 @@
-"""Figures. These are the methods of Model and Result; they import Matplotlib only when they are called."""
+"""Figures. This module chooses what a sweep is drawn as, and imports Matplotlib only when it draws."""
 
 import math
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ifthen import limits
 from ifthen.errors import InputError, suggest
-from ifthen.studies.sweep import Sweep, Swept, prepare
-from ifthen.studies.tasks import Workers
+from ifthen.studies.sweep import Sweep, Swept
+from ifthen.views.palette import COLOURED
 
 if TYPE_CHECKING:
-    from ifthen.model import Model
-    from ifthen.result import Result
     from ifthen.views.plots.style import Figure
 
 KINDS = ("curves", "heat", "signs")
-COLOURED = 8  # curves that colour can tell apart
 PANELS = 36
-
-
-def plot_sweep(
-    model: "Model",
-    grid: Mapping[str, Any],
-    ask: str | Sequence[str] | None = None,
-    *,
-    kind: str | None = None,
-    executor: Executor | Workers | None = None,
-    **settings: Any,
-) -> "Figure":
-    """A figure of the sweep with these arguments.
-
-    `kind` is "curves" along one parameter, with the priors and peaks marked; "heat" for heat maps over two;
-    or "signs" for where a probability rises or falls, or a difference is positive or negative. By default it
-    is heat maps if two parameters have more than eight values each. Further axes become colours and panels.
-    """
-    sweep = prepare(model.problem, grid, ask, **settings)
-    drawn_axes(sweep, kind)
-    return plot_swept(sweep.run(executor), kind)
 
 
 def drawn_axes(sweep: Sweep, kind: str | None) -> list[str]:
@@ -72,24 +47,3 @@ def plot_swept(swept: Swept, kind: str | None = None, hue: str | None = None) ->
     if len(names) == 1:
         return curves.figure(swept, names[0], hue)
     return maps.figure(swept, names[0], names[1], as_signs=kind == "signs")
-
-
-def plot_beliefs(result: "Result", *questions: str) -> "Figure":
-    """The prior beside the posterior, for these questions, the model's own, or what moved most."""
-    from ifthen.views.plots import bars
-
-    return bars.figure({"posterior": result}, questions)
-
-
-def plot_graph(model: "Model") -> "Figure":
-    """The prior's network."""
-    from ifthen.views.plots import graph
-
-    return graph.figure(model.problem.prior)
-
-
-def plot_shifts(result: "Result") -> "Figure":
-    """The prior's network, with each variable shaded by how far it moved."""
-    from ifthen.views.plots import graph
-
-    return graph.figure(result.prior, {shift.variable: shift.distance for shift in result.moved()})

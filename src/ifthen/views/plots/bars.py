@@ -1,19 +1,16 @@
 """The prior beside one or more posteriors, as bars."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ifthen import limits
 from ifthen.errors import InputError
-from ifthen.views.palette import COLOURS
-from ifthen.views.plots import COLOURED, style
+from ifthen.studies.solved import Solved
+from ifthen.views.palette import COLOURED, COLOURS
+from ifthen.views.plots import style
 from ifthen.views.wording import column_number
-
-if TYPE_CHECKING:
-    from ifthen.result import Result
 
 BARS = 400
 _STATES = 16  # shown where nothing is asked
@@ -22,7 +19,7 @@ Rows = dict[str, list[float | None]]  # under each label, the prior and then eac
 
 
 @style.styled()
-def figure(results: Mapping[str, "Result"], questions: Sequence[str] = ()) -> style.Figure:
+def figure(results: Mapping[str, Solved], questions: Sequence[str] = ()) -> style.Figure:
     """`results` are updates of one model, each under its name in the legend."""
     rows = _answers(results, questions) or _most_moved(results)
     if not rows:
@@ -41,12 +38,12 @@ def figure(results: Mapping[str, "Result"], questions: Sequence[str] = ()) -> st
     return drawing
 
 
-def _answers(results: Mapping[str, "Result"], questions: Sequence[str]) -> Rows:
+def _answers(results: Mapping[str, Solved], questions: Sequence[str]) -> Rows:
     answers = zip(*(result.answers(*questions) for result in results.values()), strict=True)
     return {row[0].question: [row[0].prior, *(answer.posterior for answer in row)] for row in answers}
 
 
-def _most_moved(results: Mapping[str, "Result"]) -> Rows:
+def _most_moved(results: Mapping[str, Solved]) -> Rows:
     first = next(iter(results.values()))
     columns = [first.prior_marginals(), *(result.marginals() for result in results.values())]
     shifts = sorted(

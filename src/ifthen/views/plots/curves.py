@@ -13,8 +13,8 @@ from ifthen.compiler.expressions import Term
 from ifthen.status import Status
 from ifthen.studies.sweep import Swept
 from ifthen.studies.sweep_landmarks import Curve
-from ifthen.views.palette import COLOURS, INK, MUTED, PALE
-from ifthen.views.plots import COLOURED, style
+from ifthen.views.palette import COLOURED, COLOURS, INK, MUTED, PALE
+from ifthen.views.plots import style
 from ifthen.views.sweeps import setting
 from ifthen.views.wording import number
 

@@ -1,0 +1,226 @@
+"""The report on one update, or on several of one model side by side."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from ifthen.compiler.problem import Question
+from ifthen.engine.revision import Learned, Reached
+from ifthen.errors import Error
+from ifthen.language.tokens import quoted
+from ifthen.studies.solved import Shift, Solved
+from ifthen.views.markup import tag
+from ifthen.views.palette import colours
+from ifthen.views.report import Block, Lines, Styled, Table
+from ifthen.views.wording import column_number, number
+
+MOST_MOVED = 12  # variables, where nothing is asked
+MOST_TRACED = 3  # the same, where each gets a curve
+_MOST_REACHED = 12  # quantities of one statement
+_STILL = 1e-12  # a smaller shift is rounding
+
+Results = Mapping[str, Solved | None]  # by the heading of its column; None where the update failed
+Answers = dict[str, list[float | None]]  # by question: its prior value, and its value in each update
+
+
+def report(results: Results, strict: bool = False) -> list[Block]:
+    """A question without a value raises its error if `strict`, and otherwise gets a dash and a sentence."""
+    table, fault = answers(results)
+    if fault and strict:
+        raise fault
+    return [heading(results), *statements(results), table, fault and fault.message, *remarks(results)]
+
+
+def heading(results: Results) -> Block:
+    solved = list(_solved(results).values())
+    first, facts = solved[0], []
+    if len({result.divergence_name for result in solved}) == 1:
+        facts.append(f"divergence {first.divergence_name}")
+    conditional = any(s.text.lower().startswith(("if ", "if(")) for s in first.statements)
+    if len({result.reading for result in solved}) == 1 and conditional:
+        facts.append(f"{first.reading} reading")
+    facts += [f"{name} = {number(value, 6)}" for name, value in first.parameters.items()]
+    return Lines([first.name + (": " if facts else "") + ", ".join(facts)])
+
+
+def headings(names: Collection[str]) -> list[str]:
+    """Of the posteriors' columns. On a page, each has the colour that it has in the pictures."""
+    if len(names) == 1:
+        return ["Posterior"]
+    size = {"width": 12, "height": 8, "aria_hidden": "true"}
+    return [
+        Styled(name, [tag("svg", tag("rect", width=8, height=8, rx=2, fill=colour), **size), name])  # type: ignore[arg-type]
+        for name, colour in colours(names).items()
+    ]
+
+
+def value(found: float | None) -> str:
+    return Styled("-", tag("span", "–", title="No value")) if found is None else column_number(found)
+
+
+def statements(results: Results) -> Iterator[Block]:
+    """What each statement was taken to mean, and then any that did not end at its target."""
+    learned = {heading: result.statements for heading, result in _solved(results).items()}
+    if not learned:
+        return
+    first = next(iter(learned.values()))
+    if not first:
+        yield "Nothing is learned, so the posterior is the prior."
+        return
+    meanings = {heading: [statement.meaning for statement in own] for heading, own in learned.items()}
+    if len(set(map(tuple, meanings.values()))) == 1:
+        meanings = {"Taken to mean": next(iter(meanings.values()))}
+    stages = [1, *(statement.stage for statement in first)]
+    texts = [("then " if s.stage > before else "") + s.text for s, before in zip(first, stages, strict=False)]
+    columns = {"Learned": texts, **meanings}
+    if len(results) == 1 and sum(math.isfinite(statement.pull) for statement in first) > 1:
+        columns["Pull"] = [_pull(statement.pull) for statement in first]
+    yield Table(list(columns), list(zip(*columns.values(), strict=True)), left=1 + len(meanings))
+    yield _reached(learned, several=len(results) > 1)
+
+
+def _pull(pull: float) -> str:
+    if math.isnan(pull):
+        return ""
+    return "certain" if pull == math.inf else f"{pull:.2f}" if pull < 1e4 else number(pull, 2)
+
+
+def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> Table:
+    """The quantities of the statements that are partly trusted, gave way, or were moved by a later stage."""
+    shown: list[tuple[str, Reached | None]] = []
+    for heading, own in learned.items():
+        for statement in own:
+            trusted_in_part = math.isfinite(statement.weight)
+            off = [each for each in statement.reached if trusted_in_part or each.miss or not each.still_holds]
+            if len(off) > _MOST_REACHED:
+                off.sort(key=lambda each: -abs(each.final - each.target))
+            shown += [(each.quantity + f" ({heading})" * several, each) for each in off[:_MOST_REACHED]]
+            if len(off) > _MOST_REACHED:
+                shown.append((f"and {len(off) - _MOST_REACHED:,} more, nearer their targets", None))
+    header = ["Where it ended", "Target", "Reached", "Miss", "At the end"]
+    width = len(header) - all(each.still_holds for _, each in shown if each)
+
+    def cells(each: Reached | None) -> list[str]:
+        if each is None:
+            return [""] * 4
+        target = f"{each.relation} " * (each.relation != "=") + column_number(each.target)
+        miss = "+" * (each.miss > 0) + column_number(each.miss) if each.miss else "0"
+        return [
+            target,
+            column_number(each.value),
+            miss,
+            value(None if math.isnan(each.final) else each.final),
+        ]
+
+    return Table(header[:width], [[name, *cells(each)][:width] for name, each in shown])
+
+
+def answers(results: Results, most_moved: int = MOST_MOVED) -> tuple[Block, Error | None]:
+    """The table of the model's questions, or else of what moved most, and the cause of any gap in it."""
+    solved = list(_solved(results).values())
+    if not solved:
+        return None, None
+    if questions := solved[0].problem.questions:
+        title, (rows, fault) = "Question", answer_rows(questions, results)
+    else:
+        try:
+            shifts, marginals = (
+                _largest_shifts(results),
+                [own and own.marginals() for own in results.values()],
+            )
+        except Error as error:
+            return None, error
+        moved = [shift for shift in shifts if shift.distance > _STILL]
+        title, fault = "Moved most" if moved else "Variable", None
+        rows = {
+            _event(s): [s.prior, *(own[s.variable][s.state] if own else None for own in marginals)]
+            for s in (moved or shifts)[:most_moved]
+        }
+    cells = [[label, *map(value, values)] for label, values in rows.items()]
+    return Table([title, "Prior", *headings(results)], cells), fault
+
+
+def answer_rows(questions: Sequence[Question], results: Results) -> tuple[Answers, Error | None]:
+    """The answers, and why the first that is missing has no value. It spoils no other."""
+    rows: Answers = {question.label: [None] * (1 + len(results)) for question in questions}
+    fault = None
+    for question in questions:
+        for column, result in enumerate(results.values(), 1):
+            try:
+                if result:
+                    answer = result.answer(question)
+                    rows[question.label][0], rows[question.label][column] = answer.prior, answer.posterior
+            except Error as error:
+                error.span, fault = error.span or question.span, fault or error
+    return rows, fault
+
+
+def moved_most(results: Results) -> list[str]:
+    """Questions for a model that asks none."""
+    return [f"Q({_event(shift)})" for shift in _largest_shifts(results)[:MOST_TRACED]]
+
+
+def _largest_shifts(results: Results) -> list[Shift]:
+    """Each variable's largest shift in any of the updates, the largest first."""
+    shifts = [shift for result in _solved(results).values() for shift in result.moved()]
+    largest: dict[str, Shift] = {}
+    for shift in sorted(shifts, key=lambda shift: -round(shift.distance, 12)):
+        largest.setdefault(shift.variable, shift)
+    return list(largest.values())
+
+
+def _event(shift: Shift) -> str:
+    return f"{quoted(shift.variable)} = {quoted(shift.state)}"
+
+
+def remarks(results: Results) -> Iterator[Block]:
+    """The weights of rows, competing branches, the divergence, the accuracy that was checked, and the notes."""
+    solved = _solved(results)
+    if not solved:
+        return
+
+    def whose(*headings: str) -> str:
+        return f" ({'; '.join(headings)})" if len(headings) < len(results) else ""
+
+    yield _weights(solved, several=len(results) > 1)
+    branches = [
+        [branch.description + whose(heading), column_number(branch.divergence)]
+        for heading, result in solved.items()
+        for branch in result.branches * (len(result.branches) > 1)
+    ]
+    yield Table(["Competing branches", "Divergence"], branches)
+    sizes = ", ".join(_divergence(result) + whose(heading) for heading, result in solved.items())
+    accuracy = math.ceil(math.log10(max(1e-15, *(result.residual for result in solved.values()))))
+    ends = [each for result in solved.values() for own in result.statements for each in own.reached]
+    checked = "the constraints and optimality conditions hold"
+    if any(each.miss for each in ends):
+        checked = "the conditions of optimality hold, for the values reached,"
+    if not all(each.still_holds for each in ends):
+        checked = f"at the end of each stage, {checked.replace('the ', 'its ', 1)}"
+    yield Lines([f"Divergence from the prior: {sizes}.", f"Checked: {checked} to 1e{accuracy}."], "remark")
+    notes = {heading: result.notes for heading, result in solved.items()}
+    every = dict.fromkeys(note for own in notes.values() for note in own)
+    yield Lines([f"Note{whose(*(h for h in notes if note in notes[h]))}: {note}" for note in every], "note")
+
+
+def _divergence(result: Solved) -> str:
+    finite = number(round(result.finite_part, 15))
+    return f"infinite, with the finite part {finite}" if math.isinf(result.divergence) else finite
+
+
+def _weights(results: Mapping[str, Solved], several: bool) -> Block:
+    found = [weighting for result in results.values() if (weighting := result.weighting)]
+    if not found:
+        return None
+    sizes = [found[0].prior_effective_size, *(w.effective_size for w in found)]
+    rows = [
+        ["Effective sample size", *(f"{size:,.1f}" for size in sizes)],
+        ["Least factor on a weight", *map(column_number, [1, *(w.least_factor for w in found)])],
+        ["Greatest factor", *map(column_number, [1, *(w.greatest_factor for w in found)])],
+    ]
+    return Table(
+        [f"Weights of {found[0].rows:,} rows", "Prior", *(results if several else ["Posterior"])], rows
+    )
+
+
+def _solved(results: Results) -> dict[str, Solved]:
+    return {heading: result for heading, result in results.items() if result}

@@ -9,10 +9,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ifthen.compiler.problem import Parameter
+from ifthen.compiler.parameters import Parameter
+from ifthen.compiler.settings import Choices
 from ifthen.engine.revision import Branch, Learned, Reached
 from ifthen.errors import Conflict, Error, InputError, LimitError, OutputError
-from ifthen.model import Choices, Model, from_pgmpy, from_pyagrum, from_rows, from_table, load, parse
+from ifthen.model import Model, from_pgmpy, from_pyagrum, from_rows, from_table, load, parse
 from ifthen.priors.rows import Weighting
 from ifthen.result import Result
 from ifthen.solvers.divergences import Generator

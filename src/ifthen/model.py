@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from ifthen import examples, formats, limits
-from ifthen.compiler.problem import Parameter, Problem, build
-from ifthen.compiler.settings import DivergenceLike, Settings, weight_bounds
+from ifthen.compiler.parameters import Parameter
+from ifthen.compiler.problem import Problem, build
+from ifthen.compiler.settings import Choices, DivergenceLike
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, suggest
 from ifthen.formats import libraries, tables
 from ifthen.formats.files import read_text
 from ifthen.language import syntax
-from ifthen.language.parser import parse_lines, parse_question, parse_statement
+from ifthen.language.parser import parse_each, parse_lines, parse_question, parse_statement
 from ifthen.priors.rows import Rows
 from ifthen.priors.table import Table
 from ifthen.result import Result
@@ -37,20 +38,6 @@ if TYPE_CHECKING:  # each study and view is imported when it is first used
     from ifthen.views.plots.style import Figure
 
 _ONLY_TABLES = "Only a table of rows (.csv, .tsv, .xlsx or .parquet) has weights and blanks."
-
-
-class Options(TypedDict, total=False):
-    """The settings that every method takes by keyword. Each overrides the model's own, unless it is None."""
-
-    keep_structure: bool | None
-    keep_weights: tuple[float, float] | None  # bounds on the factor on each row's weight, as in (0.5, 2)
-
-
-class Choices(Options, total=False):
-    """The options, and the two settings of which a sweep may take several."""
-
-    divergence: DivergenceLike | None  # a name, such as "alpha(0.3)", or a strictly convex function of Q/P
-    reading: str | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +68,10 @@ class Model:
         staged = [replace(line, new_stage=True) for line in lines[:1]] + lines[1:]
         return replace(self, problem=self.problem.extended(staged))
 
+    def observe(self, *findings: str) -> "Model":
+        """This model with findings or likelihoods about one case. Bayes' rule applies them after all the stages."""
+        return replace(self, problem=self.problem.extended(parse_each("observe", findings)))
+
     def ask(self, *questions: str) -> "Model":
         """This model with more questions."""
         return replace(self, problem=self.problem.extended([parse_question(text) for text in questions]))
@@ -91,18 +82,16 @@ class Model:
 
     def configured(self, **choices: Unpack[Choices]) -> "Model":
         """This model with other settings. Every method that solves takes the same keywords."""
-        if all(choice is None for choice in choices.values()):
-            return self
-        return replace(self, problem=replace(self.problem, settings=self._settings(choices)))
-
-    def _settings(self, choices: Any) -> Settings:
-        bounds = choices.pop("keep_weights", None)
         settings = self.problem.configured(**choices)
-        return settings if bounds is None else replace(settings, weight_bounds=weight_bounds(bounds))
+        return (
+            self
+            if settings is self.problem.settings
+            else replace(self, problem=replace(self.problem, settings=settings))
+        )
 
     def solve(self, parameters: Mapping[str, float] | None = None, **choices: Unpack[Choices]) -> Result:
         """The closest beliefs that satisfy what was learned. Raises Conflict if no beliefs do."""
-        update = Update(self.problem, self._settings(choices), self.problem.values(parameters))
+        update = Update(self.problem, self.problem.configured(**choices), self.problem.values(parameters))
         update.revisions()
         return Result(update, self.name, self.file)
 
@@ -115,7 +104,7 @@ class Model:
         divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
         reading: str | Sequence[str] | None = None,
         executor: "Executor | Workers | None" = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> "xarray.Dataset":
         """The questions' values at every combination of the values that `grid` lists for some parameters.
 
@@ -140,7 +129,7 @@ class Model:
         divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
         reading: str | Sequence[str] | None = None,
         executor: "Executor | Workers | None" = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> "Figure":
         """A figure of the sweep with these arguments.
 
@@ -182,7 +171,7 @@ class Model:
 
         major, minor = (str(given) if isinstance(given, Real) else given for given in (major, minor))
         model = self.argued(antecedent, consequent, major=major, minor=minor, at_once=at_once)
-        found = endorse(model.problem, model._settings(choices), parameters)
+        found = endorse(model.problem, model.problem.configured(**choices), parameters)
         for conflict in found.conflicts.values():
             raise conflict
         return found

@@ -55,7 +55,7 @@ def test_a_result_shows_its_answers_and_bars_in_proportion():
 
 def test_a_question_without_a_value_says_why():
     page = shown(ifthen.parse(T).learn("not A").ask("Q(C | A)", "Q(C)").solve())
-    assert rows(page)[1:3] == [["Q(C | A)", "–", "–"], ["Q(C)", "0.3600", "0.2000"]]
+    assert rows(page)[-2:] == [["Q(C | A)", "–", "–"], ["Q(C)", "0.3600", "0.2000"]]
     assert "rules out A" in "".join(page.itertext())
 
 

@@ -12,7 +12,7 @@ import ifthen
 from ifthen.cli.output import say as say
 from ifthen.cli.output import say_json as say_json
 from ifthen.cli.output import show as show
-from ifthen.compiler.problem import parse_number
+from ifthen.compiler.parameters import parse_number
 from ifthen.compiler.statements import READINGS
 from ifthen.errors import InputError
 from ifthen.solvers.divergences import NAMED
@@ -90,6 +90,9 @@ _MODEL = [
     click.option(
         "--learn", metavar="S", multiple=True, help="A statement. Together, these form one more stage."
     ),
+    click.option(
+        "--observe", metavar="E", multiple=True, help="A finding about one case, applied after all stages."
+    ),
     click.option("--set", "values", metavar="NAME=VALUE", multiple=True, help="A parameter's value."),
     click.option("--weight", metavar="COLUMN", help="The column of weights, if MODEL is a table of rows."),
     click.option(
@@ -102,8 +105,18 @@ _MODEL = [
         "--keep-weights", metavar="LOW HIGH", nargs=2, help="Bounds on the factor on each row's weight."
     ),
     click.option(
+        "--keep-final-weights", metavar="LOW HIGH", nargs=2, help="Bounds on each row's weight over the mean."
+    ),
+    click.option(
         "--keep-structure/--no-keep-structure", default=None, help="Keep the prior's graph in the posterior."
     ),
+    click.option(
+        "--change-only", metavar="VARIABLE", multiple=True, help="Leave all other tables as they are."
+    ),
+    click.option(
+        "--keep-tables", metavar="VARIABLE", multiple=True, help="Leave this variable's table as it is."
+    ),
+    click.option("--compromise/--no-compromise", default=None, help="Let statements that clash give way."),
 ]
 
 
@@ -153,8 +166,19 @@ def _model(given: dict[str, Any]) -> ifthen.Model:
         given["source"], **{name: given[name] for name in ("weight", "drop_blank", "keep_blank")}
     )
     model = model.learn(*given["learn"]) if given["learn"] else model
-    bounds = given["keep_weights"] and tuple(map(parse_number, given["keep_weights"]))
-    return model.configured(keep_structure=given["keep_structure"], keep_weights=bounds)
+    model = model.observe(*given["observe"]) if given["observe"] else model
+    choices = {name: given[name] for name in ("keep_structure", "compromise")}
+    for name in ("keep_weights", "keep_final_weights"):
+        choices[name] = given[name] and tuple(map(parse_number, given[name]))
+    for name in ("change_only", "keep_tables"):
+        choices[name] = _variables(model, given[name]) or None
+    return model.configured(**choices)
+
+
+def _variables(model: ifthen.Model, texts: Sequence[str]) -> list[str]:
+    """The names in a repeated option, which may list several. A name may itself hold a comma."""
+    known = model.problem.prior.variables
+    return [name for text in texts for name in ([text] if text in known else listed(text))]
 
 
 def repeated() -> list[str]:

@@ -12,7 +12,8 @@ from ifthen import InputError, Model
 from ifthen.arithmetic import Array
 from ifthen.cli import options
 from ifthen.cli.working import takes_workers
-from ifthen.compiler.problem import Problem, parse_number
+from ifthen.compiler.parameters import parse_number
+from ifthen.compiler.problem import Problem
 from ifthen.formats.files import replacing
 from ifthen.studies.sweep import Swept, prepare, require_room
 from ifthen.studies.tasks import Workers

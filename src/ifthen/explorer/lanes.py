@@ -38,12 +38,9 @@ class Lane:
                 if await abandoned():
                     await self.stop()
             try:
-                reply = call.result()
+                return call.result()
             except LimitError as error:
                 if isinstance(error, OutOfTime):
                     error.hint = "Make the model smaller, or start the explorer with a higher --time-limit."
                 await self.start()
                 raise
-            if job[0] == "view":
-                self._thread.submit(self._call, f"{_JOBS}:warm_up", job[1])
-            return reply

@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from ifthen import Error
-from ifthen.compiler.problem import Parameter, Range
+from ifthen.compiler.parameters import Parameter, Range
 from ifthen.explorer.scene import Scene, described
 from ifthen.formats import FORMATS
 from ifthen.language import syntax

@@ -10,8 +10,9 @@ import pytest
 from format_samples import SAMPLES, WET, assert_same, sprinkler
 from support import SHARED, needs_shared
 
+import ifthen
 from ifthen import limits
-from ifthen.errors import InputError, LimitError
+from ifthen.errors import InputError, LimitError, OutputError
 from ifthen.formats import is_network_file, read_network
 from ifthen.formats.files import read_bytes, read_text, replacing
 
@@ -206,11 +207,43 @@ def test_netica_deterministic_nodes(load, fields, states):
 
 
 @pytest.mark.parametrize("suffix", ["bif", "net", "dne"])
-def test_a_legacy_encoding_is_refused_only_where_it_matters(load, suffix):
-    assert_same(load(suffix, edited(suffix, "lawn", "Grünfläche").encode("cp1252")), sprinkler())
-    for content in SAMPLES[suffix].replace("low", "mäßig").encode("cp1252"), SAMPLES[suffix].encode("utf-16"):
-        with pytest.raises(InputError, match="not UTF-8"):
-            load(suffix, content)
+@pytest.mark.parametrize(
+    ("encoding", "name", "state"),
+    [
+        ("cp1252", "Größe", "mäßig"),
+        ("cp1252", "Irrigação", "médio"),
+        ("utf-16", "Größe", "低"),
+        ("utf-16-be", "Größe", "mäßig"),
+        ("gbk", "洒水器", "低"),
+        ("gbk", "Sprinkler", "正常"),
+    ],
+)
+def test_names_in_other_encodings(load, suffix, encoding, name, state):
+    text = SAMPLES[suffix].replace("Sprinkler", name).replace("low", state)
+    assert_same(load(suffix, text.encode(encoding)), sprinkler(name, state))
+
+
+@pytest.mark.parametrize("suffix", ["ifthen", "bif", "csv", ""])
+@pytest.mark.parametrize(
+    ("content", "own_suffix", "kind"),
+    [
+        (b"%PDF-1.4\n1 0 obj\n<< /Type /Catalog >>", "pdf", "a PDF document"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "png", "an image"),
+        (b"PK\3\4\x14" + bytes(40), "zip", "an archive"),
+    ],
+)
+def test_other_kinds_of_file_are_named(tmp_path, suffix, content, own_suffix, kind):
+    (path := tmp_path / f"a.{suffix or own_suffix}").write_bytes(content)
+    with pytest.raises(InputError) as raised:
+        ifthen.load(path)
+    assert kind in raised.value.message
+    assert ".xdsl" in raised.value.hint and "UTF-8" not in str(raised.value)
+
+
+def test_an_r_data_file_is_named(tmp_path):
+    (path := tmp_path / "alarm.rda").write_bytes(gzip.compress(b"RDX3\nX\n\0\0\0\3\0\4\3\1"))
+    with pytest.raises(InputError, match="is an R data file"):
+        ifthen.load(path)
 
 
 @pytest.mark.parametrize("encoding", ["ISO-8859-1", "UTF-16"])
@@ -299,7 +332,7 @@ def test_replacing(tmp_path):
     usual = target.stat().st_mode
     target.chmod(0o640)
     link.symlink_to(target)
-    with pytest.raises(InputError, match="no space"), replacing(link) as draft:
+    with pytest.raises(OutputError, match="no space"), replacing(link) as draft:
         draft.write_text("half")
         raise OSError(28, "No space left on device")
     assert target.read_text() == "old"
@@ -310,7 +343,7 @@ def test_replacing(tmp_path):
     assert (tmp_path / "new.txt").stat().st_mode == usual
     assert len(list(tmp_path.iterdir())) == 3
     for path in tmp_path, tmp_path / "missing" / "a.txt":
-        with pytest.raises(InputError, match="Cannot write"), replacing(path):
+        with pytest.raises(OutputError, match="Cannot write"), replacing(path):
             pass
 
 

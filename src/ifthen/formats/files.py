@@ -1,23 +1,48 @@
-"""Reading files within a limit, and replacing them all at once."""
+"""Reading files within a limit, decoding them, and replacing them all at once."""
 
 import codecs
 import gzip
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from ifthen.errors import InputError, LimitError
+from ifthen.errors import InputError, LimitError, OutputError
 
 FilePath = str | os.PathLike[str]
 
 SAVE_AS_UTF8 = "Save the file again with the encoding UTF-8."
+KINDS_READ = (
+    "ifthen reads models (.ifthen), networks (.bif, .xmlbif, .net, .oobn, .xdsl, .dne, .uai) and tables "
+    "(.csv, .tsv, .xlsx, .xls, .ods, .parquet), each also with .gz."
+)
 
 # Offered more code pages, a detector misreads short Western files.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
+# The inside of a run of ASCII. Keywords and numbers say nothing of the encoding, and drown the names that do.
+_FILLER = re.compile(rb"(?<=.{4}[\t-\r -~]{4})[\t-\r -~]+(?=[\t-\r -~]{4})", re.DOTALL)
+# Other programs' own files, which have no media type.
+_FOREIGN = {
+    **dict.fromkeys((".rda", ".rdata", ".rds"), "an R data file"),
+    **dict.fromkeys((".sav", ".zsav"), "an SPSS data file"),
+    **dict.fromkeys((".sas7bdat", ".xpt"), "a SAS data file"),
+    ".dta": "a Stata data file",
+    ".neta": "in Netica's binary format",
+    ".hkb": "in Hugin's binary format",
+}
+_MEDIA_TYPES = {
+    r"/pdf": "a PDF document",
+    r"^image/": "an image",
+    r"^(audio|video)/": "a recording",
+    r"spreadsheet|excel": "a workbook under another suffix",
+    r"parquet": "a Parquet table under another suffix",
+    r"document": "an office document",
+    r"sqlite": "a database",
+    r"zip|tar\b|rar\b|7z|xz|zstd": "an archive",
+}
 
 
 def read_bytes(path: FilePath, limit: int) -> bytes:
@@ -40,23 +65,33 @@ def read_bytes(path: FilePath, limit: int) -> bytes:
 
 
 def encoding_of(data: bytes, path: FilePath) -> str:
-    """The codec of a file that a person typed or a spreadsheet saved."""
+    """The codec of a model, network or table. A file that is not text is refused by its kind."""
     import chardet
 
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    if not encoding:
-        raise InputError(f"{path} is not text: it holds control characters.", hint=SAVE_AS_UTF8)
-    return "utf-8" if encoding == "ascii" else codecs.lookup(encoding).name
+    if foreign := _FOREIGN.get(Path(str(path).lower().removesuffix(".gz")).suffix):
+        raise InputError(f"{path} is {foreign}.", hint=KINDS_READ)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    if encoding := found["encoding"]:
+        return "utf-8" if encoding == "ascii" else codecs.lookup(encoding).name
+    kinds = (kind for pattern, kind in _MEDIA_TYPES.items() if re.search(pattern, found["mime_type"] or ""))
+    raise InputError(f"{path} is {next(kinds, 'not text: it holds control characters')}.", hint=KINDS_READ)
+
+
+def decoded(data: bytes, path: FilePath, declared: str = "", errors: str = "strict") -> tuple[str, str]:
+    """The text of a model or network, without its byte-order mark, and its codec."""
+    encoding = declared or encoding_of(_FILLER.sub(b"", data), path)
+    try:
+        return data.decode(encoding, errors), encoding
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path} is not valid {encoding} text (see line {line}).", hint=SAVE_AS_UTF8
+        ) from None
 
 
 def read_text(path: FilePath, limit: int) -> str:
     """A file's text, without its byte-order mark."""
-    data = read_bytes(path, limit)
-    try:
-        return data.decode(encoding_of(data, path))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path} is not valid text (see line {line}).", hint=SAVE_AS_UTF8) from None
+    return decoded(read_bytes(path, limit), path)[0]
 
 
 @contextmanager
@@ -66,20 +101,28 @@ def replacing(path: FilePath) -> Iterator[Path]:
     A file that exists keeps its permissions, and a symbolic link is followed.
     """
     target = Path(os.path.realpath(path))
+    # Not `tempfile`: on Windows, a file made in one of its folders keeps their owner-only rights when moved.
+    folder = target.parent / f".ifthen-{os.urandom(8).hex()}"
+    draft = folder / Path(path).name
     try:
-        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        if (exists := target.exists()) and not (target.is_file() and os.access(target, os.W_OK)):
             cause = "it is read-only" if target.is_file() else "it is not an ordinary file"
-            raise InputError(f"Cannot write {path}: {cause}.")
-        with TemporaryDirectory(prefix=".ifthen-", dir=target.parent) as folder:
-            draft = Path(folder, Path(path).name)
+            raise OutputError(f"Cannot write {path}: {cause}.")
+        # The draft of a private file is private too. Windows acts on the mode 0o700 alone.
+        folder.mkdir(0o700 if exists and os.name == "posix" else 0o777)
+        try:
             yield draft
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            if target.exists():
+            if exists:
+                with draft.open("r+b") as file:  # the old content goes only once the new is on the disk
+                    os.fsync(file.fileno())
                 shutil.copymode(target, draft)
             draft.replace(target)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        folder.rmdir()
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {_cause(error)}.") from None
+        raise OutputError(f"Cannot write {path}: {_cause(error)}.") from None
 
 
 def _cause(error: Exception) -> str:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from ifthen import limits
 from ifthen.errors import InputError, Span
-from ifthen.formats.files import SAVE_AS_UTF8, FilePath, read_bytes
+from ifthen.formats.files import SAVE_AS_UTF8, FilePath, decoded, read_bytes
 
 UNDECODED = "\ufffd"
 # The slashes of an address in a property do not start a comment.
@@ -25,7 +25,7 @@ class Source:
 
     def __init__(self, path: FilePath, comments: re.Pattern[str], marker: str) -> None:
         self.file = str(path)
-        text = read_bytes(path, limits.FILE_BYTES).decode("utf-8-sig", "replace")
+        text = decoded(read_bytes(path, limits.FILE_BYTES), path, errors="replace")[0]
         self.original = self.text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         if len(text) > _STATEMENTS:
             limits.require(text.count(";") + text.count("{"), _STATEMENTS, f"statements in {path}")

@@ -51,24 +51,33 @@ def random_weights(generator, network, count):
     return weights
 
 
-def _states(network):
+def states_of(network):
     sizes = [len(variable.states) for variable in network.variables.values()]
     return dict(zip(network.variables, np.indices(sizes), strict=True))
 
 
 def on(network, grid, table):
     """A table on a grid, in every world of the network."""
-    states = _states(network)
+    states = states_of(network)
     return table[tuple(places[states[name]] for name, places in grid.places.items())]
 
 
 def joint_of(network):
-    states, joint = _states(network), 1.0
+    states, joint = states_of(network), 1.0
     for name, table in network.tables.items():
         joint = joint * table[tuple(states[member] for member in (*network.parents[name], name))]
     for grid, ratio in network.weights:
         joint = joint * on(network, grid, ratio)
     return joint / (joint.sum() or 1)
+
+
+def revised_networks(count, size=7):
+    for seed in range(count):
+        generator = np.random.default_rng(seed)
+        network = random_network(generator, int(generator.integers(1, size + 1)), zeros=0.2 * (seed % 2))
+        network = network.times(random_weights(generator, network, seed % 4))
+        if (joint := joint_of(network)).any():
+            yield generator, network, joint
 
 
 def model_of(network):

@@ -30,3 +30,7 @@ def mixed(pair, count, flag, nothing):
         table[i, 0], table[i, 1] = i, pair.values[i, 1] + pair.shift
     pair.values[0, 0] = -1
     return table, (count + 1, not flag, pair.shift / 2), nothing
+
+
+def distinct(values):
+    return len(set(values))

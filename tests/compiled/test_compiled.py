@@ -117,3 +117,7 @@ def test_a_new_process_runs_kept_code_without_numba():
     path = os.pathsep.join([str(SAMPLE.parent), *sys.path])
     printed = subprocess.check_output([sys.executable, "-c", script], env={**os.environ, "PYTHONPATH": path})
     assert printed.split() == [b"6.0", b"True", str(sys.platform == "win32").encode()]
+
+
+def test_a_kernel_may_use_numbas_own_helpers():
+    assert loops().distinct(np.arange(100) % 7) == 7

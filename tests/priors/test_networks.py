@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 import pytest
-from networks_support import joint_of, network_of, on, random_network, random_weights, real_network
+from networks_support import joint_of, network_of, on, random_weights, real_network, revised_networks
 from support import needs_shared
 
 from ifthen import compiled
@@ -20,15 +20,6 @@ def either_way(request, monkeypatch):
         monkeypatch.setattr(junction, "kernels", lambda module, work: module)
     else:
         monkeypatch.setattr(compiled, "PATIENCE", 0)
-
-
-def revised_networks(count, size=7):
-    for seed in range(count):
-        generator = np.random.default_rng(seed)
-        network = random_network(generator, int(generator.integers(1, size + 1)), zeros=0.2 * (seed % 2))
-        network = network.times(random_weights(generator, network, seed % 4))
-        if (joint := joint_of(network)).any():
-            yield generator, network, joint
 
 
 def assert_matches_enumeration(count):

@@ -11,7 +11,7 @@ from llvmlite import binding
 from numba import types
 from numba.core import codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
+from numba.core.registry import CPUDispatcher, cpu_target
 
 from ifthen.compiled import calling
 from ifthen.compiled.linking import address_of
@@ -39,16 +39,21 @@ def object_file(function: FunctionType, signature: TupleType, processor: str) ->
         library.get_function(lowered.fndesc.llvm_func_name).linkage = "internal"
         library.finalize()
 
-        module = binding.parse_assembly(library.get_llvm_str())
         calling.define_allocator(allocator)
-        module.link_in(binding.parse_assembly(str(allocator)))
-        outside = [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
-        outside += [variable.name for variable in module.global_variables if variable.is_declaration]
+        module, own = binding.parse_assembly(library.get_llvm_str()), {f.name for f in allocator.functions}
+        outside = {
+            value.name for value in (*module.functions, *module.global_variables) if value.is_declaration
+        }
+        needs_numba = sys.platform == "win32" or not all(
+            name.startswith("llvm.") or address_of(name) for name in outside - own
+        )
+        if not needs_numba:  # Numba's helpers would not know our allocator's blocks
+            module.link_in(binding.parse_assembly(str(allocator)))
         # As in Numba's own engine, which makes every address absolute on x86.
         target = binding.Target.from_triple(binding.get_process_triple())
         relocation = "static" if target.name.startswith("x86") else "default"
         machine = target.create_target_machine(processor, opt=3, reloc=relocation, jit=True)
-        return machine.emit_object(module), sys.platform == "win32" or not all(map(address_of, outside))
+        return machine.emit_object(module), needs_numba
 
 
 def _native(argument: ArgumentType) -> Any:
@@ -76,4 +81,11 @@ def _with_compiled_helpers(function: FunctionType) -> FunctionType:
 
 @cache
 def _helper(function: FunctionType) -> Any:
-    return numba.njit(**_OPTIONS)(_with_compiled_helpers(function))
+    return _Helper(_with_compiled_helpers(function), {}, {**_OPTIONS, "nopython": True})
+
+
+class _Helper(CPUDispatcher):  # type: ignore[misc]
+    """Compiled once for each type of argument, where Numba would compile it again for each constant."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)

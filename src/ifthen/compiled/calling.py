@@ -24,7 +24,6 @@ _DTYPE = ir.LiteralStructType([_HEAD, POINTER, BYTE, BYTE, BYTE, BYTE, INT, ir.I
 # Numba's MemInfo: count of references, destructor, its argument, data, size, allocator.
 _BLOCK = ir.LiteralStructType([WORD, POINTER, POINTER, POINTER, WORD, POINTER])
 _BLOCK_BYTES = 48
-ALLOCATOR = ("NRT_MemInfo_alloc_aligned", "NRT_MemInfo_call_dtor")
 
 
 def define_entry(module: Any, context: Any, kernel: Any, signature: TupleType) -> None:
@@ -55,8 +54,8 @@ def define_entry(module: Any, context: Any, kernel: Any, signature: TupleType) -
 
 
 def define_allocator(module: Any) -> None:
-    """Add the two functions through which a kernel takes and frees the memory of its own arrays."""
-    take = ir.Function(module, ir.FunctionType(POINTER, [WORD, INT]), ALLOCATOR[0])
+    """Add the functions that manage a kernel's own arrays. No other thread sees those, so counts are plain."""
+    take = ir.Function(module, ir.FunctionType(POINTER, [WORD, INT]), "NRT_MemInfo_alloc_aligned")
     builder = ir.IRBuilder(take.append_basic_block())
     size, alignment = take.args[0], builder.zext(take.args[1], WORD)
     header = builder.add(alignment, WORD(_BLOCK_BYTES))
@@ -68,7 +67,17 @@ def define_allocator(module: Any) -> None:
             builder.store(value, _field(builder, memory, _BLOCK, field))
     builder.ret(memory)
 
-    free = ir.Function(module, ir.FunctionType(VOID, [POINTER]), ALLOCATOR[1])
+    for name, change in ("NRT_incref", 1), ("NRT_decref", -1):
+        function = ir.Function(module, ir.FunctionType(VOID, [POINTER]), name)
+        builder, (block,) = ir.IRBuilder(function.append_basic_block()), function.args
+        with builder.if_then(cgutils.is_not_null(builder, block)):
+            references = _field(builder, block, _BLOCK, 0)
+            builder.store(count := builder.add(builder.load(references), WORD(change)), references)
+            with builder.if_then(cgutils.is_null(builder, count), likely=False):
+                _call(builder, VOID, "free", block)
+        builder.ret_void()
+
+    free = ir.Function(module, ir.FunctionType(VOID, [POINTER]), "NRT_MemInfo_call_dtor")
     builder = ir.IRBuilder(free.append_basic_block())
     _call(builder, VOID, "free", free.args[0])
     builder.ret_void()

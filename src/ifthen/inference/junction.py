@@ -228,10 +228,13 @@ class Tree:
         return Sums(unit + math.log(total), *(array.ravel() / total for array in sums))
 
 
-def joint(factors: Factors, keep: Array) -> Array:
-    """The joint distribution of some variables, with only their ancestors and the weights' taking part."""
+def joint(factors: Factors, keep: Array = NONE) -> tuple[float, Array]:
+    """The logarithm of the factors' total, and the joint distribution of some variables.
+
+    Only their ancestors and the weights' take part.
+    """
     sums = Order.greedy(factors, keep=keep).improved(1).tree().sums(down=False)
-    return sums.kept.reshape(factors.sizes[keep])
+    return sums.log_total + factors.log_scale, sums.kept.reshape(factors.sizes[keep])
 
 
 def sample(factors: Factors, count: int, generator: "np.random.Generator") -> Array:

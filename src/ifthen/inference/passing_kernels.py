@@ -182,6 +182,46 @@ def sweep(
                 marginals[state_starts[v] + fixed[v]] = one
 
 
+def differentiate(
+    layout: Layout, sizes: Array, fixed: Array, values: Array, adjoints: Array, down: bool
+) -> None:
+    """Pass messages of dual numbers x + yε, with ε² = 0. Both arrays are (places, 2).
+
+    Going up fills in the messages. Going `down` adds to each place's adjoint the root's adjoint times the
+    derivative of the root by that place. Nothing is divided, so a place whose value is 0 has its derivative too.
+    """
+    variable, _, following, _, starts, members, offsets = layout
+    space = _workspace(layout, len(sizes))
+    inputs, strides, _ = space
+    before, digits = np.empty((len(inputs), 2)), np.empty(AXES, np.int64)
+    for step in range(len(variable)):
+        b = len(variable) - 1 - step if down else step
+        count = _locate(layout, sizes, fixed, b, space)
+        message, v = len(following) - len(variable) + b, variable[b]
+        scope = members[starts[message] : starts[message + 1]]
+        width, states = len(scope), sizes[v] if v >= 0 else 1
+        for a in range(width):
+            digits[a] = 0
+        for place in range(offsets[message], offsets[message + 1]):
+            for state in range(0 if down and adjoints[place, 0] == adjoints[place, 1] == 0 else states):
+                x, y = (adjoints[place, 0], adjoints[place, 1]) if down else (1.0, 0.0)
+                for j in range(count):
+                    at = inputs[j, 0] + state * strides[j, width]
+                    before[j, 0], before[j, 1] = x, y
+                    x, y = x * values[at, 0], y * values[at, 0] + x * values[at, 1]
+                if not down:
+                    values[place, 0] += x
+                    values[place, 1] += y
+                    continue
+                x, y = 1.0, 0.0  # the product of the inputs after j
+                for j in range(count - 1, -1, -1):
+                    at = inputs[j, 0] + state * strides[j, width]
+                    adjoints[at, 0] += before[j, 0] * x
+                    adjoints[at, 1] += before[j, 0] * y + before[j, 1] * x
+                    x, y = x * values[at, 0], y * values[at, 0] + x * values[at, 1]
+            _advance(digits, width, scope, sizes, inputs, strides, count)
+
+
 def draw(
     layout: Layout,
     sizes: Array,

@@ -3,6 +3,8 @@
 Factor f is over the variables members[starts[f]:starts[f + 1]], and its values begin at offsets[f].
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ifthen.arithmetic import Array
@@ -10,6 +12,8 @@ from ifthen.arithmetic import Array
 FREE = -1  # in `fixed`: a variable to sum over. One that is held at a state has that state's index.
 KEPT = -2
 UNUSED = -3
+
+_SCORED, _STALE, _GONE = 0, 1, 2
 
 
 def select(
@@ -58,6 +62,24 @@ def select(
     return used, fixed
 
 
+class _Graph(NamedTuple):
+    """The graph that joins the variables of each factor and message. Every array has an entry a variable.
+
+    A variable's neighbours are a linked list in a separate array `edges`, of pairs (neighbour, next pair).
+    """
+
+    head: Array  # the first pair of the list, or -1
+    weight: Array  # an edge weighs the product of its ends' weights
+    degree: Array  # the sum of the neighbours' weights
+    fill: Array  # the weight of the edges that are missing among the neighbours
+    log_size: Array  # the logarithm of the number of states
+    log_entries: Array  # the same of the bucket: the variable with its neighbours
+    state: Array  # _SCORED, _STALE or _GONE
+    stale: Array  # lists the variables whose scores are out of date
+    mark: Array  # the last variable whose neighbours were listed and included this one
+    counts: Array  # the used lengths of `edges` and of `stale`
+
+
 def eliminate(
     sizes: Array,
     starts: Array,
@@ -68,125 +90,157 @@ def eliminate(
     trial: int,
     budget: float,
 ) -> tuple[Array, float, int]:
-    """A greedy order of the free variables, its buckets' entries, and the length of all their scopes.
+    """A greedy order of the free variables, the sum of its buckets' entries, and that of its messages' axes.
 
-    Trial 0 adds the lightest edges, trial 1 the fewest, trial 2 makes the smallest table; later trials repeat
-    these with noise. The first `directed` factors are tables, whose variables must go before their parents.
-    The search stops once the entries pass the budget.
+    Trial 0 always takes the variable that adds the lightest edges, trial 1 the fewest, and trial 2 the one with
+    the smallest bucket; later trials repeat these with noise. The first `directed` factors are tables, whose
+    variables must go before their parents. The search stops once the entries pass the budget.
     """
-    n, count = len(sizes), len(starts) - 1
-    # Edges are linked lists, in pairs of (neighbour, next). `fill` weighs the edges missing among neighbours.
-    edges, edge_count = np.empty(8 * len(members) + 16, np.int64), 0
-    head, mark, stale = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
-    weight, degree, fill = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
-    clique, changed, order = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
-    children = np.empty(n, np.int64)
-    entries, noise, score = np.empty(n), np.empty(n), np.empty(n + 1)
-    winner = np.empty(2 * n + 2, np.int64)  # a tournament, with the best variable at 1
-    free = changes = stamp = length = 0
-    seed = trial
+    n = len(sizes)
+    graph, edges = _empty_graph(sizes, trial % 3 == 1), np.empty(8 * len(members) + 16, np.int64)
+    clique, children = _filled(n, 0), _filled(n, 0)
+    for f in range(len(starts) - 1):
+        size = 0
+        for i in range(starts[f], starts[f + 1] if used[f] else 0):
+            children[members[i]] += f < directed and members[i] != f
+            if UNUSED < fixed[members[i]] < 0:
+                clique[size] = members[i]
+                size += 1
+        edges = _joined(graph, edges, clique, size)
+    free = 0
     for v in range(n):
-        head[v], mark[v], stale[v], degree[v], fill[v], children[v] = -1, 0, 0, 0, 0, 0
-        weight[v] = 1 if trial % 3 == 1 else sizes[v]
-        entries[v] = np.log(sizes[v])
+        if fixed[v] == FREE:
+            _outdate(graph, v)
+            free += 1
+
+    # `winner` is a tournament: variable v plays at n + v, the best is at 1, and n stands for nobody.
+    winner, score, noise = _filled(2 * n + 2, n), np.empty(n + 1), np.empty(n)
+    score[n], seed = np.inf, trial
+    for v in range(n):
         seed = (seed * 1103515245 + 12345) % 2147483648
         noise[v] = 1.0 + seed / 2147483648 if trial > 2 else 1.0
-        winner[2 * v], winner[2 * v + 1] = n, n
-        if fixed[v] == FREE:
-            stale[v], changed[free] = 1, v
-            free += 1
-    changes, score[n], cost = free, np.inf, 0.0
-    for step in range(count + free):
-        size = 0
-        if step < count:
-            if used[step]:
-                for i in range(starts[step], starts[step + 1]):
-                    children[members[i]] += step < directed and members[i] != step
-                    if UNUSED < fixed[members[i]] < 0:
-                        clique[size] = members[i]
-                        size += 1
-        else:
-            for i in range(changes):
-                v = changed[i]
-                if stale[v] == 2:
-                    winner[n + v] = n
-                elif fixed[v] == FREE:
-                    stale[v], winner[n + v] = 0, n if children[v] else v
-                    by_size = trial % 3 == 2 and fill[v] > 0
-                    score[v] = (
-                        entries[v] + np.log(noise[v]) if by_size else fill[v] * noise[v] + entries[v] / 64
-                    )
-                node = (n + v) // 2
-                while node:
-                    left, right = winner[2 * node], winner[2 * node + 1]
-                    best = left if score[left] <= score[right] else right
-                    if best == winner[node] and best != v:
-                        break
-                    winner[node] = best
-                    node //= 2
-            v = order[step - count] = winner[1]
-            stale[v], changed[0], changes = 2, v, 1
-            bucket = 1.0 * sizes[v]
-            e = head[v]
-            while e >= 0:
-                if stale[edges[e]] != 2:
-                    clique[size] = edges[e]
-                    bucket *= sizes[edges[e]]
-                    size += 1
-                e = edges[e + 1]
-            cost, length = cost + bucket, length + size
-            if cost > budget:
-                break
-            stale[v] = 1  # it stays in the graph until its neighbours are joined
-        if edge_count + 2 * size * size > len(edges):
-            longer = np.empty(2 * (edge_count + 2 * size * size), np.int64)
-            for i in range(edge_count):
-                longer[i] = edges[i]
-            edges = longer
-        for i in range(size - 1 if step < count or fill[order[step - count]] else 0):
-            a = clique[i]
-            stamp += 1
-            e = head[a]
-            while e >= 0:
-                mark[edges[e]] = stamp
-                e = edges[e + 1]
-            for j in range(i + 1, size):
-                b = clique[j]
-                if mark[b] == stamp:
-                    continue
-                shared = 0
-                e = head[b]
-                while e >= 0:
-                    c = edges[e]
-                    if mark[c] == stamp and stale[c] != 2:
-                        shared += weight[c]
-                        fill[c] -= weight[a] * weight[b]
-                        if not stale[c]:
-                            stale[c], changed[changes] = 1, c
-                            changes += 1
-                    e = edges[e + 1]
-                mark[b] = stamp
-                for one, other in ((a, b), (b, a)):
-                    fill[one] += weight[other] * (degree[one] - shared)
-                    degree[one] += weight[other]
-                    entries[one] += np.log(sizes[other])
-                    edges[edge_count], edges[edge_count + 1], head[one] = other, head[one], edge_count
-                    edge_count += 2
-        if step >= count:
-            v = order[step - count]
-            stale[v] = 2
-            if v < directed:
-                for i in range(starts[v], starts[v + 1] - 1):
-                    children[members[i]] -= 1
-            for i in range(size):
-                a = clique[i]
-                fill[a] -= weight[v] * (degree[a] + weight[a] - degree[v] - weight[v])
-                degree[a] -= weight[v]
-                entries[a] -= np.log(sizes[v])
-                if not stale[a]:
-                    stale[a], changed[changes] = 1, a
-                    changes += 1
-    return order[:free], cost, length
+    order, cost, length = _filled(free, 0), 0.0, 0
+    for step in range(free):
+        for i in range(graph.counts[1]):
+            v = graph.stale[i]
+            if fixed[v] == FREE:
+                if trial % 3 == 2 and graph.fill[v] > 0:
+                    score[v] = graph.log_entries[v] + np.log(noise[v])
+                else:
+                    score[v] = graph.fill[v] * noise[v] + graph.log_entries[v] / 64
+                graph.state[v] = _SCORED
+                _play(winner, score, v, not children[v])
+        graph.counts[1] = 0
+        v = order[step] = winner[1]
+        _play(winner, score, v, False)
+        size, entries = _neighbours(graph, edges, v, clique), 1.0 * sizes[v]
+        for i in range(size):
+            entries *= sizes[clique[i]]
+        cost, length = cost + entries, length + size
+        if cost > budget:
+            break
+        graph.state[v] = _STALE  # so that it is not listed while its neighbours are joined
+        if graph.fill[v]:
+            edges = _joined(graph, edges, clique, size)
+        _remove(graph, v, clique, size)
+        if v < directed:
+            for i in range(starts[v], starts[v + 1] - 1):
+                children[members[i]] -= 1
+    return order, cost, length
+
+
+def _filled(length: int, value: int) -> Array:
+    """As np.full, in a form that compiles quickly."""
+    array = np.empty(length, np.int64)
+    for i in range(length):
+        array[i] = value
+    return array
+
+
+def _empty_graph(sizes: Array, unweighted: bool) -> _Graph:
+    n = len(sizes)
+    weight, log_size, log_entries = _filled(n, 1), np.empty(n), np.empty(n)
+    for v in range(n):
+        weight[v] = 1 if unweighted else sizes[v]
+        log_size[v] = log_entries[v] = np.log(sizes[v])
+    head, degree, fill, state = _filled(n, -1), _filled(n, 0), _filled(n, 0), _filled(n, _SCORED)
+    stale, mark, counts = _filled(n, 0), _filled(n, -1), _filled(2, 0)
+    return _Graph(head, weight, degree, fill, log_size, log_entries, state, stale, mark, counts)
+
+
+def _outdate(graph: _Graph, v: int) -> None:
+    if graph.state[v] == _SCORED:
+        graph.state[v], graph.stale[graph.counts[1]] = _STALE, v
+        graph.counts[1] += 1
+
+
+def _neighbours(graph: _Graph, edges: Array, v: int, found: Array) -> int:
+    """List the neighbours that remain, and return how many they are."""
+    e, count = graph.head[v], 0
+    while e >= 0:
+        if graph.state[edges[e]] != _GONE:
+            found[count] = edges[e]
+            count += 1
+        e = edges[e + 1]
+    return count
+
+
+def _joined(graph: _Graph, edges: Array, clique: Array, size: int) -> Array:
+    """Add the edges that are missing among some variables. Returns `edges`, or a longer copy."""
+    head, weight, degree, fill, log_size, log_entries, state, _, mark, counts = graph
+    if counts[0] + 2 * size * size > len(edges):
+        longer = np.empty(2 * (counts[0] + 2 * size * size), np.int64)
+        for i in range(counts[0]):
+            longer[i] = edges[i]
+        edges = longer
+    for i in range(size - 1):
+        a = clique[i]
+        e = head[a]
+        while e >= 0:
+            mark[edges[e]], e = a, edges[e + 1]
+        for j in range(i + 1, size):
+            b = clique[j]
+            if mark[b] == a:
+                continue
+            shared, e = 0, head[b]
+            while e >= 0:  # each neighbour of both no longer misses this edge
+                c, e = edges[e], edges[e + 1]
+                if mark[c] == a and state[c] != _GONE:
+                    shared += weight[c]
+                    fill[c] -= weight[a] * weight[b]
+                    _outdate(graph, c)
+            mark[b] = a
+            for one, other in ((a, b), (b, a)):
+                fill[one] += weight[other] * (degree[one] - shared)
+                degree[one] += weight[other]
+                log_entries[one] += log_size[other]
+                edges[counts[0]], edges[counts[0] + 1], head[one] = other, head[one], counts[0]
+                counts[0] += 2
+    return edges
+
+
+def _remove(graph: _Graph, v: int, neighbours: Array, size: int) -> None:
+    """Take out a variable whose neighbours are all joined to each other."""
+    weight, degree = graph.weight, graph.degree
+    graph.state[v] = _GONE
+    for i in range(size):
+        a = neighbours[i]
+        graph.fill[a] -= weight[v] * (degree[a] + weight[a] - degree[v] - weight[v])
+        degree[a] -= weight[v]
+        graph.log_entries[a] -= graph.log_size[v]
+        _outdate(graph, a)
+
+
+def _play(winner: Array, score: Array, v: int, eligible: bool) -> None:
+    """Enter a variable in the tournament with its new score, or withdraw it. The lowest score wins."""
+    nobody = len(score) - 1
+    winner[nobody + v], node = v if eligible else nobody, (nobody + v) // 2
+    while node:
+        left, right = winner[2 * node], winner[2 * node + 1]
+        best = left if score[left] <= score[right] else right
+        if best == winner[node] and best != v:
+            break
+        winner[node], node = best, node // 2
 
 
 def lay_out(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -10,12 +10,14 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.inference import junction
+from ifthen.inference import events, junction
 from ifthen.inference.elimination import grid_masses
 from ifthen.inference.factors import Factors, Weight, spread, whole
 from ifthen.inference.reversal import absorbed
+from ifthen.inference.slopes import Slopes, slopes
 from ifthen.priors.origin import NO_ORIGIN, Origin
 from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
+from ifthen.worlds.features import ALWAYS, Event, Feature, conjunction
 from ifthen.worlds.variables import Variable
 
 SAMPLED_STATES = 2**30
@@ -113,7 +115,54 @@ class Network(Beliefs):
             if junction.SMALLEST_TOTAL < (total := masses.sum()) < np.inf:
                 return np.asarray(masses / total)
         factors = self.factors.times((), asked=[worlds])
-        return junction.joint(factors, factors.axes(worlds))
+        return junction.joint(factors, factors.axes(worlds))[1]
+
+    def expectations(self, features: Sequence[Feature]) -> Array:
+        """E[feature] for each. A conjunction costs one pass, however many variables it names."""
+        found = np.empty(len(features))
+        for position, feature in enumerate(features):
+            if isinstance(feature, Event) or events.is_narrow(feature):
+                found[position] = self.conditional(feature, ALWAYS)
+            else:
+                chance, bare = self.conditional(feature.where, ALWAYS), replace(feature, where=ALWAYS)
+                found[position] = chance and chance * self.conditional(bare, feature.where)
+        return found
+
+    def conditional(self, feature: Feature, given: Event) -> float:
+        """E[feature | given], or NaN if `given` is impossible. It may be less probable than a float can be."""
+        if feature == ALWAYS == given:
+            return 1.0
+        if events.is_narrow(feature, given):
+            grid = self.worlds([feature, given])
+            masses = self.masses(grid) * given.on(grid.columns)
+            if (total := masses.sum()) > junction.SMALLEST_TOTAL:
+                return float((masses * feature.on(grid.columns)).sum() / total)
+        if isinstance(feature, Event) and not events.is_narrow(feature):
+            both, bottom = (self._weighed_mean(ALWAYS, e)[0] for e in (conjunction(given, feature), given))
+            return math.exp(min(both - bottom, 0.0)) if bottom > -math.inf else math.nan
+        return self._weighed_mean(feature, given)[1]
+
+    def _weighed_mean(self, feature: Feature, given: Event) -> tuple[float, float]:
+        """The logarithm of the factors' total over the worlds where an event holds, and a mean over those."""
+        grid, logs, means = self.worlds([feature]), [], []
+        for weights in events.conjunctions(self.variables, given):
+            factors = self.factors.times(weights, asked=[grid])
+            log_total, masses = junction.joint(factors, factors.axes(grid))
+            if log_total > -math.inf:
+                logs.append(log_total)
+                means.append((masses * feature.on(grid.columns)).sum() / masses.sum())
+        if not logs:
+            return -math.inf, math.nan
+        shares = np.exp(np.array(logs) - max(logs))
+        return max(logs) + math.log(shares.sum()), float((shares * means).sum() / shares.sum())
+
+    def given(self, event: Event) -> "Network":
+        """Conditioned on an event, with a weight for each part of a conjunction."""
+        return self.times(events.weights(self.variables, event))
+
+    def slopes(self, scores: Sequence[Weight]) -> Slopes:
+        """How E[G] depends on each table entry and weight, where G is the sum of the scores of a world."""
+        return slopes(self.factors, scores, list(self.variables), self.weights)
 
     def reweighted(self, worlds: Worlds, ratio: Array) -> "Network":
         assert isinstance(worlds, Grid)
@@ -131,7 +180,7 @@ class Network(Beliefs):
         hint = "Ask for the probabilities that you need, or for the marginals."
         limits.require(math.prod(sizes.tolist()), limits.TABLE_ENTRIES, "worlds for a table", hint)
         limits.require(len(sizes), limits.AXES, "variables for a table", hint)
-        return junction.joint(self.factors, np.arange(len(sizes)))
+        return junction.joint(self.factors, np.arange(len(sizes)))[1]
 
     def ordinary(self) -> "Network":
         """The same joint distribution without weights, with arcs added where it needs them."""

@@ -21,8 +21,8 @@ _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     "IFTHEN_PROGRESS": "0",  # the parent shows it
     "PYTHONSAFEPATH": "1",  # or a stray module in the user's folder could be imported
-    "PYTHONWARNINGS": "ignore:resource_tracker",  # which tidies up after a worker that was stopped, and says so
 }
+_CHANGING_ENVIRONMENT = threading.Lock()
 _LONGEST_SECONDS = 10**6  # that the system's timers take
 _CLOCK_PER_CPU = 10  # where processor time is limited, the clock ends a call after this many times as long
 
@@ -91,14 +91,13 @@ def cores() -> int:
 
 
 def _started(make: Callable[..., Any], count: int, idle: float, prepare: str = "", niceness: int = 0) -> Any:
+    if os.name == "posix":
+        _start_trackers()
     setup = {"initializer": _prepare, "initargs": (os.getpid(), prepare, niceness)}
     executor = make(count, timeout=idle, env=_ENVIRONMENT, **setup)
     if os.name != "posix":
         executor.submit(int)  # starts them
         return executor
-    from multiprocessing import resource_tracker
-
-    resource_tracker.ensure_running()  # now, since starting it lifts the mask below
     # Ctrl-C goes to the workers too. They inherit this mask, which covers the time before `_prepare`.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
@@ -106,6 +105,28 @@ def _started(make: Callable[..., Any], count: int, idle: float, prepare: str = "
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return executor
+
+
+def _start_trackers() -> None:
+    """Start the processes that tidy up after stopped workers. Later, that would lift the mask on Ctrl-C.
+
+    They take no options, so the environment tells them to be quiet and to import nothing from the user's folder.
+    """
+    from multiprocessing import resource_tracker
+
+    from loky.backend import resource_tracker as loky_tracker
+
+    told = {"PYTHONSAFEPATH": "1", "PYTHONWARNINGS": "ignore:resource_tracker"}
+    with _CHANGING_ENVIRONMENT:
+        before = {name: os.environ[name] for name in told if name in os.environ}
+        os.environ.update(told)
+        try:
+            resource_tracker.ensure_running()
+            loky_tracker.ensure_running()
+        finally:
+            for name in told:
+                del os.environ[name]
+            os.environ.update(before)
 
 
 def _prepare(parent: int, prepare: str, niceness: int) -> None:

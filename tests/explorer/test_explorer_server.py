@@ -274,7 +274,8 @@ def test_the_time_limit_ends_the_process_and_stopping_leaves_nothing(tmp_path):
         fetch(own, "api/upload?name=rows.csv", b"a\n1\n")
         (uploads,) = tmp_path.iterdir()
         assert uploads.stat().st_mode & 0o77 == 0 and (uploads / "rows.csv").exists()
-        workers = psutil.Process(own.pid).children()
+        workers = [c for c in psutil.Process(own.pid).children() if "LokyProcess" in "".join(c.cmdline())]
+    assert workers
     assert own.returncode == 0 and not list(tmp_path.iterdir())
     assert not any(worker.is_running() for worker in workers)
 

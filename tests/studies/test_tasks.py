@@ -174,7 +174,7 @@ def test_ctrl_c_stops_the_workers_without_a_traceback():
         ]
 
     try:
-        wait_until(lambda: b"Working" in read() and len(workers()) == 2)
+        wait_until(lambda: b"%" in read() and len(workers()) == 2)
         children = workers()
         os.killpg(process.pid, signal.SIGINT)  # as the terminal would
         wait_until(lambda: read() and process.poll() is not None, 30)

@@ -1,5 +1,7 @@
 """One small network in every format, and the comparison of two networks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ifthen.priors.network import Network
@@ -15,6 +17,22 @@ def sprinkler(name="Sprinkler", state="low"):
         {"Rain": (), name: (), "Wet": ("Rain", name)},
         {"Rain": np.array([0.2, 0.8]), name: np.array([0.5, 0.3, 0.2]), "Wet": np.array(WET)},
     )
+
+
+def revised(network, rng, arcs):
+    """Some rows changed and, with `arcs`, some arcs added, turned round and removed."""
+    names, parents, tables = list(network.variables), dict(network.parents), dict(network.tables)
+    order = rng.permutation(names).tolist()
+    for name in names:
+        if arcs:
+            earlier = order[: order.index(name)]
+            parents[name] = tuple(dict.fromkeys([*earlier[-1:], *(p for p in parents[name] if p in earlier)]))
+        shape = [len(network.variables[member].states) for member in (*parents[name], name)]
+        table = rng.dirichlet(np.ones(shape[-1]), shape[:-1])
+        if parents[name] == network.parents[name]:
+            table = np.where(rng.random((*shape[:-1], 1)) < 0.5, table, tables[name])
+        tables[name] = table
+    return replace(network, parents=parents, tables=tables)
 
 
 def assert_same(found, expected, tolerance=0):

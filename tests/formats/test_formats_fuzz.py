@@ -1,15 +1,19 @@
-"""Damaged files load as sound networks or get our own error. IFTHEN_FUZZ sets the count for each format."""
+"""Damaged files load as sound networks that can be revised and saved, or get our own error.
+
+IFTHEN_FUZZ sets the count for each format.
+"""
 
 import os
 import random
 import re
 
+import numpy as np
 import pytest
-from format_samples import SAMPLES
+from format_samples import SAMPLES, assert_same, revised
 from support import SHARED
 
 from ifthen.errors import Error
-from ifthen.formats import read_network
+from ifthen.formats import read_network, write_network
 
 COUNT = int(os.environ.get("IFTHEN_FUZZ", "600"))
 ODD = [
@@ -32,7 +36,8 @@ def mutated(rng, words):
 
 @pytest.mark.parametrize("suffix", SAMPLES)
 def test_damaged_files(tmp_path, suffix):
-    real = [path.read_bytes() for path in sorted(SHARED.glob(f"formats/*.{suffix}"))]
+    files = sorted([*SHARED.glob(f"formats/*.{suffix}"), *SHARED.glob(f"cases/*.{suffix}")])
+    real = [path.read_bytes() for path in files]
     seeds = [SAMPLES[suffix].encode()] * 3 + [content for content in real if len(content) < 7000]
     seeds = [re.findall(rb"[\w.]+|\s+|.", content) for content in seeds]
     rng, path, loaded = random.Random(0), tmp_path / f"damaged.{suffix}", 0
@@ -48,4 +53,8 @@ def test_damaged_files(tmp_path, suffix):
             members = (*network.parents[name], name)
             assert table.shape == tuple(len(network.variables[member].states) for member in members)
             assert table.min() >= 0 and abs(table.sum(axis=-1) - 1).max() < 1e-14
+        if suffix != "uai":
+            network = revised(network, np.random.default_rng(loaded), arcs=loaded % 2)
+            write_network(network, copy := tmp_path / f"copy.{suffix}")
+            assert_same(read_network(copy), network, 1e-14)
     assert 0 < loaded < COUNT

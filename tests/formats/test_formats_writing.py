@@ -1,6 +1,7 @@
 """Saving networks and converting them, judged by loading them again and by pgmpy and pyAgrum."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from ifthen.errors import InputError, LimitError
 from ifthen.formats import read_network, write_network
 from ifthen.formats.libraries import from_pgmpy, from_pyagrum, to_pgmpy, to_pyagrum
 from ifthen.priors.network import Network
+from ifthen.priors.origin import Origin
 from ifthen.worlds.variables import Variable
 
 PGMPY = {"bif": "BIF", "xmlbif": "XMLBIF", "net": "NET", "xdsl": "XDSL"}
@@ -37,7 +39,7 @@ def by_pgmpy(path):
     return getattr(readers, PGMPY[path.suffix[1:]] + "Reader")(str(path)).get_model()
 
 
-@pytest.mark.parametrize("suffix", [*PGMPY, "bif.gz", "XDSL.GZ"])
+@pytest.mark.parametrize("suffix", [*PGMPY, "dne", "oobn", "bif.gz", "XDSL.GZ"])
 def test_saving_and_loading_change_no_bit(tmp_path, suffix):
     for seed in range(20):
         write_network(network := random_network(seed), path := tmp_path / f"a.{suffix}")
@@ -45,7 +47,7 @@ def test_saving_and_loading_change_no_bit(tmp_path, suffix):
     assert path.read_bytes().startswith(b"\x1f\x8b") == suffix.lower().endswith(".gz")
 
 
-@pytest.mark.parametrize("suffix", PGMPY)
+@pytest.mark.parametrize("suffix", [*PGMPY, "dne"])
 def test_any_name_is_kept_or_refused(tmp_path, suffix):
     rng = np.random.default_rng(0)
     pieces = [*"ab1é _-.+<>&'\"\\/*%#|,;:=()[]{}\n", "table", "default", "property", "node", "//", "]]>"]
@@ -57,6 +59,8 @@ def test_any_name_is_kept_or_refused(tmp_path, suffix):
                 write_network(network, path := tmp_path / f"a.{suffix}")
             except InputError as error:
                 assert f"cannot hold the state name {name!r}" in str(error) or "variable name" in str(error)
+                assert write_network(network, path, rename=True)[0].startswith("Renamed for")
+                assert read_network(path).tables["Wet"].tolist() == WET
             else:
                 assert_same(read_network(path), network)
                 kept += 1
@@ -65,10 +69,12 @@ def test_any_name_is_kept_or_refused(tmp_path, suffix):
 
 def test_a_refused_name_suggests_formats_and_leaves_the_file(tmp_path):
     (path := tmp_path / "a.xdsl").write_text("old")
-    with pytest.raises(InputError, match=r"'a, b' of Sprinkler.\nSave as .xmlbif or .net or .ifthen"):
+    with pytest.raises(
+        InputError, match=r"'a, b' of Sprinkler.\nSave as .xmlbif or .net or .oobn or .dne or"
+    ):
         write_network(sprinkler(state="a, b"), path)
     with pytest.raises(InputError, match=r"must end in one of \.bif"):
-        write_network(sprinkler(), tmp_path / "a.dne")
+        write_network(sprinkler(), tmp_path / "a.uai")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
@@ -192,3 +198,73 @@ def test_a_missing_library_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyagrum", None)
     with pytest.raises(InputError, match="pip install pyagrum"):
         to_pyagrum(sprinkler())
+
+
+@pytest.mark.parametrize(
+    "name", ["class", "net", "decision", "utility", "potential", "discrete", "continuous"]
+)
+def test_hugin_keywords_are_no_names(tmp_path, name):
+    with pytest.raises(InputError, match=rf"cannot hold the variable name '{name}'(?s:.*)--rename"):
+        write_network(sprinkler(name), tmp_path / "a.net")
+    write_network(sprinkler(name), tmp_path / "a.net", rename=True)
+    assert read_network(tmp_path / "a.net").origin.titles == {f"v_{name}": name}
+
+
+def test_new_names_are_distinct_and_keep_their_sense(tmp_path):
+    states = ("<5", ">5", "-1", "1", "a b", "a_b", "a-b", "5%")
+    network = Network(
+        {"Höhe (m)": Variable("Höhe (m)", states)}, {"Höhe (m)": ()}, {"Höhe (m)": np.full(8, 1 / 8)}
+    )
+    write_network(network, tmp_path / "a.xdsl", rename=True)
+    saved = read_network(tmp_path / "a.xdsl")
+    assert saved.variables["Hohe_m"].states == (
+        "lt_5",
+        "gt_5",
+        "minus_1",
+        "s_1",
+        "a_b_2",
+        "a_b",
+        "a_b_3",
+        "s_5_pct",
+    )
+    assert saved.origin.titles == {"Hohe_m": "Höhe (m)"}
+
+
+def drawn(title):
+    positions = {"Rain": (-300, 10), "Sprinkler": (200, -40), "Wet": (0, 250)}
+    return replace(sprinkler(), origin=Origin(positions=positions, titles={"Wet": title}))
+
+
+@pytest.mark.parametrize("first", [*PGMPY, "dne", "oobn"])
+@pytest.mark.parametrize("second", [*PGMPY, "dne"])
+def test_positions_and_display_names_carry_across_formats(tmp_path, first, second):
+    network = drawn("Lawn <wet>, 50% a\\b & {größer} // c")
+    write_network(network, tmp_path / f"a.{first}")
+    write_network(read_network(tmp_path / f"a.{first}"), tmp_path / f"b.{second}")
+    origin = read_network(tmp_path / f"b.{second}").origin
+    assert origin.titles == network.origin.titles
+    shifts = {tuple(np.subtract(origin.positions[name], at)) for name, at in network.origin.positions.items()}
+    assert len(shifts) == 1
+
+
+@pytest.mark.parametrize("title", ["Is the lawn wet?", 'Wet = "yes" (50%); or {so}, a/b'])
+@pytest.mark.parametrize("suffix", PGMPY)
+def test_other_programs_load_files_with_a_drawing(tmp_path, suffix, title):
+    write_network(drawn(title), path := tmp_path / f"a.{suffix}")
+    assert_same(from_pgmpy(by_pgmpy(path)), sprinkler())
+    if suffix != "xdsl":
+        path = path.rename(path.with_suffix(path.suffix.replace("xmlbif", "bifxml")))
+        assert_same(from_pyagrum(pytest.importorskip("pyagrum").loadBN(str(path))), sprinkler(), 1e-7)
+
+
+def test_pgmpy_nodes_and_states_come_back_as_they_were():
+    tabular = pytest.importorskip("pgmpy.factors.discrete").TabularCPD
+    model = pytest.importorskip("pgmpy.models").DiscreteBayesianNetwork([("A", 7)])
+    states = {"A": [0, 1], 7: [False, True]}
+    model.add_cpds(
+        tabular("A", 2, [[0.6], [0.4]]), tabular(7, 2, [[0.8, 0.4], [0.2, 0.6]], ["A"], [2], states)
+    )
+    revised = ifthen.from_pgmpy(model).learn("Q(A = 1) = 0.5").solve().to_pgmpy()
+    assert repr(revised.get_cpds(7).state_names) == repr({7: [False, True], "A": [0, 1]})
+    inference = pytest.importorskip("pgmpy.inference").VariableElimination(revised)
+    assert inference.query(["A"], {7: True}, show_progress=False).get_value(A=1) == pytest.approx(0.75)

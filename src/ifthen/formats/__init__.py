@@ -1,22 +1,30 @@
 """Network files. A format is one module and one line of FORMATS.
 
-A module that reads has `read(path) -> Network`. One that writes has `write(network)`, which yields the text
-in pieces, and `holds(name, is_state)`, which says whether the format can spell a name.
+A module that reads has `read(document) -> Network`. One that writes has `write(network)`, which yields the
+text in pieces, and `holds(name, is_state)`, which says whether the format can spell a name. One that does both
+has `revise(document, network, changes) -> Edits`, which changes the tables and arcs in a file's own text.
 """
 
 import gzip
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
+from ifthen import limits
 from ifthen.errors import InputError
-from ifthen.formats.files import FilePath, replacing
+from ifthen.formats import editing, names
+from ifthen.formats.builder import listed
+from ifthen.formats.files import FilePath, decoded, read_bytes, replacing
+from ifthen.priors.network import Network
+from ifthen.priors.origin import NO_ORIGIN, Document
 
-if TYPE_CHECKING:
-    from ifthen.priors.network import Network
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?\sencoding\s*=\s*["']([\w.-]{1,40})["']""")
+_GUESSES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,9 @@ FORMATS = (
     Format("BIF", "bif", (".bif",)),
     Format("XMLBIF", "xmlbif", (".xmlbif", ".bifxml", ".xml")),
     Format("Hugin NET", "hugin", (".net",)),
+    Format("Hugin class", "hugin_class", (".oobn",)),
     Format("GeNIe XDSL", "genie", (".xdsl",)),
-    Format("Netica DNE", "netica", (".dne", ".dnet"), writes=False),
+    Format("Netica DNE", "netica", (".dne", ".dnet")),
     Format("UAI", "uai", (".uai",), writes=False),
     Format("The ifthen language", "model_text", (".ifthen",), reads=False),  # read as a model, not here
 )
@@ -50,25 +59,112 @@ def is_network_file(path: FilePath) -> bool:
     return _suffix(path) in _READERS
 
 
-def read_network(path: FilePath) -> "Network":
-    """The network in a file, whose suffix gives the format."""
-    network: Network = _format(path, _READERS, "read").module.read(path)
-    return network
+def read_network(path: FilePath) -> Network:
+    """The network in a file, whose suffix gives the format. Its `origin` has what else the file holds."""
+    kind = _format(path, _READERS, "read")
+    data = read_bytes(path, limits.FILE_BYTES)
+    declared = found[1].decode() if (found := _XML_ENCODING.match(data)) else ""
+    try:
+        text, encoding = decoded(data, path, declared, "strict" if declared else "surrogateescape")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"Cannot read {path} in the encoding that it declares: {error}.") from None
+    document = Document(str(path), Path(path).absolute(), kind.title, encoding, text)
+    network: Network = kind.module.read(document)
+    notes = network.origin.notes
+    if encoding in _GUESSES and not declared:
+        words = (word for name, variable in network.variables.items() for word in (name, *variable.states))
+        if word := next((word for word in words if not word.isascii()), None):
+            guess = f"{path} was read as {_GUESSES[encoding]}, which gives the name {word}."
+            notes += (f"{guess} If that is wrong, save the file again with the encoding UTF-8.",)
+    return replace(network, origin=replace(network.origin, document=document, notes=notes))
 
 
-def write_network(network: "Network", path: FilePath) -> None:
-    """Save a network that has no weights, in the format of the suffix. A failure leaves `path` as it was."""
+def write_network(
+    network: Network, path: FilePath, *, rename: bool = False, prior: Network | None = None
+) -> list[str]:
+    """Save a network that has no weights, in the format of the suffix. A failure leaves `path` as it was.
+
+    In the format that it was read from, only the tables and arcs that differ are changed. With `rename`, names
+    that the format cannot hold are replaced. Returns notes on what a reader of the file would not expect, such
+    as arcs that `prior` lacks; by default that is the network as it was read.
+    """
     assert not network.weights
-    kind = _format(path, _WRITERS, "write")
-    if unfit := _unfit_name(network, kind):
-        able = [other.suffixes[0] for other in FORMATS if other.writes and not _unfit_name(network, other)]
-        hint = f"Save as {' or '.join(able)}, which can." if able else "No format can. Rename it."
-        raise InputError(f"{kind.title} cannot hold {unfit}.", hint=hint)
+    if prior and network.origin is NO_ORIGIN:
+        network = replace(network, origin=prior.origin)
+    kind, origin = _format(path, _WRITERS, "write"), network.origin
+    notes = _added_arcs(network, prior.parents if prior else origin.parents)
+    document = origin.document
+    old = Network(network.variables, origin.parents, origin.tables, origin=origin)
+    over_source = bool(document and _same_file(path, document.path))
+    if over_source:
+        old = read_network(path)  # its layout and comments may have been edited since
+        document = old.origin.document
+    if document and document.format == kind.title and _same_variables(network, old):
+        edits = editing.Edits(document.text)
+        if changes := editing.changes(network, old):
+            edits = kind.module.revise(document, network, changes)
+        if over_source and edits.losses:
+            message = f"Saving over {path} would lose {' and '.join(edits.losses)}."
+            raise InputError(message, hint="Choose another name.")
+        _write(path, [edits.result()], document.encoding)
+        return (
+            notes
+            + edits.notes
+            + [f"The saved file leaves out {loss}: the table changed." for loss in edits.losses]
+        )
+    if over_source:
+        raise InputError(f"{path} has other variables than this network.", hint="Choose another name.")
+    if unfit := next(names.unfit(network, kind.module.holds), None):
+        if not rename:
+            raise InputError(f"{kind.title} cannot hold {unfit}.", hint=_ways_to_save(network, kind))
+        network, renamings = names.renamed(network, kind.module.holds)
+        notes.append(f"Renamed for {kind.title}: {listed(renamings, 50)}.")
+    _write(path, kind.module.write(network), "utf-8")
+    return notes
+
+
+def _write(path: FilePath, pieces: Iterable[str], encoding: str) -> None:
+    """Bytes that could not be decoded go back as they came."""
     with replacing(path) as draft:
         compress = draft.suffix.lower() == ".gz"
         stream = gzip.GzipFile(draft, "wb", compresslevel=3) if compress else draft.open("wb")
-        with TextIOWrapper(stream, encoding="utf-8", newline="\n") as file:
-            file.writelines(kind.module.write(network))
+        with TextIOWrapper(stream, encoding, "surrogateescape", newline="") as file:
+            file.writelines(pieces)
+
+
+def _same_file(path: FilePath, other: FilePath) -> bool:
+    try:
+        return os.path.samefile(path, other)  # noqa: PTH121
+    except (OSError, ValueError):
+        return False
+
+
+def _same_variables(network: Network, old: Network) -> bool:
+    return network.variables == old.variables and network.variables.keys() == old.parents.keys()
+
+
+def _added_arcs(network: Network, before: Mapping[str, tuple[str, ...]]) -> list[str]:
+    arcs = [
+        f"{parent} -> {name}"
+        for name, old in before.items()
+        if network.parents.get(name, old) != old
+        for parent in network.parents[name]
+        if parent not in old
+    ]
+    count = f"{len(arcs):,} arc{'s' * (len(arcs) > 1)}"
+    hint = "For the closest beliefs on the prior's own graph, add `keep structure`."
+    return [f"The saved network has {count} that the prior lacks: {listed(arcs, 5)}. {hint}"] * bool(arcs)
+
+
+def _ways_to_save(network: Network, kind: Format) -> str:
+    able = [
+        other.suffixes[0]
+        for other in FORMATS
+        if other.writes and not any(names.unfit(network, other.module.holds))
+    ]
+    renamings = names.renamed(network, kind.module.holds)[1]
+    offer = f"With --rename, or rename=True in Python, the file changes {listed(renamings, 3)}."
+    return f"Save as {' or '.join(able)}, which can. {offer}" if able else offer
 
 
 def _suffix(path: FilePath) -> str:
@@ -80,15 +176,3 @@ def _format(path: FilePath, known: dict[str, Format], verb: str) -> Format:
         return kind
     hint = f"The name must end in one of {', '.join(known)}, and .gz may follow."
     raise InputError(f"Cannot {verb} {path} as a network.", hint=hint)
-
-
-def _unfit_name(network: "Network", kind: Format) -> str | None:
-    holds, fit = kind.module.holds, set()
-    for name, variable in network.variables.items():
-        if not (name.isprintable() and holds(name, False)):
-            return f"the variable name {name!r}"
-        for state in () if variable.states in fit else variable.states:
-            if not (state.isprintable() and holds(state, True)):
-                return f"the state name {state!r} of {name}"
-        fit.add(variable.states)
-    return None

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, product
 
 import numpy as np
@@ -11,9 +11,11 @@ from ifthen.arithmetic import Array
 from ifthen.errors import suggest
 from ifthen.formats import writing
 from ifthen.formats.builder import Builder
-from ifthen.formats.files import FilePath
+from ifthen.formats.editing import Change, Edits
 from ifthen.formats.source import C_COMMENTS, Source, entry_offset
 from ifthen.priors.network import Network
+from ifthen.priors.origin import Document
+from ifthen.worlds.variables import Variable
 
 _STRING = r'"[^"\n]*+"'
 _COMMENTS = re.compile(f"{_STRING}|{C_COMMENTS}")
@@ -27,14 +29,49 @@ _TYPE = re.compile(
 )
 _STATEMENT = re.compile(rf'(?:^|(?<=;))(?:[^;"]++|{_STRING}|")*+')
 _KEYWORD = re.compile(r"\s*+(table|default|property\s++function\b|property\b|(?=\())", re.IGNORECASE)
+_PROPERTY = re.compile(r"\s*+property\b(.*)", re.IGNORECASE | re.DOTALL)
 _NAME = re.compile(rf"{_STRING}|[^\s,]++")
 _MEMBER = re.compile(rf"{_STRING}|[^\s,|]++")
 _STATE = re.compile(r'(?:[^,;|(){}"/]|/(?![/*]))+')
 _VARIABLE = re.compile(r"[\w.-]+")
 
 
-def read(path: FilePath) -> Network:
-    return _Reader(Source(path, _COMMENTS, "/")).network()
+def read(document: Document) -> Network:
+    return _Reader(Source(document, _COMMENTS, "/")).network()
+
+
+def _blocks(source: Source) -> Iterator[tuple[str, re.Match[str], str]]:
+    """Each block's keyword, head and body."""
+    text, at = source.text, 0
+    while head := _HEAD.match(text, at):
+        start = head.end()
+        end = text.find("}", start)
+        body = text[start:end]
+        if end < 0 or "{" in body or '"' in body:
+            if not (whole := _BODY.match(text, start)):
+                raise source.error("This block has no closing }.", head.start(1))
+            body, end = whole[0], whole.end()
+        yield head[1].lower(), head, body
+        at = end + 1
+    if rest := text[at:].replace(";", " ").strip():
+        hint = "If this is XMLBIF, end the file's name in .xmlbif." if rest[0] == "<" else ""
+        raise source.error("Expected a network, variable or probability block.", at, hint)
+
+
+def _family(head: str, variables: Mapping[str, Variable]) -> list[str]:
+    """The names in `( C | A, B )`, or none if the head is not of that form."""
+    members = head.strip()
+    if members[:1] + members[-1:] != "()":
+        return []
+    names = [member.strip('"') for member in _MEMBER.findall(members[1:-1])]
+    if not all(map(variables.__contains__, names)):  # bnlearn writes names with spaces, and no quotes
+        parted = [member.strip().strip('"') for member in re.split("[|,]", members[1:-1])]
+        return parted if all(map(variables.__contains__, parted)) else names
+    return names
+
+
+def _statements(body: str) -> list[str]:
+    return _STATEMENT.findall(body) if '"' in body else body.split(";")
 
 
 class _Reader:
@@ -45,24 +82,12 @@ class _Reader:
         self.arrangements: dict[tuple[object, ...], Array] = {}
 
     def network(self) -> Network:
-        text, at = self.source.text, 0
         tables = []
-        while head := _HEAD.match(text, at):
-            kind, start = head[1].lower(), head.end()
-            end = text.find("}", start)
-            body = text[start:end]
-            if end < 0 or "{" in body or '"' in body:
-                if not (whole := _BODY.match(text, start)):
-                    raise self.source.error("This block has no closing }.", head.start(1))
-                body, end = whole[0], whole.end()
+        for kind, head, body in _blocks(self.source):
             if kind == "variable":
                 self.variable(head[2].strip().strip('"'), body, head.start(2))
             elif kind == "probability":
                 tables.append((head, body))
-            at = end + 1
-        if rest := text[at:].replace(";", " ").strip():
-            hint = "If this is XMLBIF, end the file's name in .xmlbif." if rest[0] == "<" else ""
-            raise self.source.error("Expected a network, variable or probability block.", at, hint)
         for head, body in tables:
             self.table(head, body)
         return self.builder.network()
@@ -78,15 +103,17 @@ class _Reader:
         if len(states) != size:
             self.builder.fail(f"{name} declares {size} states, and lists {len(states)}.", at)
         self.builder.variable(name, states, at)
+        for statement in _statements(body) if "=" in body else ():
+            if line := _PROPERTY.match(statement):
+                self.builder.display_property(name, line[1].replace('"', ""))
 
     def table(self, head: re.Match[str], body: str) -> None:
         builder, at, start = self.builder, head.start(2), head.end()
-        members = head[2].strip()
-        if not (members[:1] + members[-1:] == "()" and (names := _MEMBER.findall(members[1:-1]))):
+        if not (names := _family(head[2], builder.variables)):
             builder.fail("Expected a variable and its parents, as in ( C | A, B ).", at)
-        name, *parents = [member.strip('"') for member in names] if '"' in members else names
+        name, *parents = names
         shape = builder.family(name, parents, at)
-        statements = _STATEMENT.findall(body) if '"' in body else body.split(";")
+        statements = _statements(body)
 
         def place(statement: int) -> int:
             return start + statement + sum(map(len, statements[:statement]))
@@ -205,18 +232,68 @@ def holds(name: str, is_state: bool) -> bool:
 
 def write(network: Network) -> Iterator[str]:
     yield "network unknown {\n}\n"
-    spelled = {}
+    spelled, properties = {}, writing.properties(network, avoided='";', quote='"')
     for name, variable in network.variables.items():
         states = spelled[name] = [f'"{state}"' if " " in state else state for state in variable.states]
-        yield f"variable {name} {{\n  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}\n"
+        yield f"variable {name} {{\n  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n"
+        for line in properties.get(name, ()):
+            yield f"  property {line};\n"
+        yield "}\n"
     digits = writing.Digits()
     for name in network.variables:
-        parents, rows = network.parents[name], digits.rows(network.tables[name], ", ")
-        if not parents:
-            yield f"probability ( {name} ) {{\n  table {next(rows)};\n}}\n"
+        parents = network.parents[name]
+        rows = "\n  ".join(_rows(digits, network.tables[name], [spelled[parent] for parent in parents]))
+        yield f"probability {_head(name, parents)} {{\n  {rows}\n}}\n"
+
+
+def _head(name: str, parents: Sequence[str]) -> str:
+    return f"( {name} | {', '.join(parents)} )" if parents else f"( {name} )"
+
+
+def _rows(digits: writing.Digits, table: Array, states: Sequence[Sequence[str]]) -> list[str]:
+    """The statements of a table, given each parent's states as they are spelled."""
+    rows = digits.rows(table, ", ")
+    if not states:
+        return [f"table {next(rows)};"]
+    return [f"({', '.join(label)}) {row};" for label, row in zip(product(*states), rows, strict=True)]
+
+
+def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
+    reader, edits, digits = _Reader(Source(document, _COMMENTS, "/")), Edits(document.text), writing.Digits()
+    found = list(_blocks(reader.source))
+    names, states = {}, {}  # as the file spells them
+    for kind, head, body in found:
+        if kind == "variable" and (declared := _TYPE.fullmatch(body)):
+            names[name := head[2].strip().strip('"')] = head[2].strip()
+            states[name] = (
+                _NAME.findall(declared[2]) if '"' in declared[2] else network.variables[name].states
+            )
+    for kind, head, body in found:
+        if kind != "probability" or not (
+            change := changes.get(name := _family(head[2], network.variables)[0])
+        ):
             continue
-        yield f"probability ( {name} | {', '.join(parents)} ) {{\n"
-        labels = product(*(spelled[parent] for parent in parents))
-        for label, row in zip(labels, rows, strict=True):
-            yield f"  ({', '.join(label)}) {row};\n"
-        yield "}\n"
+        old, at = [], head.end()
+        for statement in _statements(body):
+            if statement.strip() and not _PROPERTY.match(statement):
+                old.append((at + len(statement) - len(statement.lstrip()), statement.lstrip()))
+            at += len(statement) + 1
+        if change.rows is not None and all(text[0] == "(" for _, text in old):
+            indices = [dict(zip(network.variables[parent].states, count())) for parent in change.parents]
+            rows = change.table.reshape(len(change.rows), -1)
+            for start, text in old:
+                label, _, numbers = text[1:].rpartition(")")
+                row = reader.row_index(name, list(change.parents), indices, label, start)
+                revised = Change((), rows[row], change.rows[row : row + 1])
+                edits.entries(numbers, start + len(text) - len(numbers), revised)
+            continue
+        first, *others = [(start, min(start + len(text) + 1, head.end() + len(body))) for start, text in old]
+        lines = _rows(digits, change.table, [states[parent] for parent in change.parents])
+        edits.replace(*first, edits.separator(first[0]).join(lines))
+        for extent in others:
+            edits.delete(*extent)
+        if change.rows is None:
+            start = head.start(2) + head[2].index("(")
+            family = _head(names[name], [names[parent] for parent in change.parents])
+            edits.replace(start, start + len(head[2].strip()), family)
+    return edits

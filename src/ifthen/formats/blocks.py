@@ -3,19 +3,23 @@
 import re
 from dataclasses import dataclass, field
 
+from ifthen.formats.editing import Extent
 from ifthen.formats.source import Source
 
 # A string that is never closed runs to the end of the file: a failed match would be retried at each quote.
 STRING = r'"(?:[^"\\]++|\\(?s:.))*+"?'
 _STATEMENT = re.compile(rf'[\s;]*+(?:(\w++)\s*+=)?((?:[^;{{}}"]++|{STRING})*+)([;{{}}]?)')
-_ESCAPE = re.compile(r"\\(?:\n\s*|(.))")
+_ESCAPE = re.compile(r"\\(?:\r?\n\s*|(.))")
 _PUNCTUATION = str.maketrans("(),", "   ")
 
 
 @dataclass(slots=True)
 class Field:
+    """`at` is the offset of the value's text, and `extent` runs from the field's name to its semicolon."""
+
     text: str
     at: int
+    extent: Extent
 
     @property
     def flat(self) -> str:
@@ -25,8 +29,12 @@ class Field:
 
 @dataclass(slots=True)
 class Block:
+    """`at` is the offset of the head, `start` is just past the opening brace and `end` past the closing one."""
+
     head: str
     at: int
+    start: int = 0
+    end: int = 0
     fields: dict[str, Field] = field(default_factory=dict)
     blocks: list["Block"] = field(default_factory=list)
 
@@ -41,12 +49,13 @@ def parse(source: Source) -> list[Block]:
         name, text, end = statement.groups()
         at, block = statement.start(2), stack[-1]
         if end == "{":
-            stack.append(Block(f"{name} ={text}" if name else text.strip(), at))
+            stack.append(Block(f"{name} ={text}" if name else text.strip(), at, statement.end()))
             block.blocks.append(stack[-1])
             continue
         if name and len(stack) > 1:
+            extent = statement.start(1), statement.end(3 if end == ";" else 2)
             # Descriptions may be repeated; `unique` guards the fields that matter.
-            block.fields[name + "*" * (name in block.fields)] = Field(text, at)
+            block.fields[name + "*" * (name in block.fields)] = Field(text, at, extent)
         elif text.startswith("instance"):
             raise source.error("The network holds an instance of another, which is not expanded.", at)
         elif name or text:
@@ -55,7 +64,7 @@ def parse(source: Source) -> list[Block]:
         if end == "}":
             if len(stack) == 1:
                 raise source.error("This } closes nothing.", statement.start(3))
-            stack.pop()
+            stack.pop().end = statement.end()
     if len(stack) > 1:
         raise source.error("This block has no closing }.", stack[-1].at)
     return stack[0].blocks
@@ -72,3 +81,7 @@ def unquoted(word: str) -> str:
     if not word.startswith('"'):
         return word
     return _ESCAPE.sub(lambda escape: {"n": " ", "t": " ", None: ""}.get(escape[1], escape[1]), word[1:-1])
+
+
+def quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

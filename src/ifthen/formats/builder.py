@@ -16,6 +16,7 @@ from ifthen.errors import InputError, Span, suggest
 from ifthen.formats.files import SAVE_AS_UTF8
 from ifthen.formats.source import UNDECODED, entry_offset
 from ifthen.priors.network import Network
+from ifthen.priors.origin import Origin, Position
 from ifthen.worlds.variables import Variable, rounding_slack
 
 Place = Any  # whatever the reader's `span` understands: an offset, an XML element, nothing
@@ -24,6 +25,8 @@ Place = Any  # whatever the reader's `span` understands: an offset, an XML eleme
 FLOAT32_SLACK = 2e-6
 # A row this close to 1 is left as written, so that saving and loading change no bit.
 FLOAT64_SLACK = 2e-15
+# One minus the other entries of a row, in float32, may fall this far below 0.
+FLOAT32_RESIDUE = 5e-7
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
 ONLY_CHANCE = "Only networks of discrete chance nodes can be read."
@@ -56,6 +59,10 @@ class Builder:
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._tables: list[_Table] = []
         self._entries = 0
+        self._positions: dict[str, Position] = {}
+        self._titles: dict[str, str] = {}
+        self._uniform: list[str] = []
+        self.notes: list[str] = []
 
     def fail(self, message: str, at: Place, hint: str = "") -> NoReturn:
         raise InputError(message, self._span(at), hint)
@@ -75,9 +82,25 @@ class Builder:
         if len(set(states)) < len(states):
             self.fail(f"{name} has the state {_repeated(states)} twice.", at)
         if UNDECODED in name or UNDECODED in "".join(states):
-            self.fail(f"The name of {name}, or of one of its states, is not UTF-8 text.", at, SAVE_AS_UTF8)
+            self.fail(f"The name of {name}, or of one of its states, is not valid text.", at, SAVE_AS_UTF8)
         self.variables[name] = Variable(name, tuple(states))
         self._places[name] = at
+
+    def display(self, name: str, title: str = "", position: Sequence[float] = ()) -> None:
+        """How the file draws a variable: its display name, and its centre with y growing downwards."""
+        if name in self.variables:
+            if (title := " ".join(title.split())) and title != name:
+                self._titles[name] = title
+            if len(position) == 2:
+                self._positions[name] = position[0], position[1]
+
+    def display_property(self, name: str, line: str) -> None:
+        """A variable's property in BIF or XMLBIF, such as `position = (10, 20)`."""
+        key, _, value = line.partition("=")
+        if (key := key.strip().lower()) == "position":
+            self.display(name, position=coordinates(value))
+        elif key in ("label", "description"):
+            self.display(name, value)
 
     def family(self, name: str, parents: Sequence[str], at: Place) -> tuple[int, ...]:
         """Record the parents. Returns the shape of the table, which is then known to be within the limits."""
@@ -141,6 +164,11 @@ class Builder:
         """The whole table, from numbers that were never text."""
         self._tables.append(_Table(name, self._shapes[name], values, None, lambda row: at))
 
+    def uniform(self, name: str, at: Place) -> None:
+        """A table that the file leaves out, in a format that takes it to be uniform."""
+        self.array(name, np.full(shape := self._shapes[name], 1 / shape[-1]), at)
+        self._uniform.append(name)
+
     def outcomes(self, name: str, states: Sequence[str], at: Place) -> None:
         """A deterministic table: the one state that each row gives."""
         *rows, width = self._shapes[name]
@@ -175,8 +203,12 @@ class Builder:
             if table.picks is not None:
                 values = values.reshape(-1, table.shape[-1]).take(table.picks, axis=0)
             tables[table.name] = values.reshape(table.shape)
-        names = self.variables
-        return Network(names, {name: self._parents[name] for name in names}, {n: tables[n] for n in names})
+        if self._uniform:
+            self.notes.append(f"{self._origin} has no table for {listed(self._uniform)}: taken as uniform.")
+        parents = {name: self._parents[name] for name in self.variables}
+        tables = {name: tables[name] for name in self.variables}
+        origin = Origin(None, self._positions, self._titles, tuple(self.notes), {}, parents, tables)
+        return Network(self.variables, parents, tables, origin=origin)
 
     def refuse_agrum_order(self, network: Network, otherwise: str) -> None:
         """aGrUM writes UAI and XDSL with the first parent changing fastest, which neither format means.
@@ -216,6 +248,7 @@ class Builder:
     def _rescaled(self) -> Array:
         """The rows of all tables end to end, each with the sum 1. One pass is quicker than one a table."""
         entries: Array = np.concatenate([table.values for table in self._tables], axis=None, dtype=float)
+        entries[(entries <= 0) & (entries >= -FLOAT32_RESIDUE)] = 0  # -0 too
         heights = np.array([table.values.size // table.shape[-1] for table in self._tables])
         widths = np.array([table.shape[-1] for table in self._tables]).repeat(heights)
         starts = widths.cumsum() - widths
@@ -235,7 +268,7 @@ class Builder:
                     self._check_rows(table, (rows - first).tolist())
         if worst > FLOAT64_SLACK:
             entries /= np.where(misses > FLOAT64_SLACK, sums, 1).repeat(widths)
-        return np.abs(entries, out=entries)  # -0 is 0
+        return entries
 
     def _check_rows(self, table: _Table, rows: Iterable[int]) -> None:
         """Judge rows by their own digits, and fail at the first that is no distribution."""
@@ -261,6 +294,16 @@ class Builder:
 _NOTHING = np.empty(0)
 
 
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def coordinates(text: str) -> list[float]:
+    """The numbers that place a node. A drawing that makes no sense is no reason to refuse a network."""
+    numbers = list(map(float, NUMBER.findall(text)))
+    return numbers if all(abs(number) < 1e9 for number in numbers) else []
+
+
 def _fault(words: Sequence[str], width: int, counts: bool) -> str | None:
     for word in words:
         if not NUMBER.fullmatch(word):
@@ -268,10 +311,10 @@ def _fault(words: Sequence[str], width: int, counts: bool) -> str | None:
     if len(words) != width:
         return f"has {len(words):,} numbers for {width:,} states"
     values = list(map(float, words))
-    if min(values) < 0:
+    if min(values) < -FLOAT32_RESIDUE:
         return f"has the negative entry {min(values):g}"
     total = sum(values)
-    if not total:
+    if max(values) <= 0:
         return "is all zeros"
     if counts and set(values) <= {0, 1}:
         return None

@@ -1,5 +1,6 @@
 """Networks to and from the objects of pgmpy and pyAgrum. Neither library is needed until it is asked for."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -11,7 +12,7 @@ from ifthen.priors.network import Network
 
 
 def from_pgmpy(model: Any) -> Network:
-    """The network of a `DiscreteBayesianNetwork`. Names that are not strings become strings."""
+    """The network of a `DiscreteBayesianNetwork`. Nodes and states go by their text, and are remembered."""
     _check_type(model, _library("pgmpy.models").DiscreteBayesianNetwork)
     tabular = _library("pgmpy.factors.discrete").TabularCPD
     builder = Builder("The pgmpy model", lambda _: None)
@@ -36,7 +37,9 @@ def from_pgmpy(model: Any) -> Network:
             index = {state: i for i, state in enumerate(listed)}
             table = table.take([index[state] for state in own], axis)
         builder.array(str(node), table, None)
-    return builder.network()
+    network = builder.network()
+    objects = {str(node): (node, tuple(cpd.state_names[node])) for node, cpd in cpds.items()}
+    return replace(network, origin=replace(network.origin, objects=objects))
 
 
 def to_pgmpy(network: Network) -> Any:
@@ -44,13 +47,16 @@ def to_pgmpy(network: Network) -> Any:
     assert not network.weights
     model = _library("pgmpy.models").DiscreteBayesianNetwork()
     tabular = _library("pgmpy.factors.discrete").TabularCPD
-    model.add_nodes_from(network.variables)
-    for name in network.variables:
-        parents, table = list(network.parents[name]), network.tables[name]
-        model.add_edges_from([(parent, name) for parent in parents])
-        states = {member: list(network.variables[member].states) for member in (name, *parents)}
+    objects = {
+        name: network.origin.objects.get(name, (name, v.states)) for name, v in network.variables.items()
+    }
+    model.add_nodes_from([node for node, _ in objects.values()])
+    for name, (node, _) in objects.items():
+        parents, table = [objects[parent][0] for parent in network.parents[name]], network.tables[name]
+        model.add_edges_from([(parent, node) for parent in parents])
+        states = {objects[member][0]: list(objects[member][1]) for member in (name, *network.parents[name])}
         columns = table.reshape(-1, table.shape[-1]).T.copy()
-        model.add_cpds(tabular(name, len(columns), columns, parents, list(table.shape[:-1]), states))
+        model.add_cpds(tabular(node, len(columns), columns, parents, list(table.shape[:-1]), states))
     return model
 
 
@@ -62,6 +68,7 @@ def from_pyagrum(model: Any) -> Network:
     nodes = sorted(model.nodes())
     for node in nodes:
         builder.variable(model.variable(node).name(), model.variable(node).labels(), None)
+        builder.display(model.variable(node).name(), model.variable(node).description())
     for node in nodes:
         table = model.cpt(node)
         name, *parents = table.names
@@ -80,7 +87,9 @@ def to_pyagrum(network: Network) -> Any:
     pyagrum = _library("pyagrum")
     model = pyagrum.BayesNet()
     for name, variable in network.variables.items():
-        model.add(pyagrum.LabelizedVariable(name, name, list(variable.states)))
+        model.add(
+            pyagrum.LabelizedVariable(name, network.origin.titles.get(name, name), list(variable.states))
+        )
     for name in network.variables:
         for parent in network.parents[name]:
             model.addArc(parent, name)

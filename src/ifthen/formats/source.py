@@ -5,9 +5,10 @@ from itertools import islice
 
 from ifthen import limits
 from ifthen.errors import InputError, Span
-from ifthen.formats.files import SAVE_AS_UTF8, FilePath, decoded, read_bytes
+from ifthen.priors.origin import Document
 
 UNDECODED = "\ufffd"
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 # The slashes of an address in a property do not start a comment.
 C_COMMENTS = r"/(?<!:/)/[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _STATEMENTS = 2**24
@@ -18,17 +19,17 @@ _ENTRY = re.compile(r"\S+")
 class Source:
     """A place in the file is an offset into `text`, in which comments have become spaces.
 
-    `comments` matches strings too, so that it steps over them, and every comment has `marker` in it. Bytes
-    that are not UTF-8 do no harm in comments and descriptions, where Windows programs leave them, so they
-    are refused only where they would be used.
+    `comments` matches strings too, so that it steps over them, and every comment has `marker` in it. Offsets
+    are those of the document's own text. Bytes that its encoding lacks do no harm in comments and
+    descriptions, so they are refused only in names.
     """
 
-    def __init__(self, path: FilePath, comments: re.Pattern[str], marker: str) -> None:
-        self.file = str(path)
-        text = decoded(read_bytes(path, limits.FILE_BYTES), path, errors="replace")[0]
-        self.original = self.text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    def __init__(self, document: Document, comments: re.Pattern[str], marker: str) -> None:
+        self.file, text = document.name, document.text
+        text = text if text.isascii() else _ESCAPED_BYTE.sub(UNDECODED, text)
+        self.original = self.text = re.sub(r"\r(?!\n)", "\n", text) if "\r" in text else text
         if len(text) > _STATEMENTS:
-            limits.require(text.count(";") + text.count("{"), _STATEMENTS, f"statements in {path}")
+            limits.require(text.count(";") + text.count("{"), _STATEMENTS, f"statements in {self.file}")
         if marker in text:
             self.text = comments.sub(self._blank, self.text)
 
@@ -45,14 +46,11 @@ class Source:
         first, last = word.span() if word else (len(text.rstrip()),) * 2
         start = text.rfind("\n", 0, first) + 1
         end = text.find("\n", first)
-        line = text[start:end] if end >= 0 else text[start:]
+        line = (text[start:end] if end >= 0 else text[start:]).removesuffix("\r")
         return Span(self.file, text.count("\n", 0, start) + 1, first - start + 1, last - start + 1, line)
 
     def error(self, message: str, at: int, hint: str = "") -> InputError:
-        span = self.span(at)
-        if UNDECODED in span.text or "\0" in span.source:
-            return InputError(f"{self.file} is not UTF-8 text (see line {span.line}).", hint=SAVE_AS_UTF8)
-        return InputError(message, span, hint)
+        return InputError(message, self.span(at), hint)
 
 
 def entry_offset(text: str, index: int) -> int:

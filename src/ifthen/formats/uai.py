@@ -4,9 +4,9 @@ import math
 import re
 
 from ifthen.formats.builder import Builder
-from ifthen.formats.files import FilePath
 from ifthen.formats.source import Source
 from ifthen.priors.network import Network
+from ifthen.priors.origin import Document
 
 _COMMENTS = re.compile(r"#[^\n]*|c(?<![^\n]c)(?!\S)[^\n]*")
 _WORD = re.compile(r"\s*+(\S*+)")
@@ -37,8 +37,8 @@ class _Words:
         return words[0]
 
 
-def read(path: FilePath) -> Network:
-    source = Source(path, _COMMENTS, "")
+def read(document: Document) -> Network:
+    source = Source(document, _COMMENTS, "")
     builder, words = Builder(source.file, source.span), _Words(source)
     if (kind := words.take().upper()) != "BAYES":
         message = "This is a Markov network, not a Bayesian one." if kind == "MARKOV" else "Expected BAYES."

@@ -1,14 +1,15 @@
 """XMLBIF 0.3, as JavaBayes, Weka, pgmpy and aGrUM write it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from html import escape
 
 from ifthen.formats import writing
 from ifthen.formats.builder import Builder
-from ifthen.formats.files import FilePath
+from ifthen.formats.editing import Change, Edits
 from ifthen.formats.xml_source import XmlSource
 from ifthen.priors.network import Network
+from ifthen.priors.origin import Document
 
 _CHILDREN = {
     "NETWORK": {"NAME", "PROPERTY", "VARIABLE", "DEFINITION"},
@@ -17,8 +18,8 @@ _CHILDREN = {
 }
 
 
-def read(path: FilePath) -> Network:
-    source = XmlSource(path, "BIF")
+def read(document: Document) -> Network:
+    source = XmlSource(document, "BIF")
     builder = Builder(source.file, source.span)
     network = source.only(source.root, "NETWORK")
     variables, definitions = network.findall("VARIABLE"), network.findall("DEFINITION")
@@ -31,6 +32,8 @@ def read(path: FilePath) -> Network:
         if (kind := variable.get("TYPE", "nature").lower()) != "nature":
             builder.refuse(name, f"a {kind} node", variable)
         builder.variable(name, list(map(source.text, variable.findall("OUTCOME"))), variable)
+        for line in variable.findall("PROPERTY"):
+            builder.display_property(name, line.text or "")
     for definition in definitions:
         name, table = source.text(source.only(definition, "FOR")), source.only(definition, "TABLE")
         builder.family(name, list(map(source.text, definition.findall("GIVEN"))), definition)
@@ -44,16 +47,41 @@ def holds(name: str, is_state: bool) -> bool:
 
 def write(network: Network) -> Iterator[str]:
     @cache
-    def lines(tag: str, *texts: str) -> str:
-        return "".join(f"    <{tag}>{escape(text, quote=False)}</{tag}>\n" for text in texts)
+    def outcomes(states: tuple[str, ...]) -> str:
+        return "".join([f"    <OUTCOME>{escape(state, quote=False)}</OUTCOME>\n" for state in states])
 
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n  <NAME>unknown</NAME>\n'
+    names = {name: escape(name, quote=False) for name in network.variables}
+    properties = writing.properties(network, avoided="=")
     for name, variable in network.variables.items():
-        yield f'  <VARIABLE TYPE="nature">\n{lines("NAME", name)}{lines("OUTCOME", *variable.states)}'
+        yield f'  <VARIABLE TYPE="nature">\n    <NAME>{names[name]}</NAME>\n{outcomes(variable.states)}'
+        for line in properties.get(name, ()):
+            yield f"    <PROPERTY>{escape(line, quote=False)}</PROPERTY>\n"
         yield "  </VARIABLE>\n"
     digits = writing.Digits()
     for name in network.variables:
-        yield f"  <DEFINITION>\n{lines('FOR', name)}{lines('GIVEN', *network.parents[name])}    <TABLE>\n"
-        yield "      " + "\n      ".join(digits.rows(network.tables[name], " "))
-        yield "\n    </TABLE>\n  </DEFINITION>\n"
+        given = "".join([f"    <GIVEN>{names[parent]}</GIVEN>\n" for parent in network.parents[name]])
+        rows = "\n      ".join(digits.rows(network.tables[name], " "))
+        yield f"  <DEFINITION>\n    <FOR>{names[name]}</FOR>\n{given}    <TABLE>\n      {rows}\n    </TABLE>\n"
+        yield "  </DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"
+
+
+def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
+    source, edits, digits = XmlSource(document, "BIF"), Edits(document.text), writing.Digits()
+    for definition in source.root.iterfind("NETWORK/DEFINITION"):
+        child, table = source.only(definition, "FOR"), source.only(definition, "TABLE")
+        if not (change := changes.get(source.text(child))) or edits.entries(*source.written(table), change):
+            continue
+        edits.replace(*source.inside(table), " ".join(digits.rows(change.table, " ")))
+        last, kept = child, set()
+        for given in definition.findall("GIVEN"):
+            if source.text(given) in change.parents:
+                last = given
+                kept.add(source.text(given))
+            else:
+                edits.delete(*source.extent(given))
+        start, end = source.extent(last)
+        added = [source.spelled(parent) for parent in change.parents if parent not in kept]
+        edits.replace(end, end, "".join(f"{edits.separator(start)}<GIVEN>{name}</GIVEN>" for name in added))
+    return edits

@@ -4,16 +4,20 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ifthen.arithmetic import Array
+
 Position = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Document:
-    """A file as it was read. `content` is its bytes after any decompression, and `format` its format's title."""
+    """A file as it was read. `name` is its path as the user wrote it, and `format` its format's title."""
 
+    name: str
     path: Path
     format: str
-    content: bytes = field(repr=False)
+    encoding: str
+    text: str = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class Origin:
     `positions` are the centres of the nodes in the file's drawing, in its pixels, with y growing downwards.
     `titles` are display names that differ from the variables' names; two variables may share one.
     `notes` say what was assumed or left out in reading. `objects` holds the pgmpy node and states that a
-    variable's name and states stand for.
+    variable's name and states stand for. `parents` and `tables` are as they were read.
     """
 
     document: Document | None = None
@@ -31,6 +35,8 @@ class Origin:
     titles: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     objects: Mapping[str, tuple[Hashable, tuple[Hashable, ...]]] = field(default_factory=dict)
+    parents: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    tables: Mapping[str, Array] = field(default_factory=dict, repr=False)
 
 
 NO_ORIGIN = Origin()

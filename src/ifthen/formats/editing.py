@@ -98,7 +98,7 @@ class Edits:
         return self._applied(sorted(self._edits, key=lambda edit: edit[:2]), 0, len(self.text))
 
     def _applied(self, edits: Iterable[tuple[int, int, str]], at: int, last: int) -> str:
-        pieces = []
+        pieces: list[str] = []
         for start, end, new in edits:
             assert at <= start
             pieces += self.text[at:start], new

@@ -2,122 +2,237 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.written import show_states
-from ifthen.engine.structured.translation import Mixture, Translation, evaluated
+from ifthen.engine.structured.graphs import averaged, free_first, full_grid, unchanged_conditionals
+from ifthen.engine.structured.translation import Mixture, Translation, evaluated, variables_of
+from ifthen.inference.chain import CellChain
 from ifthen.inference.elimination import ancestors
 from ifthen.inference.factors import spread
 from ifthen.priors.network import Network
 from ifthen.solvers.divergences import Divergence, is_kl
-from ifthen.solvers.structured.listed import Listed
-from ifthen.solvers.structured.space import Rows, Space
-from ifthen.solvers.structured.summed import PASS_ENTRIES, Local, Summed
+from ifthen.solvers.structured.listed import ListedSpace
+from ifthen.solvers.structured.space import SearchSpace, TableRows
+from ifthen.solvers.structured.summed import Local, SummedSpace
 from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
 from ifthen.worlds.cells import Cells
-from ifthen.worlds.features import leaves
+from ifthen.worlds.features import Feature
 
 LISTED_WORLDS = 2**16
 LISTED_WORK = 2**25  # worlds times table entries
-SEARCHED_CELLS = 2**16
-_QUICKER_LISTED = 2**20  # worlds times table entries, past which KL is quicker by elimination
+JACOBIAN_ENTRIES = 2**25  # moments times the cells of the tables and statements
+_QUICKER_LISTED = 2**20  # worlds times table entries, past which KL is quicker along a junction tree
+_UNMOVED = 1e-13  # the rounding of an entry that went through its logarithm and a rescaling
 
 
+@dataclass(frozen=True, eq=False)
 class Family(ABC):
-    space: Space
+    translation: Translation
+
+    @property
+    @abstractmethod
+    def space(self) -> SearchSpace: ...
 
     @abstractmethod
     def beliefs(self, tables: Array) -> Beliefs: ...
 
     @abstractmethod
-    def divergence(self, tables: Array, masses: Array) -> float:
-        """From the beliefs before the stage's likelihoods."""
-
-    @abstractmethod
     def probabilities(self, tables: Array, masses: Array) -> Iterator[tuple[str, float, float]]:
         """Events in the user's names, simplest first, each with its probability before and after."""
 
+    def divergence(self, tables: Array, masses: Array) -> float:
+        """From the beliefs before the stage's likelihoods. `masses` are those of the entries."""
+        space = self.space
+        if isinstance(space, ListedSpace):
+            return space.divergence.between(space.joint(space.prior), space.joint(tables))
+        return _kl(space.prior, tables, masses)
 
-class _Listing(Family):
-    space: Listed
-
-    def _list(
+    def _listed(
         self,
-        tables: tuple[Array, Rows, Array],
+        flat: tuple[Array, TableRows, Array],
         entries: Array,
-        worlds: Worlds,
-        translation: Translation,
-        divergence: Divergence,
-    ) -> None:
-        mixtures = list(translation.mixtures)
-        values = evaluated(mixtures + translation.likelihoods(), worlds.columns, worlds.shape)
-        values = values.reshape(len(values), len(entries))
-        self.before = reference = tables[0][entries].prod(axis=1)
-        for likelihood in values[len(mixtures) :]:
+        fixed: Array,
+        implied: Array,
+        values: Array,
+    ) -> ListedSpace:
+        """`values` has the moments' functions and then the likelihoods: (functions, worlds)."""
+        translation, reference = self.translation, flat[0][entries].prod(axis=1) * fixed
+        functions, likelihoods = np.split(values, [len(translation.mixtures)])
+        for likelihood in likelihoods:
             reference = reference * likelihood
             reference = reference / (reference.sum() or 1)
-        functions = values[: len(mixtures)]
-        self.space = Listed(*tables, entries, reference, functions, translation.conditions, divergence)
+        divergence = translation.request.divergence
+        return ListedSpace(
+            *flat, entries, fixed, implied, reference, functions, translation.constraints, divergence
+        )
 
-    def divergence(self, tables: Array, masses: Array) -> float:
-        return self.space.divergence.between(self.before, tables[self.space.entries].prod(axis=1))
+    @property
+    def _functions(self) -> list[Mixture]:
+        return [*self.translation.mixtures, *self.translation.likelihoods]
 
 
-class Reweighted(_Listing):
+class Reweighted(Family):
     """Any masses for the cells, as the one row of a single table."""
 
-    def __init__(self, beliefs: Beliefs, translation: Translation, divergence: Divergence) -> None:
-        self.start, self.worlds = beliefs, beliefs.worlds(translation.features)
-        self.cells = Cells(self.worlds, translation.features)
-        count = self.cells.count
-        hint = "Learn the statements that are not convex in a stage of their own, with `then learn`."
-        limits.require(count, SEARCHED_CELLS, "cells for statements that are not convex", hint)
-        prior, zeros = self.cells.totals(beliefs.masses(self.worlds)[..., None])[:, 0], np.zeros(count, int)
-        self._list(
-            (prior, Rows(zeros), zeros), np.arange(count)[:, None], self.cells.worlds, translation, divergence
-        )
-        self.terms = translation.terms
+    @cached_property
+    def worlds(self) -> Worlds:
+        return self.translation.request.beliefs.worlds(self.translation.features)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.worlds, self.translation.features)
+
+    @cached_property
+    def space(self) -> ListedSpace:
+        cells, count = self.cells, self.cells.count
+        prior = cells.totals(self.translation.request.beliefs.masses(self.worlds)[..., None])[:, 0]
+        values = evaluated(self._functions, cells.worlds.columns, (count,))
+        flat = prior, TableRows(zeros := np.zeros(count, int)), zeros
+        return self._listed(flat, np.arange(count)[:, None], np.ones(count), np.empty((0, count)), values)
 
     def beliefs(self, tables: Array) -> Beliefs:
-        ratio = np.where(self.before > 0, tables / self.before, 1)
-        return self.start.reweighted(self.worlds, ratio[self.cells.index])
+        ratio = np.where(self.space.prior > 0, tables / self.space.prior, 1)
+        return self.translation.request.beliefs.reweighted(self.worlds, self.cells.spread(ratio))
 
     def probabilities(self, tables: Array, masses: Array) -> Iterator[tuple[str, float, float]]:
-        for term in sorted(self.terms, key=lambda term: len(str(term))):
+        before = self.space.prior
+        for term in sorted(self.translation.terms, key=lambda term: len(str(term))):
             top, bottom = map(self.cells.values, term.features)
-            yield str(term), self.before @ top / (self.before @ bottom), tables @ top / (tables @ bottom)
+            yield str(term), before @ top / (before @ bottom), tables @ top / (tables @ bottom)
 
 
 class Retabled(Family):
-    """New tables for the variables that are spoken of and their ancestors.
+    """New tables for the free variables among those that are spoken of and their ancestors.
 
     The others keep theirs: under any f-divergence, changing them could only add to it.
     """
 
-    def __init__(self, network: Network, translation: Translation) -> None:
-        self.network, self.names = network, _changeable(network, translation)
-        tables = [network.tables[name] for name in self.names]
-        self.starts = np.cumsum([0, *(table.size for table in tables)])
-        owners = np.arange(len(tables)).repeat(np.diff(self.starts))
+    @cached_property
+    def network(self) -> Network:
+        network = self.translation.request.beliefs
+        assert isinstance(network, Network)
+        return network
+
+    @cached_property
+    def _above(self) -> dict[str, None]:
+        return ancestors(self.network.parents, {name for f in self._functions for name in variables_of(f)})
+
+    @cached_property
+    def names(self) -> list[str]:
+        free = self.translation.request.free_tables
+        return [
+            name for name in self.network.variables if name in self._above and (free is None or name in free)
+        ]
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.cumsum([0, *(self.network.tables[name].size for name in self.names)])
+
+    @cached_property
+    def _flat(self) -> tuple[Array, TableRows, Array]:
+        """The entries of the tables end to end, their rows, and the number of each one's table."""
+        tables = [self.network.tables[name] for name in self.names]
+        owners = np.arange(len(tables)).repeat(np.diff(self._starts))
         places = np.arange(len(owners))
         widths = np.array([table.shape[-1] for table in tables], dtype=int)[owners]
-        rows = Rows(places - (places - self.starts[owners]) % widths)
-        self.flat = np.concatenate([np.empty(0), *tables], axis=None), rows, owners
+        rows = TableRows(places - (places - self._starts[owners]) % widths)
+        return np.concatenate([np.empty(0), *tables], axis=None), rows, owners
 
     def split(self, flat: Array) -> dict[str, Array]:
         return {
             name: flat[start:end].reshape(self.network.tables[name].shape)
-            for name, start, end in zip(self.names, self.starts, self.starts[1:], strict=False)
+            for name, start, end in zip(self.names, self._starts, self._starts[1:], strict=False)
         }
 
-    def beliefs(self, tables: Array) -> Network:
-        return Network(
-            self.network.variables, self.network.parents, {**self.network.tables, **self.split(tables)}
+    @cached_property
+    def space(self) -> SearchSpace:
+        network, parents = self.network, self.network.parents
+        # Q/P depends on the free tables' families alone, so the other variables are averaged out.
+        needed = {member for name in self.names for member in (*parents[name], name)}
+        needed.update(*map(variables_of, self.translation.likelihoods))
+        worlds, entries = math.prod(len(network.variables[name].states) for name in needed), self._starts[-1]
+        if (
+            is_kl(self.translation.request.divergence)
+            and worlds * int(entries) > _QUICKER_LISTED
+            and self.names
+        ):
+            return self._summed()
+        what = f"combinations of the {len(needed)} variables in the tables that may change"
+        hint = (
+            "These are the tables of the variables spoken of and of their ancestors. Name fewer with "
+            "`change only`. The divergence kl has no such limit."
         )
+        limits.require(worlds, min(LISTED_WORLDS, LISTED_WORK // max(entries, 1)), what, hint)
+        return self._listed_over(full_grid(network, free_first(parents, self.names, needed)))
+
+    def _listed_over(self, grid: Grid) -> ListedSpace:
+        network, count = self.network, math.prod(grid.shape)
+        entries = np.empty((count, len(self.names)), dtype=np.intp)
+        for position, (name, places) in enumerate(self.split(np.arange(self._starts[-1])).items()):
+            used = places[tuple(grid.columns[member] for member in (*network.parents[name], name))]
+            entries[:, position] = np.broadcast_to(used, grid.shape).ravel()
+        fixed, implied = np.ones(count), np.empty((0, count))
+        if len(self.names) < len(self._above):
+            before, free_part = network.masses(grid), self._flat[0][entries].prod(axis=1)
+            fixed = np.where(free_part > 0, before.ravel() / free_part, 0)
+            implied = unchanged_conditionals(before, [name not in self.names for name in grid.places])
+        return self._listed(self._flat, entries, fixed, implied, averaged(network, self._functions, grid))
+
+    def _summed(self) -> SummedSpace:
+        network, translation = self.network, self.translation
+        free = translation.request.relaxed.beliefs
+        assert isinstance(free, Network)
+        features: dict[frozenset[str], list[Feature]] = {}
+        for mixture in self._functions:
+            features.setdefault(variables_of(mixture), []).extend(feature for feature, _ in mixture)
+        grids = [full_grid(network, (*network.parents[name], name)) for name in self.names]
+        numbers = {scope: number for number, scope in enumerate(features, len(grids))}
+        grids += [
+            Grid.of(network.variables, own) if len(scope) > 1 else full_grid(network, scope or self.names[:1])
+            for scope, own in features.items()
+        ]
+        weights = [spread(*weight) if len(weight[0].shape) == 1 else weight for weight in free.weights]
+        weights = [(grid, ratio) for grid, ratio in weights if grid.shape]
+        cells = sum(math.prod(grid.shape) for grid in grids) + sum(ratio.size for _, ratio in weights)
+        what = "table entries times probabilities in the statements, for `keep structure`"
+        hint = "Learn fewer statements at once, or name fewer tables with `change only`."
+        limits.require(cells * len(translation.mixtures), JACOBIAN_ENTRIES, what, hint)
+
+        def local(mixture: Mixture) -> Local:
+            grid = grids[number := numbers[variables_of(mixture)]]
+            return number, evaluated([mixture], grid.columns, grid.shape).ravel()
+
+        likelihoods, least = list(map(local, translation.likelihoods)), free.divergence_from(network)
+        for number, values in likelihoods:
+            masses = free.masses(grids[number]).ravel()
+            least -= float(masses[masses > 0] @ np.log(values[masses > 0]))
+        return SummedSpace(
+            *self._flat,
+            CellChain.of(network.factors, grids + [grid for grid, _ in weights]),
+            list(map(local, translation.mixtures)),
+            likelihoods,
+            [(number, ratio.ravel() / ratio.max()) for number, (_, ratio) in enumerate(weights, len(grids))],
+            least,
+            translation.constraints,
+        )
+
+    def beliefs(self, tables: Array) -> Network:
+        # A row that moved by rounding alone keeps its bits, so that a saved file shows no change there.
+        prior, rows, _ = self._flat
+        moved = rows.total(np.abs(tables - prior) > _UNMOVED * prior)
+        changed = {
+            name: table
+            for name, table in self.split(np.where(moved, tables, prior)).items()
+            if not np.array_equal(table, self.network.tables[name])
+        }
+        return replace(self.network, tables={**self.network.tables, **changed})
 
     def probabilities(self, tables: Array, masses: Array) -> Iterator[tuple[str, float, float]]:
         network, tables_after, masses_after = self.network, self.split(tables), self.split(masses)
@@ -131,88 +246,23 @@ class Retabled(Family):
                     yield f"Q({show_states([variable], [state])}{given})", before, after
 
 
-class ListedTables(Retabled, _Listing):
-    def __init__(self, network: Network, translation: Translation, divergence: Divergence) -> None:
-        super().__init__(network, translation)
-        shape = tuple(len(network.variables[name].states) for name in self.names)
-        worlds = math.prod(shape)
-        what = f"combinations of the {len(shape)} variables that `keep structure` may change"
-        hint = "These are the variables spoken of and their ancestors. The divergence kl has no such limit."
-        limits.require(worlds, min(LISTED_WORLDS, LISTED_WORK // max(self.starts[-1], 1)), what, hint)
-        columns = dict(zip(self.names, np.indices(shape).reshape(len(shape), worlds), strict=True))
-        entries = np.empty((worlds, len(shape)), dtype=np.intp)
-        for position, (name, places) in enumerate(self.split(np.arange(self.starts[-1])).items()):
-            entries[:, position] = places[tuple(columns[member] for member in (*network.parents[name], name))]
-        self._list(self.flat, entries, Worlds(columns, (worlds,)), translation, divergence)
-
-
-class SummedTables(Retabled):
-    """`free` is the network's update under KL if its graph need not be kept."""
-
-    def __init__(self, network: Network, translation: Translation, free: Network) -> None:
-        super().__init__(network, translation)
-        moved = free.divergence_from(network)
-        likelihoods = [self._local(mixture) for mixture in translation.likelihoods()]
-        for scope, table in likelihoods:
-            masses = free.masses(_grid(network, map(str, scope)))
-            moved -= float(masses[masses > 0] @ np.log(table[masses > 0]))
-        spread_out = (spread(grid, ratio) for grid, ratio in free.weights)
-        self.space = Summed(
-            *self.flat,
-            [((*network.parents[name], name), network.tables[name]) for name in self.names],
-            [self._local(mixture) for mixture in translation.mixtures],
-            likelihoods,
-            [(tuple(grid.places), ratio / ratio.max()) for grid, ratio in spread_out],
-            moved,
-            translation.conditions,
-        )
-
-    def _local(self, mixture: Mixture) -> Local:
-        scope = (
-            sorted({leaf.variable for feature, _ in mixture for leaf in leaves(feature)}) or self.names[:1]
-        )
-        grid = _grid(self.network, scope)
-        return tuple(scope), evaluated([mixture], grid.columns, grid.shape)[0]
-
-    def divergence(self, tables: Array, masses: Array) -> float:
-        return _kl(self.space.prior, tables, masses)
-
-
-def is_better_summed(network: Network, translation: Translation, divergence: Divergence) -> bool:
-    tables = [network.tables[name] for name in _changeable(network, translation)]
-    work = math.prod(table.shape[-1] for table in tables) * sum(table.size for table in tables)
-    return is_kl(divergence) and work > _QUICKER_LISTED
-
-
 def between(prior: Network, posterior: Network, divergence: Divergence) -> float:
     """The divergence between two networks with one graph and no weights."""
-    changed = [
-        name for name, table in prior.tables.items() if not np.array_equal(table, posterior.tables[name])
-    ]
-    if is_kl(divergence):
-        grids = {name: _grid(prior, (*prior.parents[name], name)) for name in changed}
-        return sum(
-            (_kl(prior.tables[n], posterior.tables[n], posterior.masses(grids[n])) for n in changed), 0.0
+    families = {
+        name: (*prior.parents[name], name)
+        for name, table in prior.tables.items()
+        if not np.array_equal(table, posterior.tables[name])
+    }
+    if is_kl(divergence) or not families:
+        return math.fsum(
+            _kl(prior.tables[name], posterior.tables[name], posterior.masses(full_grid(prior, family)))
+            for name, family in families.items()
         )
-    grid = _grid(prior, ancestors(prior.parents, changed))
-    return divergence.between(prior.masses(grid).ravel(), posterior.masses(grid).ravel()) if changed else 0.0
+    grid = full_grid(prior, [member for family in families.values() for member in family])
+    return divergence.between(prior.masses(grid).ravel(), posterior.masses(grid).ravel())
 
 
 def _kl(before: Array, after: Array, masses: Array) -> float:
+    """The sum over table entries of their worlds' probability times log(after / before)."""
     used = masses > 0
     return max(0.0, float(masses[used] @ np.log(after[used] / before[used])))
-
-
-def _changeable(network: Network, translation: Translation) -> list[str]:
-    spoken = {leaf.variable for feature in translation.features for leaf in leaves(feature)}
-    above = ancestors(network.parents, spoken)
-    return [name for name in network.variables if name in above]
-
-
-def _grid(network: Network, names: Iterable[str]) -> Grid:
-    """Every combination of the variables' states, with the axes in this order."""
-    states = {name: np.arange(len(network.variables[name].states)) for name in names}
-    shape = tuple(map(len, states.values()))
-    what = f"combinations of {len(shape)} variables that `keep structure` must take together"
-    limits.require(math.prod(shape), PASS_ENTRIES, what)
-    return Grid(dict(zip(states, np.ix_(*states.values()), strict=True)), shape, states)

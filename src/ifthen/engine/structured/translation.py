@@ -1,107 +1,133 @@
-"""A stage's statements as conditions on moments, for the structured solver."""
+"""A stage's statements as constraints on moments, for the structured solver."""
 
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Apply, Expression, Term, apply, atoms
-from ifthen.compiler.stage import StageValues
-from ifthen.solvers.structured.conditions import Conditions, Curve
-from ifthen.worlds.features import ALWAYS, Columns, Feature, Value, conjunction, negation
+from ifthen.compiler.expressions import Term
+from ifthen.engine.structured.request import Request
+from ifthen.engine.structured.sides import Evaluator, SmoothPiece
+from ifthen.solvers.structured.constraints import MomentConstraints, NonlinearConstraint
+from ifthen.worlds.beliefs import Beliefs, Worlds
+from ifthen.worlds.features import ALWAYS, Columns, Feature, Value, conjunction, leaves, negation
 
-Pair = tuple[Array, Array]  # a number as the first minus the second, neither of them negative
 Mixture = tuple[tuple[Feature, float], ...]  # stands for the positive part of a weighted sum of features
 
 
+@dataclass(eq=False)
 class Translation:
-    """`mixtures` lists the moments' functions. `owners` gives the statement of each condition."""
+    """`mixtures` numbers the moments' functions. `owners` gives the statement of each of the `constraints`."""
 
-    def __init__(self, numbers: StageValues) -> None:
-        self.numbers, stage = numbers, numbers.stage
-        self.mixtures: dict[Mixture, int] = {}
-        self.needed: dict[int, tuple[int, str]] = {}  # by moment: the statement, and its condition as text
-        self.excusable: dict[int, int] = {}  # by certain constraint, the moment of its condition
-        self.outlets: dict[tuple[int, frozenset[int]], None] = {}
-        self.terms = {c.quantity: None for c in stage.constraints if c.quantity}
-        self.owners: list[int] = stage.owners.tolist()
+    request: Request
+    owners: list[int]
+    constraints: MomentConstraints = field(init=False)
+    mixtures: dict[Mixture, int] = field(default_factory=dict)
+    # By the moment of an event that must stay possible: its statement, and the event as text.
+    antecedents: dict[int, tuple[int, str]] = field(default_factory=dict)
+    # By each constraint that is a certainty, the moment of its condition, which may be ruled out.
+    dispensable: dict[int, int] = field(default_factory=dict)
+    trivial_zeros: dict[tuple[int, frozenset[int]], None] = field(default_factory=dict)
+    # For terms that no constraint needs: the moments of the top's positive and negative parts, and the condition.
+    watched: dict[Term, tuple[int, int, int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, request: Request, watched: Sequence[Term] = ()) -> Self:
+        stage, pieces = request.stage, request.pieces
+        self = cls(request, [*stage.owners.tolist(), *(piece.owner for piece in pieces)])
         pairs = [self._linear(index) for index in range(len(stage.constraints))]
-        curves, inequality = [], stage.inequality.tolist()
-        for owner, statement in enumerate(stage.statements):
-            for curved in statement.nonlinear:
-                for expression, equality in _smooth_pieces(curved.expression, curved.equality):
-                    curves.append(self._curve(expression, owner))
-                    inequality.append(not equality)
-                    self.owners.append(owner)
-        self.conditions = Conditions(
-            len(self.mixtures), pairs, curves, inequality, list(self.needed), list(self.outlets)
+        nonlinear = [self._nonlinear(index, piece) for index, piece in enumerate(pieces, len(pairs))]
+        for term in watched:
+            top, given = term.features
+            self.watched[term] = self._moment((top, 1)), self._moment((top, -1)), self._moment((given, 1))
+        left, right = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        inequality = np.array([not c.equality for c in [*stage.constraints, *pieces]], dtype=bool)
+        self.constraints = MomentConstraints(
+            len(self.mixtures),
+            left,
+            right,
+            nonlinear,
+            inequality,
+            np.array([c.strict * request.clearance for c in stage.constraints] + request.piece_clearances),
+            np.array(list(self.antecedents), dtype=np.intp),
+            list(self.trivial_zeros),
         )
+        return self
 
     @property
     def features(self) -> list[Feature]:
         own = [feature for mixture in self.mixtures for feature, _ in mixture]
-        return list(dict.fromkeys(own + self.numbers.stage.features))
+        return list(dict.fromkeys(own + self.request.stage.features))
 
+    @property
+    def terms(self) -> list[Term]:
+        """The probabilities and means that the statements speak of."""
+        targets = [c.quantity for c in self.request.stage.constraints if c.quantity]
+        return list(dict.fromkeys(targets + [term for piece in self.request.pieces for term in piece.terms]))
+
+    @property
     def likelihoods(self) -> list[Mixture]:
-        statements = self.numbers.stage.statements
+        statements = self.request.stage.statements
         return [
             tuple(
                 zip((event for event, _ in statements[index].likelihood), values[:, 0].tolist(), strict=True)
             )
-            for index, values in self.numbers.likelihoods.items()
+            for index, values in self.request.numbers.likelihoods.items()
         ]
 
     def _moment(self, *terms: tuple[Feature, float]) -> int:
         return self.mixtures.setdefault(terms, len(self.mixtures))
 
     def _linear(self, index: int) -> tuple[int, int]:
-        constraint, coefficients = self.numbers.stage.constraints[index], self.numbers.coefficients[index]
+        numbers = self.request.numbers
+        constraint, coefficients = numbers.stage.constraints[index], numbers.coefficients[index]
         terms = [(f, c) for (f, _), c in zip(constraint.terms, coefficients[:, 0].tolist(), strict=True)]
         pair = self._moment(*terms), self._moment(*((feature, -c) for feature, c in terms))
-        certain = self.numbers.certain(index)[0]
         if constraint.given != ALWAYS:
             given = self._moment((constraint.given, 1))
-            if certain:
-                self.excusable[index] = given
+            if numbers.certain(index)[0]:
+                self.dispensable[index] = given
             else:
-                self.needed[given] = self.owners[index], constraint.condition
+                self.antecedents[given] = self.owners[index], constraint.condition
         if not constraint.is_probability:
-            self.outlets[index, frozenset(pair if constraint.equality else pair[1:])] = None
+            self.trivial_zeros[index, frozenset(pair if constraint.equality else pair[1:])] = None
         return pair
 
-    def _curve(self, expression: Expression, owner: int) -> Curve:
+    def _nonlinear(self, index: int, piece: SmoothPiece) -> NonlinearConstraint:
         reads: dict[int, int] = {}
-        index = len(self.owners)
 
         def place(feature: Feature, sign: float = 1) -> int:
             return reads.setdefault(self._moment((feature, sign)), len(reads))
 
-        def compiled(part: Expression) -> Callable[[Array], Pair]:
-            if not any(isinstance(atom, Term) and atom.side == "Q" for atom in atoms(part)):
-                scope, span = self.numbers.scope, self.numbers.stage.statements[owner].span
-                constant = _split(scope.checks.finite(scope.evaluate(part), span) + 0j)
-                return lambda _: constant
-            if isinstance(part, Apply):
-                arguments = [compiled(argument) for argument in part.arguments]
-                return lambda moments: _applied(part.function, [argument(moments) for argument in arguments])
-            assert isinstance(part, Term)
-            self.terms[part] = None
-            top, given = part.features
+        def of_term(term: Term) -> Evaluator:
+            top, given = term.features
             above, total = place(top), place(given)
             if given != ALWAYS:
-                self.needed[self._moment((given, 1))] = owner, part.condition
-            self.outlets[index, frozenset([self._moment((top, 1))])] = None
-            if isinstance(part.feature, Value):
+                self.antecedents[self._moment((given, 1))] = piece.owner, term.condition
+            self.trivial_zeros[index, frozenset([self._moment((top, 1))])] = None
+            if isinstance(term.feature, Value):
                 below = place(top, -1)
                 return lambda moments: (moments[above] / moments[total], moments[below] / moments[total])
-            self.outlets[
-                index, frozenset([self._moment((conjunction(given, negation(part.feature)), 1))])
-            ] = None
+            rest = self._moment((conjunction(given, negation(term.feature)), 1))
+            self.trivial_zeros[index, frozenset([rest])] = None
             return lambda moments: (moments[above] / moments[total], np.zeros(1))
 
-        sides = compiled(expression)
-        return Curve(np.array(list(reads)), sides)
+        sides = piece.evaluator(self.request.numbers, of_term)
+        return NonlinearConstraint(np.array(list(reads)), sides)
+
+
+def variables_of(mixture: Mixture) -> frozenset[str]:
+    return frozenset(leaf.variable for feature, _ in mixture for leaf in leaves(feature))
+
+
+def on_worlds(
+    beliefs: Beliefs, mixtures: list[Mixture], worlds: Worlds | None = None
+) -> tuple[Worlds, Array]:
+    """Worlds that tell the functions' values apart, and those values: (functions, worlds)."""
+    worlds = worlds or beliefs.worlds(feature for mixture in mixtures for feature, _ in mixture)
+    return worlds, evaluated(mixtures, worlds.columns, worlds.shape).reshape(len(mixtures), -1)
 
 
 def evaluated(mixtures: list[Mixture], columns: Columns, shape: tuple[int, ...]) -> Array:
@@ -114,67 +140,3 @@ def evaluated(mixtures: list[Mixture], columns: Columns, shape: tuple[int, ...])
         total = sum(terms)
         values[index] = np.where(total > 4e-16 * sum(map(np.abs, terms)), total, 0)  # terms may cancel
     return values
-
-
-def _smooth_pieces(expression: Expression, equality: bool) -> list[tuple[Expression, bool]]:
-    """A minimum may lie on the kink of max(x, y) <= z, but x <= z and y <= z have none."""
-    above = list(_least_of(expression, 1))
-    if equality:
-        below = [apply("neg", piece) for piece in _least_of(expression, -1)]
-        if len(above) == len(below) == 1:
-            return [(expression, True)]
-        above += below
-    return [(piece, False) for piece in above]
-
-
-def _least_of(expression: Expression, sign: int) -> Iterator[Expression]:
-    """Expressions of which this is the least, or with `sign` -1 the greatest."""
-    match expression:
-        case Apply("neg", (inner,)):
-            yield from (apply("neg", piece) for piece in _least_of(inner, -sign))
-        case Apply("abs", (inner,)) if sign < 0:
-            yield from _least_of(Apply("max", (inner, apply("neg", inner))), sign)
-        case Apply(function, arguments) if function == ("min" if sign > 0 else "max"):
-            yield from (piece for argument in arguments for piece in _least_of(argument, sign))
-        case Apply("+", arguments):
-            options = [list(_least_of(argument, sign)) for argument in arguments]
-            widest = max(range(len(options)), key=lambda position: len(options[position]))
-            for piece in options[widest]:
-                yield Apply("+", (*arguments[:widest], piece, *arguments[widest + 1 :]))
-        case _:
-            yield expression
-
-
-def _split(value: Array) -> Pair:
-    return np.where(value.real < 0, 0, value), np.where(value.real < 0, -value, 0)
-
-
-def _chosen(where: Array, first: Pair, second: Pair) -> Pair:
-    return np.where(where, first[0], second[0]), np.where(where, first[1], second[1])
-
-
-def _applied(function: str, pairs: list[Pair]) -> Pair:
-    """Arithmetic that keeps gains and losses apart, and so the scale of their difference. Takes complex steps."""
-    (gain, loss), (other_gain, other_loss) = pairs[0], pairs[-1]
-    if function == "+":
-        return reduce(np.add, [pair[0] for pair in pairs]), reduce(np.add, [pair[1] for pair in pairs])
-    if function == "neg":
-        return loss, gain
-    if function == "*":
-        return gain * other_gain + loss * other_loss, gain * other_loss + loss * other_gain
-    value, other = gain - loss, other_gain - other_loss
-    if function == "/":
-        return _chosen(other.real > 0, (gain / other, loss / other), (-loss / other, -gain / other))
-    if function == "abs":
-        return _chosen(value.real < 0, (loss, gain), (gain, loss))
-    if function in ("min", "max"):
-        first = np.less_equal if function == "min" else np.greater_equal
-        return reduce(lambda a, b: _chosen(first((a[0] - a[1]).real, (b[0] - b[1]).real), a, b), pairs)
-    if function == "exp":
-        return _split(np.exp(value))
-    if function == "^" and not other.imag.any() and not (other.real % 1).any():
-        return _split(value**other.real)
-    value = np.where(value.real < 0, np.nan, value)
-    if function == "log":
-        return np.log(1 + value), np.log(1 + 1 / value)
-    return _split(np.sqrt(value) if function == "sqrt" else value**other)

@@ -12,8 +12,8 @@ import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.solvers.linear import bounded_step
-from ifthen.solvers.structured.conditions import SLACK, Conditions
-from ifthen.solvers.structured.space import Face, Rows, Space
+from ifthen.solvers.structured.constraints import ONE_SIDED, MomentConstraints
+from ifthen.solvers.structured.space import Face, SearchSpace, TableRows
 from ifthen.tolerances import TOLERANCE
 
 ITERATIONS = 150
@@ -30,18 +30,18 @@ _KRYLOV = 15
 _VISIBLE = 3e-3
 
 
-class Point:
+class Iterate:
     """Tables on a face. Gradients here are by logarithms that are free, since each row is then rescaled."""
 
     def __init__(self, descent: "Descent", logs: Array) -> None:
-        self.descent, self.rows, self.conditions = descent, descent.rows, descent.conditions
+        self.descent, self.rows, self.constraints = descent, descent.rows, descent.constraints
         self.logs = self.rows.normalised(logs)
         descent.measurements += 1
         self.tables, self.measured = np.exp(self.logs), descent.face.measure(self.logs)
-        self.values, self.slopes = self.conditions.at(self.measured.moments)
-        self.misses = self.conditions.misses(self.values)
+        self.values, self.slopes = self.constraints.at(self.measured.moments)
+        self.misses = self.constraints.misses(self.values)
         self.miss = float(np.abs(self.misses).max(initial=0))
-        self.sound = bool(np.isfinite(self.miss + self.measured.value + self.measured.gradient.sum()))
+        self.sound = bool(np.isfinite(self.miss + self.measured.value))
         self.root = np.sqrt(np.maximum(self.measured.metric, 1e-300))
 
     def centred(self, gradient: Array) -> Array:
@@ -66,11 +66,11 @@ class Point:
 
     def multipliers_for(self, gradient: Array, values: Array, damping: float = 0) -> Array:
         """Those of the step that minimises gradient @ z + z @ z / 2 under the linearised constraints."""
-        normals, inequality = self.normals, self.conditions.inequality
+        normals, inequality = self.normals, self.constraints.inequality
         gram, excess = normals @ normals.T, values - normals @ gradient
         diagonal = gram.diagonal().copy()
         if len(values) == 1 and diagonal[0]:  # the usual case, for which the rest is mostly overhead
-            excess = self.conditions.misses(excess)
+            excess = self.constraints.misses(excess)
             return np.asarray(-excess / (diagonal * (1 + damping)))
         held = diagonal > 0
         if not held.any():
@@ -114,7 +114,7 @@ class Point:
         idle, slope = self.shares.max(axis=0, initial=0) < 1e-16, self.reduced / self.root
         return np.asarray(deep & ((idle & (slope > -TOLERANCE)) | (self.descent.kinked & (slope > 1e-7))))
 
-    def is_near(self, other: "Point") -> bool:
+    def is_near(self, other: "Iterate") -> bool:
         apart = np.abs(self.logs - other.logs) > _NEAR
         return not (apart & (np.minimum(self.depth, other.depth) < 20)).any()
 
@@ -145,7 +145,7 @@ class Point:
         measured, steps = self.measured, directions / self.root
         moves = steps - self.rows.total(steps * self.tables)
         weights = self.multipliers @ self.slopes
-        bend = self.conditions.bend(measured.moments, self.multipliers) - np.diag(weights)
+        bend = self.constraints.hessian(measured.moments, self.multipliers) - np.diag(weights)
         product = measured.second(weights / np.where(measured.moments > 0, measured.moments, 1), moves)
         product = self.centred(product - moves @ self.shares.T @ bend @ self.shares)
         product -= moves * self.tables * self.rows.total(measured.gradient - weights @ self.shares)
@@ -154,10 +154,10 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DescentEnd:
     """`point` is None if the start led nowhere new. `fading` marks entries that seem bound for 0."""
 
-    point: Point | None
+    point: Iterate | None
     fading: Array
     logs: Array
     known: bool = False
@@ -165,21 +165,21 @@ class Outcome:
 
 
 class Descent:
-    def __init__(self, space: Space, face: Face, conditions: Conditions) -> None:
-        self.face, self.conditions = face, conditions
-        self.rows, self.prior = Rows(space.rows.numbers[face.used]), np.log(space.prior[face.used])
+    def __init__(self, space: SearchSpace, face: Face, constraints: MomentConstraints) -> None:
+        self.face, self.constraints = face, constraints
+        self.rows, self.prior = TableRows(space.rows.numbers[face.used]), np.log(space.prior[face.used])
         self.measurements, self.kinked = 0, space.kinked
         self.small = len(self.prior) * max(space.work, len(self.prior) ** 2) <= _FULL_HESSIAN
 
-    def run(self, logs: Array, known: Sequence[Point] = ()) -> Outcome:
+    def run(self, logs: Array, known: Sequence[Iterate] = ()) -> DescentEnd:
         """Stops early when it is plainly heading for one of the `known` minima."""
-        point, feasible = self._restored(Point(self, logs), 60)
+        point, feasible = self._restored(Iterate(self, logs), 60)
         if not feasible:
-            return Outcome(None, point.depth > _FADING, point.logs, lopsided=point.miss >= SLACK)
+            return DescentEnd(None, point.depth > _FADING, point.logs, lopsided=point.miss >= ONE_SIDED)
         convex = False
         for iteration in range(ITERATIONS):
             if any(point.is_near(other) for other in known):
-                return Outcome(None, point.spent, point.logs, known=True)
+                return DescentEnd(None, point.spent, point.logs, known=True)
             plain = -point.reduced / point.root * ~point.spent
             if point.residual <= _STATIONARY:
                 if convex or not self.small or not self.face.bound.beats(self.face.cost(point.logs)):
@@ -198,10 +198,10 @@ class Descent:
                 break
             point = moved
         if not point.residual <= TOLERANCE:
-            return Outcome(None, point.depth > _FADED, point.logs)
-        return Outcome(point, point.spent, point.logs)
+            return DescentEnd(None, point.depth > _FADED, point.logs)
+        return DescentEnd(point, point.spent, point.logs)
 
-    def _restored(self, point: Point, iterations: int) -> tuple[Point, bool]:
+    def _restored(self, point: Iterate, iterations: int) -> tuple[Iterate, bool]:
         """Gauss-Newton steps onto the constraints. Fails if they hold only in the limit of an entry at 0."""
         slow = 0
         for _ in range(iterations):
@@ -215,7 +215,7 @@ class Descent:
                 longest = np.abs(step).max()
                 if not longest > 0 or (point.miss < 1e-9 and longest > 0.2):
                     return point, False
-                trial = Point(self, point.logs + point.shortened(step, 1) * 0.6**attempt)
+                trial = Iterate(self, point.logs + point.shortened(step, 1) * 0.6**attempt)
                 if trial.sound and trial.misses @ trial.misses < size:
                     break
             else:
@@ -225,7 +225,7 @@ class Descent:
                 break
         return point, False
 
-    def _along(self, point: Point, step: Array, strictly: bool = False) -> Point | None:
+    def _along(self, point: Iterate, step: Array, strictly: bool = False) -> Iterate | None:
         """A feasible point in this direction that is no worse, by backtracking."""
         if strictly:
             step = step / np.abs(step).max()
@@ -237,7 +237,7 @@ class Descent:
         if slope + (point.multipliers - prices) @ point.values < -noise:
             return None
         for _ in range(12):
-            trial, feasible = self._restored(Point(self, point.logs + step), 8)
+            trial, feasible = self._restored(Iterate(self, point.logs + step), 8)
             if feasible:
                 slack = np.where(np.abs(trial.values) <= TOLERANCE / 10, trial.values, 0)
                 rise = trial.measured.value - point.measured.value - prices @ (slack - point.values)
@@ -246,9 +246,9 @@ class Descent:
             step, slope = step / 3, slope / 3
         return None
 
-    def _newton(self, point: Point) -> tuple[Array, Array | None]:
+    def _newton(self, point: Iterate) -> tuple[Array, Array | None]:
         """The step, with curvatures taken as positive; and a direction in which one is negative, if any."""
-        active = point.normals.any(axis=1) & (~self.conditions.inequality | (point.multipliers > 0))
+        active = point.normals.any(axis=1) & (~self.constraints.inequality | (point.multipliers > 0))
         normals = point.normals[active]
         solve, weights = _solver(normals @ normals.T), self.rows.total(point.root**2)
 

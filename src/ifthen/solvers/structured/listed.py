@@ -8,38 +8,60 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.solvers import cells
 from ifthen.solvers.divergences import KL, Divergence
-from ifthen.solvers.structured.conditions import Conditions
-from ifthen.solvers.structured.space import Cost, Face, Measured, Rows, Space
+from ifthen.solvers.structured.constraints import MomentConstraints
+from ifthen.solvers.structured.space import Distance, Face, Measurement, SearchSpace, TableRows
 from ifthen.solvers.support import without_ruled_out
 from ifthen.status import Status
 
-_NUDGE = 1e-4
+_CANCELLED = 1e-14  # a function that is averaged over worlds may cancel, up to this rounding
+_NUDGE = 1e-4  # of the differences that give the generator's curvature
 _AROUND = np.exp([[-_NUDGE], [0.0], [_NUDGE]])
 
 
 @dataclass(eq=False)
-class Listed(Space):
-    """`entries[w]` are the entries whose product is world w's probability. `functions` is (moments, worlds).
+class ListedSpace(SearchSpace):
+    """World w has the probability `fixed[w]` times the product of the `entries[w]`.
 
-    The divergence is measured from `reference`, which need not be such a product.
+    `functions` is (moments, worlds). The divergence is measured from `reference`, which need not be such a
+    product. `implied` (rows, worlds) has expectations 0 whatever the tables are, and tightens the faces' bounds.
     """
 
     prior: Array
-    rows: Rows
+    rows: TableRows
     owners: Array
     entries: Array
+    fixed: Array
+    implied: Array
     reference: Array
     functions: Array
-    conditions: Conditions
+    constraints: MomentConstraints
     divergence: Divergence
 
-    def __post_init__(self) -> None:
-        conditions = self.conditions
-        self.kinked = self.divergence.kink is not None
-        self.one_table = self.entries.shape[1] == 1
-        self.work = len(self.entries) * (100 + len(self.functions) if self.one_table else len(self.prior))
-        self.linear = self.functions[conditions.left] - self.functions[conditions.right]
-        self.inequality = conditions.inequality[: len(self.linear)]
+    @property
+    def kinked(self) -> bool:
+        return self.divergence.kink is not None
+
+    @cached_property
+    def entries_are_worlds(self) -> bool:
+        return np.array_equal(self.entries, np.arange(len(self.prior))[:, None])
+
+    @property
+    def work(self) -> int:
+        return len(self.entries) * (100 + len(self.functions) if self.entries_are_worlds else len(self.prior))
+
+    @cached_property
+    def _linear(self) -> tuple[Array, Array]:
+        """The rows of the convex problem that bounds a face, and which of them are inequalities."""
+        left, right = self.functions[self.constraints.left], self.functions[self.constraints.right]
+        rows = np.where(np.abs(left - right) > _CANCELLED * left, left - right, 0)
+        inequality = np.append(self.constraints.inequality[: len(rows)], np.zeros(len(self.implied), bool))
+        return np.vstack([rows, self.implied]), inequality
+
+    def joint(self, tables: Array) -> Array:
+        return np.asarray(tables[self.entries].prod(axis=1) * self.fixed)
+
+    def usage(self, tables: Array) -> Array:
+        return np.array([self.by_entry(masses) for masses in self.functions * self.joint(tables)])
 
     @cached_property
     def slope_line(self) -> tuple[float, float]:
@@ -51,16 +73,16 @@ class Listed(Space):
     def by_entry(self, masses: Array) -> Array:
         return np.bincount(self.entries.ravel(), masses.repeat(self.entries.shape[1]), len(self.prior))
 
-    def cost(self, masses: Array) -> Cost:
+    def cost(self, masses: Array) -> Distance:
         reference, kept = self.reference, masses > 0
         odds = 0 if self.divergence.finite_at_zero else reference[~kept].sum() / reference[kept].sum()
-        return Cost(float(np.log1p(odds)), self.divergence.between(reference, masses))
+        return Distance(float(np.log1p(odds)), self.divergence.between(reference, masses))
 
     def face(self, allowed: Array, barred: frozenset[int]) -> Face | None:
         alive = allowed[self.entries].all(axis=1) & (self.reference > 0)
         if barred:
             alive &= ~self.functions[list(barred)].any(axis=0)
-        alive = without_ruled_out(alive, self.linear, self.inequality)
+        alive = without_ruled_out(alive, *self._linear)
         if not alive.any() or (relaxed := self._relaxed(alive, self.divergence)) is None:
             return None
         masses, bound = relaxed
@@ -69,19 +91,19 @@ class Listed(Space):
             support, _ = self._relaxed(alive, KL) or (alive, None)
         alive = support > 0
         positive = self.functions @ alive > 0
-        if not positive[self.conditions.needed].all():
+        if not positive[self.constraints.antecedents].all():
             return None
         used, key = self.by_entry(alive) > 0, np.packbits(alive).tobytes()
         return _ListedFace(
             used, positive, self.by_entry(masses), self.functions @ masses, bound, key, self, alive
         )
 
-    def _relaxed(self, alive: Array, divergence: Divergence) -> tuple[Array, Cost] | None:
-        reference = self.reference * alive
+    def _relaxed(self, alive: Array, divergence: Divergence) -> tuple[Array, Distance] | None:
+        reference, (linear, inequality) = self.reference * alive, self._linear
         masses = reference / reference.sum()  # a weaker bound, should the cell solver fail
-        if self.linear[:, alive].any():
-            rows = np.vstack([reference, self.linear])[:, alive, None]
-            solution = cells.solve(masses[alive, None], rows, self.inequality, divergence)
+        if linear[:, alive].any():
+            rows = np.vstack([reference, linear])[:, alive, None]
+            solution = cells.solve(masses[alive, None], rows, inequality, divergence)
             if solution.status[0] == Status.CONFLICT:
                 return None
             if solution.status[0] == Status.SOLVED:
@@ -91,11 +113,11 @@ class Listed(Space):
 
 @dataclass(frozen=True, eq=False)
 class _ListedFace(Face):
-    space: Listed
+    space: ListedSpace
     alive: Array
 
     def _outside(self, tables: Array) -> Array:
-        return np.asarray(tables[self.space.entries].prod(axis=1) * ~self.alive)
+        return np.asarray(self.space.joint(tables) * ~self.alive)
 
     def leaks(self, tables: Array) -> Array:
         return self.space.by_entry(self._outside(tables))
@@ -112,10 +134,10 @@ class _ListedFace(Face):
         return uses
 
     def _by_world(self, values: Array) -> Array:
-        return values if self.space.one_table else values @ self._uses.T
+        return values if self.space.entries_are_worlds else values @ self._uses.T
 
     def _by_entry(self, values: Array) -> Array:
-        return values if self.space.one_table else values @ self._uses
+        return values if self.space.entries_are_worlds else values @ self._uses
 
     @cached_property
     def _reference(self) -> Array:
@@ -126,10 +148,17 @@ class _ListedFace(Face):
     def _functions(self) -> Array:
         return self.space.functions[:, self.alive]
 
-    def measure(self, logs: Array) -> Measured:
+    @cached_property
+    def _log_fixed(self) -> Array:
+        return np.asarray(np.log(self.space.fixed[self.alive]))
+
+    def _masses(self, logs: Array) -> Array:
+        return np.asarray(np.exp(self._by_world(logs) + self._log_fixed))
+
+    def measure(self, logs: Array) -> Measurement:
         reference, functions = self._reference, self._functions
         divergence, (level, unit) = self.space.divergence, self.space.slope_line
-        masses = np.exp(self._by_world(logs))
+        masses = self._masses(logs)
         ratios = np.maximum(masses / reference, 1e-300)
         below, slopes, above = divergence.slope(ratios * _AROUND) - level
         stiffness = (above - below) / (2 * _NUDGE)
@@ -142,9 +171,9 @@ class _ListedFace(Face):
             )
 
         value = float(reference @ divergence.generator(ratios)) / unit
-        return Measured(value, sums[0], sums[1], sums[2], functions @ masses, sums[3:], second)
+        return Measurement(value, sums[1], sums[2], functions @ masses, lambda: (sums[0], sums[3:]), second)
 
-    def cost(self, logs: Array) -> Cost:
+    def cost(self, logs: Array) -> Distance:
         masses = np.zeros(len(self.alive))
-        masses[self.alive] = np.exp(self._by_world(logs))
+        masses[self.alive] = self._masses(logs)
         return self.space.cost(masses)

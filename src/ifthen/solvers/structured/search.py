@@ -1,7 +1,7 @@
 """The global search: branch and bound over the zeros of the tables, with seeded descents on each face.
 
 Statements may rule out a set of worlds that no tables can rule out alone. Then some further entry must be 0, and
-each choice is a branch. A face's bound is its optimum without the graph and the curves. Where tables attain the
+each choice is a branch. A face's bound is its optimum without the graph and the nonlinear. Where tables attain the
 bound of every face that could win, the answer is proved global.
 """
 
@@ -13,40 +13,41 @@ from itertools import count
 
 import numpy as np
 
+from ifthen import progress
 from ifthen.arithmetic import Array
-from ifthen.solvers.structured.conditions import SLACK, Conditions
-from ifthen.solvers.structured.descent import Descent, Point
-from ifthen.solvers.structured.space import Cost, Face, Space
+from ifthen.solvers.structured.constraints import ONE_SIDED, MomentConstraints
+from ifthen.solvers.structured.descent import Descent, Iterate
+from ifthen.solvers.structured.space import Distance, Face, SearchSpace
 
-WORK = 10**9  # the search's budget, in the units of `Space.work`; it is doubled while nothing is found
+WORK = 10**9  # the search's budget, in the units of `SearchSpace.work`; it is doubled while nothing is found
 LISTED = 6  # faces that are searched although they cannot win, to show the competition
 _OVERHEAD = 10**5  # the interpreter's share of one measurement
 _FEWEST = 600  # measurements that any search may take
 
 
 @dataclass(frozen=True, eq=False)
-class Minimum:
+class LocalMinimum:
     """`attained` is False for a limit in which an event that must stay possible is ruled out."""
 
     tables: Array
     masses: Array  # of the entries
     moments: Array
-    cost: Cost
-    point: Point
+    cost: Distance
+    point: Iterate
     attained: bool = True
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchOutcome:
     """With no `minima`, `proved` says that there is no solution. Otherwise it says that the first is global."""
 
-    minima: list[Minimum]
+    minima: list[LocalMinimum]
     proved: bool
 
 
 @dataclass(frozen=True, eq=False)
-class _Node:
-    space: Space
+class _FaceNode:
+    space: SearchSpace
     face: Face
     cuts: tuple[Array, ...]  # sets of entries that were chosen to be 0
     barred: frozenset[int]
@@ -62,15 +63,15 @@ class _Node:
         return self.face.leaks(self.tables)
 
 
-class Search:
-    def __init__(self, space: Space, conditions: Conditions, any_will_do: bool = False) -> None:
-        self.space, self.conditions, self.any_will_do = space, conditions, any_will_do
+class BranchAndBound:
+    def __init__(self, space: SearchSpace, constraints: MomentConstraints, any_will_do: bool = False) -> None:
+        self.space, self.constraints, self.any_will_do = space, constraints, any_will_do
         self.budget, self.spent = max(_FEWEST, WORK // (space.work + _OVERHEAD)), 0
         self.effort = (self.budget * _OVERHEAD / WORK) ** 0.5  # 1 on a small problem
         self.budget //= 4 if any_will_do else 1  # such searches come many in a row
-        self.minima: list[Minimum] = []
-        self.doubts: list[Cost] = []  # the bounds of faces that are not proved empty
-        self.queue: list[tuple[Cost, int, _Node]] = []
+        self.minima: list[LocalMinimum] = []
+        self.doubts: list[Distance] = []  # the bounds of faces that are not proved empty
+        self.queue: list[tuple[Distance, int, _FaceNode]] = []
         self.seen: set[bytes] = set()
         self.tried: set[tuple[bytes, frozenset[int]]] = set()
         self.order, self.searched = count(), 0
@@ -79,7 +80,11 @@ class Search:
     def exhausted(self) -> bool:
         return self.spent > self.budget * (1 if self.minima else 2)
 
-    def run(self) -> Found:
+    def run(self) -> SearchOutcome:
+        with progress.task("Searching") as self.progress:
+            return self._run()
+
+    def _run(self) -> SearchOutcome:
         node = self._node((), frozenset())
         self.root = node.face.used if node else np.empty(0, dtype=bool)
         while node or self.queue:
@@ -99,7 +104,7 @@ class Search:
                 heapq.heappush(self.queue, (child.face.bound, next(self.order), child))
         minima = self._ranked()
         proved = not any(not minima or doubt.beats(minima[0].cost) for doubt in self.doubts)
-        return Found(minima, proved)
+        return SearchOutcome(minima, proved)
 
     def _allowed(self, cuts: Sequence[Array]) -> Array:
         return np.asarray(~reduce(np.logical_or, cuts, self.space.prior == 0))
@@ -110,7 +115,7 @@ class Search:
 
     def _node(
         self, cuts: tuple[Array, ...], barred: frozenset[int], start: Array | None = None
-    ) -> _Node | None:
+    ) -> _FaceNode | None:
         """None if it is infeasible, or has been met before."""
         if (key := (self._allowed(cuts).tobytes(), barred)) in self.tried:
             return None
@@ -120,7 +125,7 @@ class Search:
             return None
         if start is None:
             self.seen.add(face.key)
-        return _Node(self.space, face, cuts, barred, start)
+        return _FaceNode(self.space, face, cuts, barred, start)
 
     def _is_hopeless(self, face: Face) -> bool:
         better = [minimum for minimum in self.minima if minimum.cost.beats(face.bound)]
@@ -128,7 +133,7 @@ class Search:
             return True
         return any(not (face.used & (minimum.masses == 0)).any() for minimum in better)
 
-    def _children(self, node: _Node) -> list[_Node]:
+    def _children(self, node: _FaceNode) -> list[_FaceNode]:
         face, cuts, barred = node.face, node.cuts, node.barred
         if node.leaks.any():
             options = [self._node((*cuts, cut), barred) for cut in self._cuts(node)]
@@ -137,33 +142,33 @@ class Search:
         else:
             options = list(self._descend(node))
             if node.start is None and all(face.bound.beats(minimum.cost) for minimum in self.minima):
-                options += self._outlets(node)
+                options += self._trivial_faces(node)
         return [child for child in options if child]
 
-    def _outlets(self, node: _Node) -> Iterator[_Node | None]:
+    def _trivial_faces(self, node: _FaceNode) -> Iterator[_FaceNode | None]:
         """Faces on which a constraint holds whatever the tables are, as Q(A) = 0 makes A independent of all."""
-        conditions, face = self.conditions, node.face
-        before = conditions.misses(conditions.at(face.moments)[0])
-        for index, outlet in conditions.outlets:
-            if face.positive[list(outlet)].any() and (child := self._face(node.cuts, node.barred | outlet)):
-                after = conditions.at(child.moments)[0][index]
-                # A constraint that has lost one side may need several outlets to lose the other.
-                if index < len(conditions.left) or abs(before[index]) >= SLACK or not abs(after) > 1e-12:
-                    yield self._node(node.cuts, node.barred | outlet)
+        constraints, face = self.constraints, node.face
+        before = constraints.misses(constraints.at(face.moments)[0])
+        for index, zeros in constraints.trivial_zeros:
+            if face.positive[list(zeros)].any() and (child := self._face(node.cuts, node.barred | zeros)):
+                after = constraints.at(child.moments)[0][index]
+                # A constraint that has lost one side may need several trivial_zeros to lose the other.
+                if index < len(constraints.left) or abs(before[index]) >= ONE_SIDED or not abs(after) > 1e-12:
+                    yield self._node(node.cuts, node.barred | zeros)
 
-    def _widest(self, node: _Node) -> _Node:
+    def _widest(self, node: _FaceNode) -> _FaceNode:
         """The node, without the zeros of each table in turn that later cuts have made needless."""
         space, zeros = self.space, self.root & ~node.face.used
         cuts = [zeros & (space.owners == owner) for owner in set(space.owners[zeros])]
         for cut in list(cuts):
             others = [other for other in cuts if other is not cut]
             if face := self._face(others, node.barred):
-                trial = _Node(space, face, tuple(others), node.barred)
+                trial = _FaceNode(space, face, tuple(others), node.barred)
                 if not trial.leaks.any():
                     node, cuts = trial, others
         return node
 
-    def _cuts(self, node: _Node) -> Iterator[Array]:
+    def _cuts(self, node: _FaceNode) -> Iterator[Array]:
         """Sets of entries to make 0. One of a witness's must be, so those alone leave nothing out."""
         space, face, entries = self.space, node.face, np.arange(len(node.leaks))
         guilty, witness = face.used & (node.leaks > 0), face.witness(node.tables)
@@ -174,20 +179,21 @@ class Search:
         for owner in set(space.owners[face.used & ~guilty]) & set(space.owners[guilty]):
             yield guilty & (space.owners == owner)
 
-    def _descend(self, node: _Node) -> Iterator[_Node | None]:
+    def _descend(self, node: _FaceNode) -> Iterator[_FaceNode | None]:
         """Collects the face's minima, and yields the faces that descents were heading for."""
-        face, descent = node.face, Descent(self.space, node.face, self.conditions)
+        face, descent = node.face, Descent(self.space, node.face, self.constraints)
         first = self.space.tables(face.masses) if node.start is None else node.start
         logs = np.log(np.where(first > 0, first, 1e-20 * self.space.prior)[face.used])
         if node.start is None:
             self.searched += 1
             self.doubts.append(face.bound)
-        known: list[Point] = []
+        known: list[Iterate] = []
         arrived, generator = 0, None
         for attempt in count():
             before = descent.measurements
             outcome = descent.run(logs, known)
             self.spent += descent.measurements - before
+            self.progress.detail = f"{self.spent} steps, {len(self.minima)} local minima"
             arrived += bool(outcome.known or outcome.point)
             if outcome.point:
                 known.append(outcome.point)
@@ -207,7 +213,7 @@ class Search:
             generator = generator or np.random.default_rng(0)
             logs = descent.prior * (attempt % 2) + generator.normal(0, 1 + attempt % 3, len(logs))
 
-    def _faded(self, node: _Node, logs: Array, fading: Array, point: Point | None) -> _Node | None:
+    def _faded(self, node: _FaceNode, logs: Array, fading: Array, point: Iterate | None) -> _FaceNode | None:
         """The face without the fading entries. A minimum at their bound of 0 is finished there at once."""
         tables, cut = np.zeros(len(node.face.used)), ~node.face.used
         tables[node.face.used], cut[node.face.used] = np.exp(logs), fading
@@ -216,19 +222,19 @@ class Search:
         face = self._face((cut,), node.barred)
         if face is None:
             self._keep(node.face, point, attained=False)
-        elif exact := Descent(self.space, face, self.conditions).run(logs[face.used[node.face.used]]).point:
+        elif exact := Descent(self.space, face, self.constraints).run(logs[face.used[node.face.used]]).point:
             self._keep(face, exact)
         return None
 
-    def _keep(self, face: Face, point: Point, attained: bool = True) -> None:
+    def _keep(self, face: Face, point: Iterate, attained: bool = True) -> None:
         tables, masses = np.zeros((2, len(face.used)))
         tables[face.used], masses[face.used] = point.tables, point.measured.masses
         cost, moments = face.cost(point.logs), point.measured.moments
-        self.minima.append(Minimum(self.space.tables(tables), masses, moments, cost, point, attained))
+        self.minima.append(LocalMinimum(self.space.tables(tables), masses, moments, cost, point, attained))
 
-    def _ranked(self) -> list[Minimum]:
+    def _ranked(self) -> list[LocalMinimum]:
         """Best first, without repeats, or those that are merely the edge of a better one's face."""
-        ranked: list[Minimum] = []
+        ranked: list[LocalMinimum] = []
         for minimum in sorted(self.minima, key=lambda minimum: (np.float32(minimum.cost.lost), minimum.cost)):
             support = minimum.masses > 0
             if not any(

@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,13 @@ from ifthen.arithmetic import Array
 TIE = 1e-11  # a constraint that is off by this share moves a divergence by about this share of its root
 
 
-class Cost(NamedTuple):
+class Distance(NamedTuple):
     """Where ruling worlds out makes a divergence infinite, keeping more of the prior comes first."""
 
     lost: float  # minus the log of the prior mass that is kept; 0 under the other divergences
     divergence: float
 
-    def beats(self, other: "Cost") -> bool:
+    def beats(self, other: "Distance") -> bool:
         """Whether it is lower by more than a tie."""
         if self.differs_in_loss(other):
             return self.lost < other.lost
@@ -31,11 +32,11 @@ class Cost(NamedTuple):
             other.divergence - self.divergence > TIE * (self.divergence + math.sqrt(self.divergence)) + 1e-14
         )
 
-    def differs_in_loss(self, other: "Cost") -> bool:
+    def differs_in_loss(self, other: "Distance") -> bool:
         return abs(self.lost - other.lost) > TIE * self.lost
 
 
-class Rows:
+class TableRows:
     """Sums within the rows of the tables. `numbers` gives each entry's row, and never falls."""
 
     def __init__(self, numbers: Array) -> None:
@@ -54,20 +55,32 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class Measurement:
     """A distribution's divergence and moments, with their derivatives by the logarithms of the entries.
 
-    `second(weights, directions)` multiplies each direction, a row, by the Hessian of the divergence minus
-    weights @ moments. `metric` is close to the diagonal of the divergence's own.
+    `first()` gives the `gradient` and the `usage`, which a rejected trial never needs. `second(weights,
+    directions)` multiplies each direction, a row, by the Hessian of the divergence minus weights @ moments.
     """
 
     value: float  # the divergence, in the units of its slope and up to a constant
-    gradient: Array
     masses: Array  # the probability of the worlds that use each entry
-    metric: Array
+    metric: Array  # close to the diagonal of the divergence's Hessian
     moments: Array
-    usage: Array  # (moments, entries)
+    first: Callable[[], tuple[Array, Array]]
     second: Callable[[Array, Array], Array]
+
+    @cached_property
+    def _derivatives(self) -> tuple[Array, Array]:
+        return self.first()
+
+    @property
+    def gradient(self) -> Array:
+        return self._derivatives[0]
+
+    @property
+    def usage(self) -> Array:
+        """The part of each moment that comes from the worlds that use each entry: (moments, entries)."""
+        return self._derivatives[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +94,7 @@ class Face(ABC):
     positive: Array  # the moments that can
     masses: Array
     moments: Array
-    bound: Cost
+    bound: Distance
     key: bytes  # equal for equal sets of worlds
 
     @abstractmethod
@@ -93,19 +106,33 @@ class Face(ABC):
         """The entries of one such world, and a likely one."""
 
     @abstractmethod
-    def measure(self, logs: Array) -> Measured:
+    def measure(self, logs: Array) -> Measurement:
         """Takes the logarithms of the used entries, and speaks of those alone."""
 
     @abstractmethod
-    def cost(self, logs: Array) -> Cost: ...
+    def cost(self, logs: Array) -> Distance: ...
 
 
-class Space(ABC):
+class SearchSpace(ABC):
+    """The distributions that some tables can give."""
+
     prior: Array  # the entries of the starting tables
-    rows: Rows
+    rows: TableRows
     owners: Array  # the number of each entry's table
-    kinked = False  # whether the closest beliefs may have zeros that nothing forces
-    work: int  # about the arithmetic in one measurement
+
+    @property
+    def kinked(self) -> bool:
+        """Whether the closest beliefs may have zeros that nothing forces."""
+        return False
+
+    @property
+    @abstractmethod
+    def work(self) -> int:
+        """About the arithmetic in one measurement."""
+
+    @abstractmethod
+    def usage(self, tables: Array) -> Array:
+        """As in a `Measurement`, but of all the entries, which may be 0."""
 
     @abstractmethod
     def face(self, allowed: Array, barred: frozenset[int]) -> Face | None:

@@ -1,0 +1,99 @@
+"""Constraints on moments, each as the logarithm of one side over the other.
+
+In that form a constraint keeps its relative accuracy however rare its events, is nearly linear in the
+logarithms of the tables, and cannot be met by letting its antecedent fade away.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ifthen.arithmetic import Array
+
+COMPLEX_STEP = 1e-30  # its derivatives are exact to rounding
+_NUDGE = 1e-6  # of the differences that give second derivatives
+ONE_SIDED = 1000.0  # stands for the logarithm of a side over nothing
+
+
+@dataclass(frozen=True, eq=False)
+class NonlinearConstraint:
+    """`sides` takes the moments that it `reads`, (moments, batch) and complex. Neither side is negative."""
+
+    reads: Array
+    sides: Callable[[Array], tuple[Array, Array]]
+
+    def probed(self, moments: Array) -> tuple[Array, Array]:
+        """Both sides for each row of `moments`, with a complex step in each moment's logarithm in turn."""
+        count = len(self.reads)
+        probes = moments.T[:, :, None] * (1 + 1j * COMPLEX_STEP * np.eye(count))[:, None, :]
+        left, right = (
+            np.broadcast_to(side, probes[0].size).reshape(-1, count)
+            for side in self.sides(probes.reshape(count, -1))
+        )
+        return left, right
+
+    def at(self, moments: Array) -> tuple[Array, Array]:
+        """log(left / right) and its gradient by the moments' logarithms, for each row of `moments`."""
+        left, right = self.probed(moments)
+        slopes = (left.imag / left.real - right.imag / right.real) / COMPLEX_STEP
+        return _log_ratio(left.real[:, 0], right.real[:, 0]), np.where(np.isfinite(slopes), slopes, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class MomentConstraints:
+    """First the linear constraints, each of which compares a `left` moment with a `right` one; then the others.
+
+    `antecedents` lists the moments that must stay positive. `trivial_zeros` pairs constraints with sets of
+    moments whose vanishing may satisfy them as 0 = 0, where a logarithm cannot lead.
+    """
+
+    moment_count: int
+    left: Array
+    right: Array
+    nonlinear: Sequence[NonlinearConstraint]
+    inequality: Array
+    clearances: Array  # by which each log(left / right) must exceed 0
+    antecedents: Array
+    trivial_zeros: Sequence[tuple[int, frozenset[int]]]
+
+    @cached_property
+    def _linear_slopes(self) -> Array:
+        slopes, linear = np.zeros((len(self.inequality), self.moment_count)), np.arange(len(self.left))
+        slopes[linear, self.left] += 1
+        slopes[linear, self.right] -= 1
+        return slopes
+
+    def at(self, moments: Array) -> tuple[Array, Array]:
+        """The constraints' values, and their derivatives by the moments' logarithms: (constraints, moments)."""
+        values, slopes = np.empty(len(self.inequality)), self._linear_slopes.copy()
+        values[: len(self.left)] = _log_ratio(moments[self.left], moments[self.right])
+        for index, constraint in enumerate(self.nonlinear, len(self.left)):
+            reads = constraint.reads
+            (values[index],), (slopes[index, reads],) = constraint.at(moments[None, reads])
+        return values - self.clearances, slopes
+
+    def hessian(self, moments: Array, multipliers: Array) -> Array:
+        """The Hessian of multipliers @ values, by the logarithms of the moments."""
+        hessian = np.zeros((len(moments), len(moments)))
+        for constraint, multiplier in zip(self.nonlinear, multipliers[len(self.left) :], strict=True):
+            if multiplier:
+                reads, count = constraint.reads, len(constraint.reads)
+                _, slopes = constraint.at(moments[reads] * np.exp(_NUDGE * np.eye(count + 1, count)))
+                hessian[np.ix_(reads, reads)] += multiplier * (slopes[:-1] - slopes[-1]) / _NUDGE
+        return hessian
+
+    def reads(self, index: int) -> list[int]:
+        """The moments of one constraint."""
+        if index < len(self.left):
+            return [self.left[index], self.right[index]]
+        return list(self.nonlinear[index - len(self.left)].reads)
+
+    def misses(self, values: Array) -> Array:
+        """The values, with 0 for each inequality that is met."""
+        return np.where(self.inequality & (values > 0), 0, values)
+
+
+def _log_ratio(left: Array, right: Array) -> Array:
+    return np.where(left == right, 0, np.minimum(np.log(left / right), ONE_SIDED))

@@ -165,10 +165,17 @@ class Rows(Beliefs):
             )
         limits.require(len(shape), limits.AXES, "columns for a joint table", "Use weights().")
         limits.require(math.prod(shape), limits.TABLE_ENTRIES, "entries in the joint table", "Use weights().")
-        entries = np.ravel_multi_index([column.values for column in columns], shape)
-        masses = self.probabilities * self._holds(filled(c.variable.name for c in columns if len(c.blanks)))
-        joint = np.bincount(entries, masses, math.prod(shape)).reshape(shape)
-        return Table({column.variable.name: column.variable for column in columns}, joint)
+        variables = {column.variable.name: column.variable for column in columns}
+        return Table(variables, self.shares(list(variables.values())).reshape(shape))
+
+    def shares(self, variables: Sequence[Variable]) -> Array:
+        """The weight of each combination of states, the last variable's fastest. Blanks are in none."""
+        shape, masses = [len(variable.states) for variable in variables], self.probabilities
+        digits = [variable.indices(self.variables.use(variable.name).values) for variable in variables]
+        if gappy := [variable.name for variable in variables if variable.name in self.variables.gappy]:
+            masses = masses * self._holds(filled(gappy))
+        entries = digits[0] if len(digits) == 1 else np.ravel_multi_index(digits, shape)
+        return np.bincount(entries, masses, math.prod(shape))
 
     def weights(self, total: float | str = 1) -> Array:
         """A weight for every row of the table, summing to `total`. A row that was left out has 0.

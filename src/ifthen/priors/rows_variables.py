@@ -70,9 +70,11 @@ class Variables(Mapping[str, Variable]):
                 self.gappy.append(name)
         return self._used[name]
 
-    def categories(self, name: str) -> Variable:
+    def categories(self, name: str, used: bool = True) -> Variable:
         """A column's variable, with a state for each number if it holds many numeric codes."""
-        column = self.use(name)
+        column = self.use(name) if used else self.read(name)
+        if isinstance(column, InputError):
+            return self[name]
         if not column.variable.states and name not in self._coded:
             self._coded[name] = coded(column)
         return self._coded.get(name, column.variable)

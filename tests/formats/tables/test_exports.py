@@ -201,5 +201,5 @@ def test_a_missing_code_never_becomes_a_value_in_another_format(labelled, kind):
 
 
 def test_a_name_that_stata_cannot_hold(tmp_path):
-    with pytest.raises(ifthen.InputError, match=r"(?s)age group.*Save as .csv"):
+    with pytest.raises(ifthen.Error, match=r"(?s)age group.*Save as .csv"):
         ifthen.from_rows({"age group": ["a", "b"]}).solve().save(tmp_path / "t.dta")

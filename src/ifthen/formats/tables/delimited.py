@@ -53,7 +53,7 @@ def _explained(title: str) -> Iterator[None]:
         yield
     except UnicodeError:
         raise InputError(
-            f"{title} is not text in UTF-8, UTF-16 or Windows-1252.", hint=SAVE_AS_UTF8
+            f"{title} is not text in UTF-8, UTF-16, Windows-1252 or GBK.", hint=SAVE_AS_UTF8
         ) from None
     except clevercsv.Error as error:
         raise InputError(f"Cannot read {title} as a table: {error}.", hint=SAVE_AS_UTF8) from None

@@ -42,6 +42,22 @@ def from_frame(frame: Any) -> Sheet:
     raise InputError(f"Expected a pandas or Polars DataFrame, but got {type(frame).__name__}.", hint=hint)
 
 
+def with_columns(data: Any, sheet: Sheet, added: Mapping[str, Array]) -> Any:
+    """A copy of the frame `data` with more columns. For a file or a dict, a pandas frame of its `sheet`."""
+    added = sheet.renamed(added)
+    if _is(data, "pandas", "DataFrame"):
+        return data.assign(**added)
+    if _is(data, "polars", "DataFrame"):
+        series = sys.modules["polars"].Series
+        return data.with_columns(
+            series(name, own if own.dtype.kind == "f" else own.tolist()) for name, own in added.items()
+        )
+    from ifthen.formats.tables.columns import arrow_table
+
+    table = arrow_table(sheet, added)
+    return table if _is(data, "pyarrow", "Table") else table.to_pandas()
+
+
 def page_of(table: Any) -> Page:
     """A frame's cells. A pandas index that holds labels counts, and {variable: {category: number}} is a table."""
     if isinstance(table, Mapping) and table and all(hasattr(own, "items") for own in table.values()):

@@ -1,18 +1,17 @@
 """SPSS and Stata files, whose numbers have value labels and missing codes."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyreadstat
 
 from ifthen.arithmetic import Array
-from ifthen.errors import InputError
+from ifthen.errors import InputError, OutputError
 from ifthen.formats.tables.frames import pandas_arrow, pandas_column
 from ifthen.formats.tables.sheet import Arrow, Sheet
 
@@ -67,8 +66,8 @@ def _without_missing_codes(column: "pd.Series[Any]", about: Any) -> "pd.Series[A
     return column.astype(float) if column.isna().all() else column
 
 
-def write(path: Path, sheet: Sheet, columns: Iterable[Arrow], name: str, weights: Array) -> None:
-    """Write `columns` and the weights. A table from the same program keeps its codes, labels and formats."""
+def write(path: Path, sheet: Sheet, columns: Iterable[Arrow], added: Mapping[str, Array]) -> None:
+    """Write `columns` and those `added`. A table from the same program keeps its codes, labels and formats."""
     program, origin = program_of(path.suffix.lower()), sheet.origin
     options: dict[str, Any] = {"compress": True} if path.suffix.lower() == ".zsav" else {}
     if isinstance(origin, LabelledFile):
@@ -92,8 +91,8 @@ def write(path: Path, sheet: Sheet, columns: Iterable[Arrow], name: str, weights
         frame.columns = pd.Index(sheet.headers)
     writer: Any = pyreadstat.write_dta if program == "Stata" else pyreadstat.write_sav
     try:
-        writer(frame.assign(**{name: np.asarray(weights)}), path, **options)
+        writer(frame.assign(**added), path, **options)
     except (*_FAILURES, TypeError) as error:
-        raise InputError(
+        raise OutputError(
             f"Cannot write {path.name} as a file of {program}: {error}.", hint="Save as .csv or .parquet."
         ) from None

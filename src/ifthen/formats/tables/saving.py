@@ -5,9 +5,9 @@ import datetime
 import gzip
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,10 +20,10 @@ from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.formats.files import FilePath, replacing
 from ifthen.formats.tables import DELIMITED, PARQUET, table_suffix
+from ifthen.formats.tables.columns import arrow_columns, arrow_table, text_column, typed_columns
 from ifthen.formats.tables.sheet import Arrow, Dialect, Sheet, cell_text, text_array
 from ifthen.formats.tables.writing import FORMULA, HARMLESS
 from ifthen.priors.rows import Rows
-from ifthen.priors.rows_columns import Labels
 
 _CHUNK = 2**16  # rows turned into text at once
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
@@ -38,9 +38,14 @@ _DATE_FORMATS = {
 
 
 def save_weights(rows: Rows, path: FilePath, total: float | str = 1) -> None:
-    """Write the table and a last column, new_weight, that sums to `total`, in the format of the suffix."""
-    sheet, weights, suffix = rows.variables.source, rows.weights(total), table_suffix(path)
-    assert isinstance(sheet, Sheet)
+    """Write the table and a last column, new_weight, that sums to `total`."""
+    assert isinstance(rows.variables.source, Sheet)
+    save_table(rows.variables.source, {"new_weight": rows.weights(total)}, path)
+
+
+def save_table(sheet: Sheet, added: Mapping[str, Array], path: FilePath) -> None:
+    """Write the table and more columns, of floats (NaN for a blank) or text, in the format of the suffix."""
+    suffix = table_suffix(path)
     zipped = str(path).lower().endswith(".gz")
     if suffix not in (*DELIMITED, *PARQUET, ".xlsx", *(() if zipped else _LABELLED)):
         raise InputError(
@@ -50,46 +55,52 @@ def save_weights(rows: Rows, path: FilePath, total: float | str = 1) -> None:
     if sheet.path and sheet.path.exists() and Path(path).exists() and sheet.path.samefile(path):
         hint = "Choose another name. Titles, formulas and other sheets are not written, and would be lost."
         raise InputError(f"{path} is the table that was read, so it is not replaced.", hint=hint)
-    names = chain(["new_weight"], (f"new_weight_{number}" for number in count(2)))
-    headers = [*sheet.headers, next(name for name in names if sheet.find(name) is None)]
+    added = sheet.renamed(added)
     with replacing(path) as draft:
         if suffix in _LABELLED:
             from ifthen.formats.tables import labelled
 
-            labelled.write(draft, sheet, _arrow_columns(sheet), headers[-1], weights)
+            labelled.write(draft, sheet, arrow_columns(sheet), added)
             return
         with draft.open("wb") as file, gzip.GzipFile("", "wb", 3, file) if zipped else file as opened:
             stream: Any = opened
             if suffix in DELIMITED:
-                _write_delimited(stream, sheet, headers, weights, suffix)
+                _write_delimited(stream, sheet, added, suffix)
             elif suffix in PARQUET:
-                _write_parquet(stream, sheet, headers, weights)
+                _write_parquet(stream, sheet, added)
             else:
-                stream.write(_workbook(sheet, headers, weights, draft.parent))
+                stream.write(_workbook(sheet, added, draft.parent))
 
 
-def _write_delimited(file: BinaryIO, sheet: Sheet, headers: list[str], weights: Array, suffix: str) -> None:
+def _write_delimited(file: BinaryIO, sheet: Sheet, added: Mapping[str, Array], suffix: str) -> None:
     dialect = sheet.dialect or Dialect()
     delimiter = "\t" if suffix != ".csv" else dialect.delimiter
     if suffix == ".csv" and sheet.path and table_suffix(sheet.path) != ".csv":
         delimiter = ","
-    added = pa.Array.from_buffers(pa.float64(), len(weights), [None, pa.py_buffer(weights)])
+    headers = [*sheet.headers, *added]
     mark = sheet.decimal_mark or dialect.usual_decimal_mark
-    columns = [_as_text(sheet, position) for position in range(len(sheet.headers))]
+    columns = [text_column(sheet, position) for position in range(len(sheet.headers))]
     separator, line_end, nothing = text_array([delimiter, dialect.line_end, ""])
     encoder = codecs.getincrementalencoder(dialect.encoding)()
     file.write(encoder.encode(delimiter.join(_fields(text_array(headers), delimiter).to_pylist())))
     file.write(encoder.encode(dialect.line_end))
     for start in range(0, len(sheet), _CHUNK):
         fields = [_fields(column[start : start + _CHUNK], delimiter) for column in columns]
-        last = _number_fields(added[start : start + _CHUNK], mark, delimiter)
-        last = pc.binary_join_element_wise(last, nothing, line_end)
+        fields += [
+            _added_fields(column[start : start + _CHUNK], mark, delimiter) for column in added.values()
+        ]
+        last = pc.binary_join_element_wise(fields.pop(), nothing, line_end)
         lines = _characters(pc.binary_join_element_wise(*fields, last, separator))
         file.write(lines if dialect.encoding == "utf-8" else encoder.encode(lines.decode()))
 
 
-def _number_fields(numbers: Arrow, mark: str, delimiter: str) -> Arrow:
-    texts = numbers.cast(pa.string())
+def _added_fields(values: Array, mark: str, delimiter: str) -> Arrow:
+    if values.dtype.kind != "f":
+        return _fields(text_array(list(map(cell_text, values.tolist()))), delimiter)
+    buffer = pa.py_buffer(np.ascontiguousarray(values, dtype=float))
+    texts = pa.Array.from_buffers(pa.float64(), len(values), [None, buffer]).cast(pa.string())
+    if np.isnan(values).any():
+        texts = pc.replace_substring(texts, "nan", "")
     return texts if mark == "." else _fields(pc.replace_substring(texts, ".", mark), delimiter)
 
 
@@ -98,28 +109,6 @@ def _characters(texts: Arrow) -> bytes:
     _, offsets, data = texts.buffers()
     first, last = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
     return bytes(memoryview(data)[first:last]) if data else b""
-
-
-def _own(sheet: Sheet, position: int) -> Arrow | list[Any]:
-    """A column with its own types. Codes become their labels if every one of them has a label."""
-    column = (sheet.original or sheet.stored)(position)
-    if labels := sheet.value_labels.get(position):
-        values = sheet.values(sheet.name_at(position))
-        if isinstance(values, Labels) and all(code in labels for code in values.numbers):
-            return pa.array([text or None for text in values.texts], pa.string()).take(values.codes)
-    return column
-
-
-def _as_text(sheet: Sheet, position: int) -> Arrow:
-    column = _own(sheet, position)
-    if not isinstance(column, list):
-        if column.type == pa.string() and not column.null_count:
-            return column
-        with suppress(pa.ArrowException):  # lists, records and bytes
-            if not pa.types.is_duration(column.type):  # whose unit the cast would drop
-                return column.cast(pa.large_string()).fill_null("")
-        column = column.to_pylist()
-    return pa.array(list(map(cell_text, column)), pa.large_string())
 
 
 def _fields(texts: Arrow, delimiter: str) -> Arrow:
@@ -138,58 +127,31 @@ def _fields(texts: Arrow, delimiter: str) -> Arrow:
     return texts
 
 
-def _typed(sheet: Sheet) -> Iterator[Arrow | list[Any]]:
-    """The columns for a format that has types. Delimited text becomes numbers only where nothing is lost."""
-    for position in range(len(sheet.headers)):
-        if sheet.original:
-            yield _own(sheet, position)
-            continue
-        texts, name = sheet.stored(position), sheet.name_at(position)
-        try:
-            values = sheet.values(name)
-        except InputError:  # such as numbers that could be read in two ways
-            values = None
-        if not isinstance(values, np.ndarray):
-            yield texts
-        else:
-            numbers = pa.array(values, from_pandas=True)
-            whole = np.all((values % 1 == 0) & (abs(values) < 2**53) | np.isnan(values))
-            yield numbers.cast(pa.int64()) if whole else numbers
-
-
-def _arrow_columns(sheet: Sheet) -> Iterator[Arrow]:
-    """The typed columns, each of one type."""
-    for position, column in enumerate(_typed(sheet)):
-        if isinstance(column, list):
-            cells = [None if cell == "" else cell for cell in column]
-            alike = len(set(map(type, cells)) - {type(None)}) == 1
-            column = pa.array(cells) if alike else _as_text(sheet, position)
-        yield column
-
-
-def _write_parquet(file: BinaryIO, sheet: Sheet, headers: list[str], weights: Array) -> None:
+def _write_parquet(file: BinaryIO, sheet: Sheet, added: Mapping[str, Array]) -> None:
     import pyarrow.parquet
 
     try:
-        pyarrow.parquet.write_table(pa.table([*_arrow_columns(sheet), weights], names=headers), file)
+        pyarrow.parquet.write_table(arrow_table(sheet, added), file)
     except pa.ArrowNotImplementedError as error:
         raise InputError(f"Parquet cannot hold one of the columns: {error}", hint="Save as .csv.") from None
 
 
-def _workbook(sheet: Sheet, headers: list[str], weights: Array, scratch: Path) -> bytes:
+def _workbook(sheet: Sheet, added: Mapping[str, Array], scratch: Path) -> bytes:
     """The bytes of an .xlsx file. Its parts pass through the folder `scratch`."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
     limits.require(len(sheet), _EXCEL_ROWS, "rows for Excel", _NOT_EXCEL)
-    limits.require(len(headers), _EXCEL_COLUMNS, "columns for Excel", _NOT_EXCEL)
-    columns = [column if isinstance(column, list) else column.to_pylist() for column in _typed(sheet)]
+    limits.require(len(headers := [*sheet.headers, *added]), _EXCEL_COLUMNS, "columns for Excel", _NOT_EXCEL)
+    columns = [column if isinstance(column, list) else column.to_pylist() for column in typed_columns(sheet)]
     archive = _Archive()
     book = Workbook(archive, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True})
     page = book.add_worksheet()
     styles = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
     try:
-        for row, cells in enumerate(chain([headers], zip(*columns, weights.tolist(), strict=True))):
+        for row, cells in enumerate(
+            chain([headers], zip(*columns, *(own.tolist() for own in added.values()), strict=True))
+        ):
             for position, cell in enumerate(cells):
                 _write_cell(page, row, position, cell, styles)
         book.close()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +96,16 @@ class Sheet:
             hint = suggest(str(name), map(quoted, self.names), "columns")
             raise InputError(f"There is no column {quoted(str(name))} in {self.title}.", hint=hint)
         return found
+
+    def renamed(self, added: Mapping[str, Array]) -> dict[str, Array]:
+        """Columns to add, with _2, _3 and so on after a name that the table already has."""
+        taken, columns = set(map(name_key, self.names)), {}
+        for name, values in added.items():
+            choices = chain([name], (f"{name}_{number}" for number in count(2)))
+            columns[next(own for own in choices if name_key(own) not in taken and own not in columns)] = (
+                values
+            )
+        return columns
 
     def place(self, index: int) -> str:
         """Where the user finds a row, as in "row 7 of data.csv"."""

@@ -1,0 +1,366 @@
+"""Finding the targets on a page, in the layouts that people keep them in.
+
+    long                       crossed              two-way
+    variable,category,share    sex,age,count        sex,young,old
+    sex,f,0.51                 f,young,120          f,120,135
+
+A page may hold several such blocks, above or beside each other, among titles, notes and totals.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+from ifthen.errors import InputError, suggest
+from ifthen.formats.tables.layout import TOTALS
+from ifthen.formats.tables.sheet import Page, cell_text, tidy
+from ifthen.formats.tables.target_numbers import is_amount, names_numbers
+from ifthen.language.tokens import quoted
+
+_VARIABLE_WORDS = {"variable", "variables", "var", "margin", "dimension", "column", "question", "factor"}
+_CATEGORY_WORDS = {"category", "categories", "level", "state", "class", "answer"}
+_WHOLE_WORDS = TOTALS | {"all", "overall", "insgesamt"}
+_JOINS = (" * ", "*", "×", " x ", " by ", ":", "/", "\\", "+", "&", "|", ",", "_")  # as in sex * age
+
+
+class Vocabulary(Protocol):
+    """The names in the data, by which the parts of a page are told apart."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def variable(self, text: str) -> str | None: ...
+
+    def has_state(self, variable: str, text: str) -> bool: ...
+
+
+class Line(NamedTuple):
+    number: int
+    texts: list[str]
+    cells: Sequence[Any]
+
+
+class Entry(NamedTuple):
+    """One target. `cells` has its number from each column that may hold it."""
+
+    categories: tuple[str, ...]
+    cells: list[Any]
+    line: Line
+
+
+@dataclass
+class Block:
+    """The targets under one header: each margin's entries, by its variables."""
+
+    headings: list[str]  # of the columns of numbers
+    ignored: list[str]  # the other headings that name no variable
+    margins: dict[tuple[str, ...], list[Entry]] = field(default_factory=dict)
+    totals: list[tuple[tuple[str, ...], Entry]] = field(default_factory=list)  # with their margins, if known
+
+
+def blocks(page: Page, words: Vocabulary) -> list[Block]:
+    """The blocks of a page. One that looks like targets but fits no layout is an error."""
+    width = max(map(len, page.rows), default=0)
+    lines = [
+        Line(number, texts + [""] * (width - len(row)), [*row, *[""] * (width - len(row))])
+        for number, row in enumerate(page.rows, page.first)
+        if any(texts := [tidy(cell if isinstance(cell, str) else cell_text(cell)) for cell in row])
+    ]
+    reader = _Reader(page, words)
+    found = [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
+    if not found:
+        reader.refuse_near_misses(lines)
+    return found
+
+
+@dataclass(frozen=True)
+class _Reader:
+    page: Page
+    words: Vocabulary
+
+    def place(self, line: Line) -> str:
+        return f"row {line.number} of {self.page.title}"
+
+    def crossing(self, text: str) -> tuple[str, ...]:
+        """The variable that a cell names, or the several that it joins; nothing if it names none."""
+        if not text or (name := self.words.variable(text) or self.words.variable(text.rstrip(": "))):
+            return (name,) if text and name else ()
+        for parts in (text.split(join) for join in _JOINS if join in text):
+            names = tuple(name for part in parts if (name := self.words.variable(part.strip())))
+            if len(set(names)) == len(parts):
+                return names
+        return ()
+
+    def heads(self, line: Line, following: Line, is_first: bool) -> bool:
+        """Whether a line is a header, judged by itself and the next."""
+        numbered = any(map(is_amount, reversed(line.texts)))
+        for text, below in zip(line.texts, following.texts, strict=True):
+            names = self.crossing(text) if below and text != below else ()
+            if names and self.words.has_state(names[0], below) and not self.words.has_state(names[0], text):
+                return True
+        if numbered or not any(map(is_amount, following.texts)):
+            return False
+        named = [names[0] for text in line.texts if (names := self.crossing(text))]
+        if any(self.words.has_state(name, text) for name in named for text in line.texts if text):
+            return False  # a target that lacks its number
+        if sum(map(bool, line.texts)) < 2:
+            return False
+        if any(map(names_numbers, line.texts)) or is_first:
+            labelled = named or _VARIABLE_WORDS.intersection(map(str.casefold, line.texts))
+            return bool(labelled) or any(map(self.crossing, following.texts))
+        return False
+
+    def beside(self, lines: list[Line]) -> Iterator[list[Line]]:
+        """The lines of each of the blocks that stand side by side."""
+        index = next((i for i, pair in enumerate(pairwise(lines)) if self.heads(*pair, True)), None)
+        cuts, labelled, numbered = [0], False, False
+        for position, text in enumerate(lines[index].texts if index is not None else ()):
+            if self.crossing(text) or text.casefold() in _VARIABLE_WORDS:
+                later = lines[index or 0].texts[position + 1 :]
+                if numbered and any(later):
+                    cuts, numbered = [*cuts, position], False
+                labelled = True
+            elif labelled and names_numbers(text):
+                numbered = any(is_amount(line.texts[position]) for line in lines)
+        if len(cuts) == 1:
+            yield lines
+            return
+        for part in (slice(start, end) for start, end in pairwise([*cuts, None])):
+            yield [Line(n, texts[part], cells[part]) for n, texts, cells in lines if any(texts[part])]
+
+    def above(self, lines: list[Line]) -> Iterator[Block]:
+        """The blocks that stand one above another."""
+        starts: list[int] = []
+        for index, pair in enumerate(pairwise(lines)):
+            if self.heads(*pair, not starts):
+                starts.append(index)
+        if headless := self.headless(lines[: starts[0]] if starts else lines):
+            yield self.block(*headless)
+        for start, end in pairwise([*starts, None]):
+            assert start is not None
+            yield self.block(lines[start].texts, lines[start + 1 : end])
+
+    def headless(self, lines: list[Line]) -> tuple[list[str], list[Line]] | None:
+        """A header for targets that have none: in the long layout, or on a sheet named for its variable."""
+        own = self.crossing(self.page.name)
+        for index, line in enumerate(lines):
+            header = [""] * len(line.texts)
+            for position, text in enumerate(line.texts):
+                rest = [other for other in line.texts[position + 1 :] if other]
+                if self.crossing(text) and len(rest) > 1 and is_amount(rest[-1]):
+                    return header, lines[index:]
+                if len(own) == 1 and self.words.has_state(own[0], text) and any(map(is_amount, rest)):
+                    above = lines[index - 1].texts if index else header
+                    return [*above[:position], own[0], *above[position + 1 :]], lines[index:]
+        return None
+
+    def block(self, header: list[str], body: list[Line]) -> Block:
+        numeric = [p for p in range(len(header)) if any(is_amount(line.texts[p]) for line in body)]
+        keys = {p: names for p, text in enumerate(header) if (names := self.crossing(text))}
+        long = self.long_columns(header, [line for line in body if any(line.texts[p] for p in numeric)], keys)
+        keys = {p: names for p, names in keys.items() if p not in long}
+        numeric = [p for p in numeric if p not in long]
+        # The data may have a column called count too.
+        spare = [p for p in numeric if p not in keys] or numeric[-1:] * (len(keys) + len(long) > 1)
+        keys = {p: names for p, names in keys.items() if p not in spare}
+        if not (spare and (keys or long)):
+            raise InputError(f"The targets from {self.place(body[0])} on have no column of numbers.")
+        across = None if long else self.across(header, spare, keys, body)
+        named = (
+            [p for p in spare if names_numbers(header[p])] or [p for p in spare if header[p]] or spare[-1:]
+        )
+        columns = [p for p in named if "target" in header[p].casefold()] or named
+        ignored = [text for p, text in enumerate(header) if text and p not in (*keys, *long, *columns)]
+        block = Block([""] if across else [header[p] for p in columns], [] if across else ignored)
+        if long:
+            self.read_long(block, body, long, keys, columns)
+        elif across:
+            keys = {p: tuple(name for name in names if name != across) for p, names in keys.items()}
+            parts = [
+                (p, {across: header[p]}) for p in spare if header[p] and not self.is_total(across, header[p])
+            ]
+            self.read_crossed(block, body, keys, [([p], more) for p, more in parts])
+        else:
+            self.read_crossed(block, body, keys, [(columns, {})])
+        return block
+
+    def long_columns(
+        self, header: list[str], body: list[Line], keys: dict[int, tuple[str, ...]]
+    ) -> tuple[int, ...]:
+        """The columns of the variables and of the categories, if the layout is the long one."""
+        for position, heading in enumerate(header):
+            texts = dict.fromkeys(line.texts[position] for line in body if line.texts[position])
+            if position in keys and any(self.words.has_state(keys[position][0], text) for text in texts):
+                continue
+            says_so = heading.casefold() in _VARIABLE_WORDS and position not in keys
+            if not (says_so or 2 * sum(bool(self.crossing(text)) for text in texts) >= len(texts) > 0):
+                continue
+            others = [p for p in range(len(header)) if p != position and any(line.texts[p] for line in body)]
+            glance = [(self.crossing(line.texts[position]), line.texts) for line in body[:200]]
+            scores = {
+                p: (
+                    header[p].casefold() in _CATEGORY_WORDS and p not in keys,
+                    sum(self.words.has_state(names[0], texts[p]) for names, texts in glance if names),
+                    p > position,
+                )
+                for p in others[:-1] + [p for p in others[-1:] if not all(is_amount(t[p]) for _, t in glance)]
+            }
+            if len(others) > 1:
+                return position, max(scores, key=scores.__getitem__)
+        return ()
+
+    def across(
+        self, header: list[str], spare: list[int], keys: dict[int, tuple[str, ...]], body: list[Line]
+    ) -> str | None:
+        """The variable whose categories head the columns of numbers, in a two-way table."""
+        headings = [header[p] for p in spare if header[p] and header[p].casefold() not in _WHOLE_WORDS]
+        if len(headings) < 2:
+            return None
+        corner = [names[-1] for names in keys.values() if len(names) > 1]
+        if not corner and any(map(names_numbers, headings)):
+            return None
+        used = {name for names in keys.values() for name in names}
+        candidates = corner or [name for name in self.words.names if name not in used]
+        scores = {name: sum(self.words.has_state(name, text) for text in headings) for name in candidates}
+        best = [name for name, score in scores.items() if score == max(scores.values()) > 0]
+        if len(best) > 1:
+            raise InputError(
+                f"The headings above {self.place(body[0])} could be categories of "
+                f"{' or '.join(map(quoted, best[:10]))}.",
+                hint=f"Name the one that is meant in the corner, as in `{header[max(keys)]} / {best[0]}`.",
+            )
+        return best[0] if best else None
+
+    def is_total(self, variable: str, text: str) -> bool:
+        parts = re.findall(r"\w+", text.casefold())
+        says_so = parts and (" ".join(parts) in _WHOLE_WORDS or TOTALS.intersection([parts[0], parts[-1]]))
+        return bool(says_so) and not self.words.has_state(variable, text)
+
+    def split(self, names: tuple[str, ...], text: str, line: Line) -> dict[str, str]:
+        """The categories in one cell, by their variables."""
+        if len(names) == 1 or not text or self.is_total(names[0], text):
+            return dict.fromkeys(names, text)
+        splits = [[part.strip() for part in text.split(join)] for join in (*_JOINS, "-", " ")]
+        fitting = [parts for parts in splits if len(parts) == len(names)]
+        if not fitting:
+            example = " * ".join(names)
+            raise InputError(
+                f"{text[:80]!r} in {self.place(line)} should join {len(names)} categories, as in `{example}`."
+            )
+        best = max(fitting, key=lambda parts: sum(map(self.words.has_state, names, parts)))
+        return dict(zip(names, best, strict=True))
+
+    def read_long(
+        self,
+        block: Block,
+        body: list[Line],
+        long: tuple[int, ...],
+        keys: dict[int, tuple[str, ...]],
+        columns: list[int],
+    ) -> None:
+        """A blank variable, or a blank in a further column such as wave, is the one above."""
+        names: tuple[str, ...] = ()
+        groups: dict[str, str] = {}
+        for line in body:
+            text, category = (line.texts[p] for p in long)
+            for position, own in keys.items():
+                groups |= self.split(own, line.texts[position], line) if line.texts[position] else {}
+            if found := self.crossing(text):
+                names = found
+            elif (text or not names) and any(is_amount(line.texts[p]) for p in columns):
+                if any(word in _WHOLE_WORDS for word in re.findall(r"\w+", (text or category).casefold())):
+                    continue
+                message = f"There is no variable {quoted(text)}" if text else "No variable is named"
+                hint = suggest(text, map(quoted, self.words.names), "variables")
+                raise InputError(f"{message} in the data, as {self.place(line)} would need.", hint=hint)
+            elif text or not names:
+                continue
+            given = groups | self.split(names, category, line)
+            subtotal = any(not text or self.is_total(name, text) for name, text in given.items())
+            if not (subtotal and groups):
+                self.add(block, given, line, columns, tuple(given) if found else ())
+
+    def read_crossed(
+        self,
+        block: Block,
+        body: list[Line],
+        keys: dict[int, tuple[str, ...]],
+        parts: list[tuple[list[int], dict[str, str]]],
+    ) -> None:
+        """Each of `parts` gives a line's columns of numbers, and the category that heads them if one does.
+
+        If the last variable is always given, a blank before it is the category above, as in a pivot table.
+        Otherwise a line belongs to the margin of the variables that it gives.
+        """
+        *outer, last = keys
+        numbered = [line for line in body if any(is_amount(line.texts[p]) for own, _ in parts for p in own)]
+        repeats = all(
+            line.texts[last]
+            or not any(line.texts[p] for p in outer if not self.is_total(keys[p][0], line.texts[p]))
+            for line in (numbered if outer else ())
+        )
+        above: dict[int, str] = {}
+        for line in body:
+            texts = {p: line.texts[p] for p in keys}
+            if repeats and outer:
+                above |= {p: texts[p] for p in outer if texts[p]}
+                texts |= above if texts[last] else {}
+            is_target = any(is_amount(line.texts[p]) for own, _ in parts for p in own)
+            if not is_target and any(len(names) > 1 for names in keys.values()):
+                continue  # a note, which cannot be split into categories
+            given = {
+                name: c for p, own in keys.items() for name, c in self.split(own, texts[p], line).items()
+            }
+            for columns, more in parts:
+                if is_target and more and not line.texts[columns[0]]:
+                    continue  # an empty cell of a two-way table
+                if not more or any(t and not self.is_total(name, t) for name, t in given.items()):
+                    self.add(block, given | more, line, columns)
+        if len(block.margins) > 1:  # those that only repeat the totals of a finer margin
+            finer = list(map(set, block.margins))
+            for names, entries in list(block.margins.items()):
+                totalled = any(self.is_total(own[0], entries[0].line.texts[p]) for p, own in keys.items())
+                if totalled and any(set(names) < other for other in finer):
+                    del block.margins[names]
+
+    def add(
+        self,
+        block: Block,
+        given: dict[str, str],
+        line: Line,
+        columns: list[int],
+        margin: tuple[str, ...] = (),
+    ) -> None:
+        """File a line as a target, or as a total (of `margin`, if the line names it). A note is passed over."""
+        own = {name: text for name, text in given.items() if text and not self.is_total(name, text)}
+        entry = Entry(tuple(own.values()), [line.cells[p] for p in columns], line)
+        if not any(is_amount(line.texts[p]) for p in columns) and (
+            len(own) < len(given) or not all(map(self.words.has_state, own, own.values()))
+        ):
+            return
+        if not own:
+            if all(text.casefold().rstrip(":") in _WHOLE_WORDS for text in given.values() if text):
+                block.totals.append((margin, entry))
+        else:
+            block.margins.setdefault(tuple(own), []).append(entry)
+
+    def refuse_near_misses(self, lines: list[Line]) -> None:
+        """A page with a column of shares or counts, or of some variable's categories, was meant as targets."""
+        for index, (line, following) in enumerate(pairwise(lines)):
+            labels = [p for p, text in enumerate(line.texts) if text and not names_numbers(text)]
+            if not labels or any(map(is_amount, line.texts)) or not any(map(is_amount, following.texts)):
+                continue
+            headed = any(
+                names_numbers(t) and is_amount(b) for t, b in zip(line.texts, following.texts, strict=True)
+            )
+            below = [other.texts[labels[0]] for other in lines[index + 1 : index + 3]]
+            if headed or any(
+                all(self.words.has_state(name, text) for text in below) for name in self.words.names
+            ):
+                text = line.texts[labels[0]]
+                raise InputError(
+                    f"There is no variable {quoted(text)} in the data, as {self.place(line)} would need.",
+                    hint=suggest(text, map(quoted, self.words.names), "variables"),
+                )

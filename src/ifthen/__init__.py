@@ -18,6 +18,7 @@ from ifthen.priors.rows import Weighting
 from ifthen.result import Result
 from ifthen.solvers.divergences import Generator
 from ifthen.studies.solved import Answer, Shift
+from ifthen.views.look import Look
 
 if TYPE_CHECKING:
     from ifthen.fitting.comparison import Comparison
@@ -44,6 +45,7 @@ __all__ = [
     "InputError",
     "Learned",
     "LimitError",
+    "Look",
     "Model",
     "OutputError",
     "Parameter",

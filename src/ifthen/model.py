@@ -23,6 +23,7 @@ from ifthen.language.parser import parse_each, parse_lines, parse_question, pars
 from ifthen.priors.rows import Rows
 from ifthen.priors.table import Table
 from ifthen.result import Result
+from ifthen.views.look import Look, checked, taken_from
 from ifthen.worlds.beliefs import Beliefs
 from ifthen.worlds.variables import Variable
 
@@ -136,21 +137,24 @@ class Model:
         `kind` is "curves" along one parameter, with the priors and peaks marked; "heat" for heat maps over
         two; or "signs" for where a probability rises or falls, or a difference is positive or negative. By
         default it is heat maps if two parameters have more than eight values each. Further axes become colours
-        and panels.
+        and panels. The keywords of `ifthen.Look` set its size and labels.
         """
         from ifthen.studies.sweep import prepare
         from ifthen.views import plots
+        from ifthen.views.plots import style
 
+        look = taken_from(options)
         problem = self.configured(**options).problem
         sweep = prepare(problem, grid, ask, parameters=parameters, divergence=divergence, reading=reading)
         plots.drawn_axes(sweep, kind)
-        return plots.plot_swept(sweep.run(executor), kind)
+        swept = sweep.run(executor)
+        return style.drawn(lambda: plots.plot_swept(swept, kind), look)
 
-    def plot_graph(self) -> "Figure":
+    def plot_graph(self, **look: Unpack[Look]) -> "Figure":
         """The prior's network."""
-        from ifthen.views.plots import graph
+        from ifthen.views.plots import graph, style
 
-        return graph.figure(self.problem.prior)
+        return style.drawn(lambda: graph.figure(self.problem.prior), checked(look))
 
     def arguments(
         self,
@@ -293,8 +297,7 @@ def load(
     if tables.is_table_file(path) or formats.is_network_file(path):
         return Model(Problem(_read_prior(path, weight, drop_blank, keep_blank)), path.name)
     model = parse(read_text(path, limits.MODEL_BYTES), str(path), locate=path.parent.joinpath)
-    more_than_a_prior = model.problem.learned or model.problem.parameters or model.problem.questions
-    return replace(model, file=path.resolve()) if more_than_a_prior else model
+    return replace(model, file=path.resolve())
 
 
 def _read_prior(

@@ -3,7 +3,7 @@
 import os
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ifthen import formats
 from ifthen.arithmetic import Array
@@ -14,6 +14,7 @@ from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
 from ifthen.priors.table import Table
 from ifthen.studies.solved import Solved
+from ifthen.views.look import Look, checked
 
 if TYPE_CHECKING:
     import pandas
@@ -85,17 +86,17 @@ class Result(Solved):
             }
         )
 
-    def plot(self, *questions: str) -> "Figure":
+    def plot(self, *questions: str, **look: Unpack[Look]) -> "Figure":
         """The prior beside the posterior, for these questions, the model's own, or what moved most."""
-        from ifthen.views.plots import bars
+        from ifthen.views.plots import bars, style
 
-        return bars.figure({"posterior": self}, questions)
+        return style.drawn(lambda: bars.figure({"posterior": self}, questions), checked(look))
 
-    def plot_graph(self) -> "Figure":
+    def plot_graph(self, **look: Unpack[Look]) -> "Figure":
         """The prior's network, with each variable shaded by how far it moved."""
-        from ifthen.views.plots import graph
+        from ifthen.views.plots import graph, style
 
-        return graph.figure(self.prior, {shift.variable: shift.distance for shift in self.moved()})
+        return style.drawn(lambda: graph.shifted(self), checked(look))
 
     def _network(self) -> Network:
         if isinstance(self.posterior, Table):

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from ifthen import InputError, Model
-from ifthen.cli import options, sweep
+from ifthen import InputError, Look, Model
+from ifthen.cli import options, output, saving, sweep
 from ifthen.cli.working import takes_workers
 from ifthen.compiler.expressions import INFERENCES
 from ifthen.compiler.problem import Problem
@@ -14,6 +14,8 @@ from ifthen.studies.arguments import ASYMMETRY, Arguments, Strength, argued, end
 from ifthen.studies.sweep import prepare
 from ifthen.studies.tasks import Workers
 from ifthen.views import arguments, plots, sweeps
+from ifthen.views.palette import COLOURED
+from ifthen.views.report import Verbatim
 from ifthen.views.wording import paragraph
 
 _STRENGTH = "a number, an expression, or `probability 0.9`. By default the model's own, or else 1."
@@ -44,6 +46,7 @@ def command(
     over: Sequence[str],
     csv: str | None,
     pictures: Sequence[str],
+    look: Look,
     as_json: bool,
     workers: Workers,
 ) -> None:
@@ -69,20 +72,18 @@ def command(
         "reading": sweep.axis_or_one(readings),
     }
     prepared = prepare(problem, grid, parameters=parameters, **settings)
-    kind = "signs" if sum(len(values) > plots.COLOURED for values in grid.values()) > 1 else "curves"
+    kind = "signs" if sum(len(values) > COLOURED for values in grid.values()) > 1 else "curves"
     drawn = [ASYMMETRY] if kind == "signs" else INFERENCES
     if pictures:
         plots.drawn_axes(prepared.only(drawn), kind)
-    sweep.check_targets(model, csv, pictures)
+    saving.check_targets(model, csv, pictures)
     swept = prepared.run(workers)
-    sweep.write(swept, csv, pictures, lambda: plots.plot_swept(swept.only(drawn), kind, hue="question"))
-    table = "" if csv or pictures or kind == "signs" else sweeps.table(swept)
-    sweep.tell(
-        csv,
-        _premises(problem, prepared.fixed, divergences, readings),
-        table,
-        arguments.flips(swept),
-        "\n".join(sweeps.faults(swept)),
+    sweep.write(swept, csv)
+    saving.save_figure(lambda: plots.plot_swept(swept.only(drawn), kind, hue="question"), look, pictures)
+    table = [] if csv or pictures or kind == "signs" else sweeps.table(swept)
+    premises = _premises(problem, prepared.fixed, divergences, readings)
+    output.show(
+        [premises, *table, Verbatim(arguments.flips(swept)), *sweeps.remarks(swept)], aside=csv == "-"
     )
 
 
@@ -94,7 +95,7 @@ def _strength(name: str, text: str | None, varied: set[str]) -> Strength:
 
 def _premises(
     problem: Problem, values: Mapping[str, float], divergences: Sequence[str], readings: Sequence[str]
-) -> str:
+) -> Verbatim:
     assert problem.major_premise and problem.minor_premise
     settings = problem.configured(
         divergence=next(iter(divergences), None), reading=next(iter(readings), None)
@@ -106,7 +107,7 @@ def _premises(
         f"Minor premise: learned {'in turn' if problem.minor_premise.new_stage else 'at once'}",
         *[f"Settings:      {', '.join(facts)}"] * bool(facts),
     ]
-    return "\n".join(paragraph(line, " " * 15) for line in lines)
+    return Verbatim("\n".join(paragraph(line, " " * 15) for line in lines))
 
 
 def _at_one_point(
@@ -123,12 +124,10 @@ def _at_one_point(
         named = {"reading": settings.reading, "divergence": settings.divergence.name}
         summaries.append(_summary(each) | {"settings": named | {"at_once": each.at_once}})
     if as_json:
-        options.say_json(summaries[0] if len(summaries) == 1 else {"results": summaries})
+        output.say_json(summaries[0] if len(summaries) == 1 else {"results": summaries})
     else:
-        sweep.tell(
-            None,
-            _premises(problem, problem.values(parameters), divergences, readings),
-            arguments.report(found),
+        output.show(
+            [_premises(problem, problem.values(parameters), divergences, readings), *arguments.report(found)]
         )
     for heading, each in found.items():
         for conflict in each.conflicts.values():

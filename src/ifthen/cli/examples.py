@@ -3,7 +3,7 @@
 import click
 
 from ifthen import examples
-from ifthen.cli import options
+from ifthen.cli import output
 from ifthen.views.wording import text_table
 
 
@@ -12,11 +12,11 @@ from ifthen.views.wording import text_table
 def command(name: str | None) -> None:
     """List the bundled examples, or print the text of the one called NAME."""
     if name:
-        options.say(examples.text(name).rstrip())
+        output.say(examples.text(name).rstrip())
         return
-    options.say(
+    output.say(
         text_table(["Example", "About"], [(each, examples.title(each)) for each in examples.names()], left=2)
     )
-    options.say(
+    output.say(
         "\nRun one with `ifthen run NAME`. To change one, save it: `ifthen examples NAME > mine.ifthen`."
     )

@@ -19,10 +19,12 @@ from ifthen.solvers.divergences import NAMED
 
 
 def assignments(texts: Sequence[str], option: str, example: str) -> dict[str, str]:
-    """The NAME=TEXT pairs of a repeated option."""
+    """The NAME=TEXT pairs of a repeated option. An equals sign inside brackets belongs to the name."""
     found = {}
     for text in texts:
-        name, equals, value = (part.strip() for part in text.partition("="))
+        name, equals, value = (
+            part.strip() for part in (*re.split(r"(=)(?![^($]*\))", text, maxsplit=1), "", "")[:3]
+        )
         if not (name and equals):
             raise InputError(f"{option} takes a name and a value, as in {option} {example}, but got {text}.")
         if name in found:
@@ -120,7 +122,7 @@ _MODEL = [
 ]
 
 
-def _decorated(command: Callable[..., None], decorators: Sequence[Callable[..., Any]]) -> Callable[..., None]:
+def decorated(command: Callable[..., None], decorators: Sequence[Callable[..., Any]]) -> Callable[..., None]:
     for decorator in reversed(decorators):
         command = decorator(command)
     return command
@@ -128,7 +130,7 @@ def _decorated(command: Callable[..., None], decorators: Sequence[Callable[..., 
 
 def model_parameters() -> list[click.Parameter]:
     """MODEL and the options that every command on a model takes."""
-    return click.command()(_decorated(lambda: None, _MODEL)).params
+    return click.command()(decorated(lambda: None, _MODEL)).params
 
 
 def takes_model(command: Callable[..., None]) -> Callable[..., None]:
@@ -143,7 +145,7 @@ def takes_model(command: Callable[..., None]) -> Callable[..., None]:
         model.problem.values(parameters)
         command(model=model, parameters=parameters, **given)
 
-    return _decorated(loading, _MODEL)
+    return decorated(loading, _MODEL)
 
 
 def takes_one_model(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,12 +1,12 @@
 """ifthen plot"""
 
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
-from ifthen import InputError, Model
-from ifthen.cli import options
-from ifthen.cli.sweep import check_targets, save
+from ifthen import InputError, Look, Model
+from ifthen.cli import options, saving
 
 
 @click.command("plot")
@@ -17,6 +17,7 @@ from ifthen.cli.sweep import check_targets, save
 @options.ask
 @options.divergences
 @options.readings
+@saving.takes_look
 def command(
     model: Model,
     parameters: dict[str, float],
@@ -26,16 +27,18 @@ def command(
     questions: Sequence[str],
     divergences: Sequence[str],
     readings: Sequence[str],
+    look: Look,
 ) -> None:
     """Draw the prior beside the posterior, or the network, to .png, .svg or .pdf files.
 
     For curves and maps over parameters, use `ifthen sweep --plot`.
     """
     from ifthen.views.plots import bars
+    from ifthen.views.plots import graph as graphs
 
-    check_targets(model, None, pictures)
-    if prior or (graph and not model.problem.learned):
-        save(model.plot_graph(), pictures)
+    saving.check_targets(model, None, pictures)
+    if prior or (graph and not (model.problem.learned or model.problem.observed)):
+        saving.save_figure(lambda: graphs.figure(model.problem.prior), look, pictures)
         return
     choices = options.side_by_side(readings, divergences)
     if graph and len(choices) > 1:
@@ -43,4 +46,7 @@ def command(
     results = {
         heading or "posterior": model.solve(parameters, **choice) for heading, choice in choices.items()
     }
-    save(results["posterior"].plot_graph() if graph else bars.figure(results, questions), pictures)
+    draw = (
+        partial(graphs.shifted, results["posterior"]) if graph else partial(bars.figure, results, questions)
+    )
+    saving.save_figure(draw, look, pictures)

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 
-from ifthen import InputError, Model
+from ifthen import InputError, Look, Model
 from ifthen.arithmetic import Array
-from ifthen.cli import options
+from ifthen.cli import options, output, saving
 from ifthen.cli.working import takes_workers
 from ifthen.compiler.parameters import parse_number
 from ifthen.compiler.problem import Problem
@@ -18,14 +16,15 @@ from ifthen.formats.files import replacing
 from ifthen.studies.sweep import Swept, prepare, require_room
 from ifthen.studies.tasks import Workers
 from ifthen.views import plots, sweeps
-from ifthen.views.wording import printable
+from ifthen.views.report import Lines
 
 _FORMS = "Write s=0:1:21 for 21 values from 0 to 1, s=0.1,0.5 for a list, or s alone for its whole range."
 
 
 def takes_grid(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --over, --csv and --plot."""
+    """Adds --over, --csv, --plot and the figure's look."""
     ranges = "A parameter to vary: s=0:1:21 (from, to, how many), s=1e-6:1:7:log, s=0.1,0.5, or s alone."
+    command = saving.takes_look(command)
     for option in [
         click.option(
             "--plot", "pictures", metavar="FILE", multiple=True, help="Draw to a .png, .svg or .pdf file."
@@ -53,6 +52,7 @@ def command(
     over: Sequence[str],
     csv: str | None,
     pictures: Sequence[str],
+    look: Look,
     kind: str | None,
     questions: Sequence[str],
     divergences: Sequence[str],
@@ -79,11 +79,12 @@ def command(
     )
     if pictures:
         plots.drawn_axes(sweep, kind)
-    check_targets(model, csv, pictures)
+    saving.check_targets(model, csv, pictures)
     swept = sweep.run(workers)
-    write(swept, csv, pictures, lambda: plots.plot_swept(swept, kind))
-    table = [] if csv or pictures else [sweeps.table(swept)]
-    tell(csv, *table, "\n".join(sweeps.landmarks(swept) + sweeps.faults(swept)))
+    write(swept, csv)
+    saving.save_figure(lambda: plots.plot_swept(swept, kind), look, pictures)
+    table = [] if csv or pictures else sweeps.table(swept)
+    output.show([*table, Lines(sweeps.landmarks(swept)), *sweeps.remarks(swept)], aside=csv == "-")
 
 
 def axis_or_one(names: Sequence[str]) -> Sequence[str] | str | None:
@@ -143,42 +144,11 @@ def _spaced(low: float, high: float, count: int) -> Array:
     return values
 
 
-def check_targets(model: Model, csv: str | None, pictures: Sequence[str]) -> None:
-    """Refuse files that could not be written, before the work and not after it."""
-    for path in pictures:
-        from ifthen.views.plots.style import picture_kind
-
-        picture_kind(path)
-    if csv and csv != "-" and Path(csv).suffix.lower() not in (".csv", ".txt"):
-        raise InputError(f"Cannot write CSV to {csv}: its name must end in .csv or .txt.")
-    # Only rows come from a file that could have such a name.
-    rows = getattr(getattr(model.problem.prior.variables, "source", None), "path", None)
-    if csv and rows and Path(csv).exists() and rows.samefile(csv):
-        raise InputError(f"Cannot write {csv}: it holds the rows of the prior.")
-    for path in filter(None, [csv, *pictures]):
-        if not Path(path).parent.is_dir():
-            raise InputError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
-
-
-def write(swept: Swept, csv: str | None, pictures: Sequence[str], draw: Callable[[], Any]) -> None:
+def write(swept: Swept, csv: str | None) -> None:
     if csv == "-":
         for chunk in sweeps.csv_chunks(swept):
             click.echo(chunk, nl=False)
     elif csv:
         with replacing(csv) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             file.writelines(sweeps.csv_chunks(swept))
-        click.echo(printable(f"Saved {swept.status.size:,} rows to {csv}."), err=True)
-    if pictures:
-        save(draw(), pictures)
-
-
-def save(figure: Any, pictures: Sequence[str]) -> None:
-    for path in pictures:
-        figure.save(path)
-        click.echo(printable(f"Saved to {path}."), err=True)
-
-
-def tell(csv: str | None, *parts: str) -> None:
-    """Print the parts that are not empty, out of the way of CSV on standard output."""
-    if any(parts):
-        click.echo(printable("\n\n".join(filter(None, parts))), err=csv == "-")
+        output.say(f"Saved {swept.status.size:,} rows to {csv}.", aside=True)

@@ -68,12 +68,15 @@ class Sweep:
     def run(self, executor: Executor | Workers | None = None) -> "Swept":
         workers, blocks = as_workers(executor), list(self._blocks())
         values, status = np.empty((len(self.questions), *self.shape)), np.empty(self.shape, np.int8)
+        conditioned, notes = np.empty(self.shape, bool), dict[str, None]()
         outcomes = workers.map(_evaluate, [task for _, task in blocks], "Sweeping")
         for (place, _), outcome in zip(blocks, outcomes, strict=True):
             shape = status[place].shape
             status[place] = outcome.status.reshape(shape)
+            conditioned[place] = outcome.conditioned.reshape(shape)
+            notes |= dict.fromkeys(outcome.notes)
             values[:, *place] = outcome.values.reshape(len(values), *shape) + 0.0  # no -0.0
-        return Swept(self, dict(zip(self.questions, values, strict=True)), status)
+        return Swept(self, dict(zip(self.questions, values, strict=True)), status, conditioned, tuple(notes))
 
     def _blocks(self) -> Iterator[tuple[tuple[slice, ...], "_Task"]]:
         """The grid cut into boxes, each with one choice of settings."""
@@ -119,9 +122,13 @@ class Swept:
     sweep: Sweep
     answers: Mapping[str, Array]
     status: Array  # of Status
+    conditioned: Array  # where certainties were conditioned on first; a curve may jump at the edge of those
+    notes: tuple[str, ...]
 
     def only(self, labels: Sequence[str]) -> "Swept":
-        return Swept(self.sweep.only(labels), {label: self.answers[label] for label in labels}, self.status)
+        return replace(
+            self, sweep=self.sweep.only(labels), answers={label: self.answers[label] for label in labels}
+        )
 
     def sections(self, *kept: str) -> Iterator[tuple[dict[str, Any], "Swept"]]:
         """Each choice of values on the other axes, with the results over the `kept` ones, in rising order."""
@@ -138,10 +145,14 @@ class Swept:
                 sweep.settings, **{name: known[at[name]] for name, known in sweep.choices.items()}
             )
             part = Sweep(sweep.problem, sweep.questions, axes, {**sweep.fixed, **fixed}, settings, {})
-            status, *answers = (
-                a.transpose(turn)[place][order] for a in (self.status, *self.answers.values())
+            status, conditioned, *answers = (
+                a.transpose(turn)[place][order]
+                for a in (self.status, self.conditioned, *self.answers.values())
             )
-            yield at, Swept(part, dict(zip(self.answers, answers, strict=True)), status)
+            yield (
+                at,
+                Swept(part, dict(zip(self.answers, answers, strict=True)), status, conditioned, self.notes),
+            )
 
     def dataset(self) -> "xarray.Dataset":
         import xarray
@@ -154,7 +165,9 @@ class Swept:
         variables["status"] = xarray.Variable(
             names, STATUSES[self.status.ravel()].reshape(sweep.shape), fastpath=True
         )
-        return xarray.Dataset(variables, dict(sweep.axes), {**sweep.fixed, **constant})
+        fixed = {name: float(value) for name, value in sweep.fixed.items()}
+        notes = {"notes": list(self.notes)} if self.notes else {}
+        return xarray.Dataset(variables, dict(sweep.axes), fixed | constant | notes)
 
 
 def prepare(

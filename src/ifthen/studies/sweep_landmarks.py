@@ -11,6 +11,7 @@ from ifthen.studies.tasks import Workers
 from ifthen.tolerances import TOLERANCE
 
 _MOST = 5  # of each kind on a curve
+_LEAST_JUMP = 1e-6
 _ROUNDS, _POINTS = 8, 9  # each round narrows the interval at least fourfold
 
 
@@ -38,7 +39,8 @@ class Curve:
     def peaks(self) -> list[tuple[float, float]]:
         """The place and height of each interior maximum."""
 
-        def around_highest(y: Array) -> tuple[int, int]:
+        def around_highest(part: Curve) -> tuple[int, int]:
+            y = part.y
             top = int(np.nan_to_num(y, nan=-np.inf).argmax())
             return max(top - 1, 0), min(top + 1, len(y) - 1)
 
@@ -56,9 +58,8 @@ class Curve:
     def flips(self) -> list[float]:
         """The places where the sign changes."""
 
-        def around_change(y: Array) -> tuple[int, int]:
-            after = max(1, int((np.sign(y) != np.sign(y[0])).argmax()))
-            return after - 1, after
+        def around_change(part: Curve) -> tuple[int, int]:
+            return _first_change(np.sign(part.y))
 
         changes = _changes(signs(self.y))[:_MOST]
         return [float(self._narrowed(start, end, around_change)[0].mean()) for start, end, _ in changes]
@@ -66,35 +67,47 @@ class Curve:
     def jumps(self) -> list[tuple[float, float, float]]:
         """The place of each discontinuity, and the values on its left and right."""
 
-        def around_steepest(y: Array) -> tuple[int, int]:
-            steepest = int(np.nan_to_num(np.abs(np.diff(y))).argmax())
+        def around_steepest(part: Curve) -> tuple[int, int]:
+            steepest = int(np.nan_to_num(np.abs(np.diff(part.y))).argmax())
             return steepest, steepest + 1
 
         steps = np.abs(np.diff(self.y))
         beside = np.pad(steps, 1, constant_values=np.inf)
         sudden = np.flatnonzero(steps > 4 * np.minimum(beside[:-2], beside[2:]) + 1e-3)
+        # Where conditioning sets in, even a jump that is small beside the steps around it is looked for.
+        edges = np.flatnonzero(np.diff(self.swept.conditioned) & (steps > _LEAST_JUMP))
         found = []
-        for start in sudden[np.argsort(-steps[sudden])][:_MOST]:
-            x, y = self._narrowed(start, start + 1, around_steepest, least=steps[start] / 2)
-            if abs(y[-1] - y[0]) > steps[start] / 2:
+        for start in list(dict.fromkeys([*edges, *sudden[np.argsort(-steps[sudden])]]))[:_MOST]:
+            if start in edges:
+                least = max(steps[start] / 100, _LEAST_JUMP)
+                x, y = self._narrowed(start, start + 1, lambda part: _first_change(part.swept.conditioned))
+            else:
+                least = steps[start] / 2
+                x, y = self._narrowed(start, start + 1, around_steepest, least)
+            if abs(y[-1] - y[0]) > least:
                 ends = [end for end in (self.x[0], self.x[-1]) if end in x]
                 found.append((float(ends[0] if ends else x.mean()), float(y[0]), float(y[-1])))
         return sorted(found)
 
     def _narrowed(
-        self, start: int, end: int, choose: Callable[[Array], tuple[int, int]], least: float = 0
+        self, start: int, end: int, choose: Callable[["Curve"], tuple[int, int]], least: float = 0
     ) -> tuple[Array, Array]:
         """The last points that `choose` kept. It stops early once their values differ by less than `least`."""
         sweep, x = self.swept.sweep, self.x[start : end + 1]
         one = sweep.only([self.question])
         for _ in range(_ROUNDS):
             x = np.linspace(x[0], x[-1], _POINTS)
-            y = replace(one, axes=dict.fromkeys(sweep.axes, x)).run(Workers(cores=1)).answers[self.question]
-            start, end = choose(y)
-            x, y = x[start : end + 1], y[start : end + 1]
+            part = Curve(replace(one, axes=dict.fromkeys(sweep.axes, x)).run(Workers(cores=1)), self.question)
+            start, end = choose(part)
+            x, y = x[start : end + 1], part.y[start : end + 1]
             if np.ptp(y) < least:
                 break
         return x, y
+
+
+def _first_change(values: Array) -> tuple[int, int]:
+    after = max(1, int((values != values[0]).argmax()))
+    return after - 1, after
 
 
 def _changes(signs: Array) -> list[tuple[int, int, float]]:

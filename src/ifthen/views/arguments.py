@@ -1,4 +1,4 @@
-"""The four inferences as text."""
+"""The four inferences as a report."""
 
 import math
 from collections.abc import Mapping
@@ -8,12 +8,13 @@ from ifthen.studies.arguments import ASYMMETRY, Arguments
 from ifthen.studies.sweep import Swept
 from ifthen.studies.sweep_landmarks import Curve, signs
 from ifthen.views import sweeps
-from ifthen.views.wording import column_number, number, paragraph, text_table
+from ifthen.views.report import Block, Lines, Table, notes
+from ifthen.views.wording import column_number, number, paragraph
 
 _MAPS = 12
 
 
-def report(found: Mapping[str, Arguments]) -> str:
+def report(found: Mapping[str, Arguments]) -> list[Block]:
     """`found` holds one model's inferences under some settings, each under the heading of its column."""
     first = next(iter(found.values()))
     headings = list(found) if len(found) > 1 else ["Endorsement"]
@@ -30,16 +31,12 @@ def report(found: Mapping[str, Arguments]) -> str:
         [pair, *(column_number(own[pair]) if pair in own else "-" for own in gaps)]
         for pair in max(gaps, key=len)
     ]
-    parts = [
-        text_table(["Inference", "Minor premise", "Conclusion", "Prior", *headings], rows, left=3),
-        differences and text_table(["Difference", *(headings if len(found) > 1 else ["Value"])], differences),
-        "\n".join(f"{heading}: " * (len(found) > 1) + _verdict(each) for heading, each in found.items()),
-        "\n".join(
-            paragraph(f"Note: {note}", "  ")
-            for note in dict.fromkeys(n for a in found.values() for n in a.notes)
-        ),
+    return [
+        Table(["Inference", "Minor premise", "Conclusion", "Prior", *headings], rows, left=3),
+        Table(["Difference", *(headings if len(found) > 1 else ["Value"])], differences),
+        Lines([f"{heading}: " * (len(found) > 1) + _verdict(each) for heading, each in found.items()]),
+        notes(note for each in found.values() for note in each.notes),
     ]
-    return "\n\n".join(part for part in parts if isinstance(part, str) and part)
 
 
 def _verdict(found: Arguments) -> str:

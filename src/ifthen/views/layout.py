@@ -11,11 +11,15 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
 
+import numpy as np
+
 Point = tuple[float, float]
 
 _EFFORT = 4000  # the number of starting orders that are tried, times the size of the graph
 _MOST_STARTS = 24
 _PASSES = 6
+_STRETCH_RATIOS = 1, 0.7, 1.4, 0.5, 2, 0.35  # down over across
+_EMPTIEST = 60  # the area of a file's own layout, over that of its boxes
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,30 @@ def layout(
         len(rows),
         crossings,
     )
+
+
+def spread(positions: Mapping[str, Point], sizes: Mapping[str, Point]) -> dict[str, Point] | None:
+    """A file's own centres for boxes of these sizes, stretched across and down until no two overlap.
+
+    Of the stretches that do so, this is about the one of least area. None if a box has no position, or if the
+    drawing would be mostly empty, as when the file put its nodes on one spot.
+    """
+    if len(sizes) < 2 or not sizes.keys() <= positions.keys():
+        return None
+    centres, boxes = np.array([positions[name] for name in sizes], float), np.array(list(sizes.values()))
+    first, second = np.triu_indices(len(boxes), 1)
+    with np.errstate(all="ignore"):
+        # Each pair needs one or the other of these two stretches.
+        across, down = ((boxes[first] + boxes[second]) / 2 / np.abs(centres[first] - centres[second])).T
+        stretches = [
+            np.minimum(across, down / ratio).max() * np.array([1, ratio]) for ratio in _STRETCH_RATIOS
+        ]
+        areas = [(np.ptp(centres, axis=0) * stretch + boxes.max(axis=0)).prod() for stretch in stretches]
+    best = int(np.argmin(areas))
+    if not areas[best] <= _EMPTIEST * boxes.prod(axis=1).sum():
+        return None
+    places = (centres - centres.min(axis=0)) * stretches[best]
+    return {name: (x, y) for name, (x, y) in zip(sizes, places.tolist(), strict=True)}
 
 
 def _levels(parents: Mapping[str, Sequence[str]]) -> dict[str, int]:

@@ -14,7 +14,8 @@ from ifthen.compiler.expressions import Term
 from ifthen.formats.tables.writing import write_rows
 from ifthen.studies.sweep import STATUSES, Swept
 from ifthen.studies.sweep_landmarks import Curve, signs
-from ifthen.views.wording import column_number, number, paragraph, text_table
+from ifthen.views.report import Block, Lines, Table, notes
+from ifthen.views.wording import column_number, number
 
 TABLE_ROWS = 500
 _CSV_ROWS = 2**14  # made at a time
@@ -33,7 +34,7 @@ def setting(at: Mapping[str, Any]) -> str:
     return ", ".join(v if isinstance(v, str) else f"{name} = {number(v, 6)}" for name, v in at.items())
 
 
-def table(swept: Swept) -> str:
+def table(swept: Swept) -> list[Block]:
     """A row for each point, or for the first and last few where they are too many to read."""
     axes, size = swept.sweep.axes, swept.status.size
     shown = range(size) if size <= TABLE_ROWS else [*range(10), *range(size - 10, size)]
@@ -49,20 +50,27 @@ def table(swept: Swept) -> str:
         )
     header = [*axes, *swept.answers, *["status"] * int(faults)]
     if size <= TABLE_ROWS:
-        return text_table(header, rows, left=len(axes))
+        return [Table(header, rows, left=len(axes))]
     rows.insert(10, ["..."] * len(header))
     remark = f"These are 20 of {size:,} rows. For all of them, use --csv FILE."
-    return f"{text_table(header, rows, left=len(axes))}\n\n{remark}"
+    return [Table(header, rows, left=len(axes)), remark]
 
 
 def faults(swept: Swept) -> list[str]:
     """A sentence for each kind of point that has no answer."""
     counts = [np.count_nonzero(swept.status == code) for code in range(1, len(STATUSES))]
     return [
-        paragraph(f"At {count:,} of {swept.status.size:,} points, {cause} ({name}).", "  ")
+        f"At {count:,} of {swept.status.size:,} points, {cause} ({name})."
         for count, name, cause in zip(counts, STATUSES[1:], _FAULTS, strict=True)
         if count
     ]
+
+
+def remarks(swept: Swept) -> list[Block]:
+    """The points without an answer, and the notes."""
+    count = np.count_nonzero(swept.conditioned)
+    infinite = f"At {count:,} of {swept.status.size:,} points, the divergence from the prior is infinite."
+    return [Lines(faults(swept) + [infinite] * bool(count)), notes(swept.notes)]
 
 
 def curves(swept: Swept) -> Iterator[tuple[str, str, Curve]]:

@@ -45,5 +45,8 @@ def plot_swept(swept: Swept, kind: str | None = None, hue: str | None = None) ->
 
     names = drawn_axes(swept.sweep, kind)
     if len(names) == 1:
-        return curves.figure(swept, names[0], hue)
-    return maps.figure(swept, names[0], names[1], as_signs=kind == "signs")
+        drawing = curves.figure(swept, names[0], hue)
+    else:
+        drawing = maps.figure(swept, names[0], names[1], as_signs=kind == "signs")
+    drawing.notes = swept.notes
+    return drawing

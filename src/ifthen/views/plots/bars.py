@@ -1,6 +1,7 @@
 """The prior beside one or more posteriors, as bars."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +14,7 @@ from ifthen.views.plots import style
 from ifthen.views.wording import column_number
 
 BARS = 400
+_HATCHES = ["----", "++++", "////", "....", "xxxx", "\\\\\\\\", "||||"]
 _STATES = 16  # shown where nothing is asked
 
 Rows = dict[str, list[float | None]]  # under each label, the prior and then each posterior
@@ -28,13 +30,14 @@ def figure(results: Mapping[str, Solved], questions: Sequence[str] = ()) -> styl
     # Probabilities share a scale. A mean, or any other number, has its own.
     small = {name: row for name, row in rows.items() if all(abs(value or 0) <= 1 + 1e-9 for value in row)}
     groups = [small] * bool(small) + [{name: row} for name, row in rows.items() if name not in small]
-    longest = max(len(style.label(name)) for name in rows)
+    longest = max(style.visible_length(style.label(name)) for name in rows)
     height = len(rows) * (0.14 * (len(results) + 1) + 0.1) + 0.35 * len(groups) + 0.1
     drawing = style.new_figure(3.6 + 0.065 * longest, height)
     panels = drawing.subplots(len(groups), squeeze=False, height_ratios=list(map(len, groups)))[:, 0]
     for axes, group in zip(panels, groups, strict=True):
         _draw(axes, group)
     style.legend(drawing, dict(zip(["prior", *results], panels[0].containers, strict=True)))
+    drawing.notes = list(dict.fromkeys(note for result in results.values() for note in result.notes))
     return drawing
 
 
@@ -67,7 +70,7 @@ def _draw(axes: Axes, rows: Rows) -> None:
     for index, column in enumerate(values.T):
         places = np.arange(len(rows)) + (index - (values.shape[1] - 1) / 2) * thickness
         colour = COLOURS[(index - 1) % COLOURED] if index else "#BDC1C6"
-        bars = axes.barh(places, np.nan_to_num(column), thickness * 0.92, color=colour)
+        bars = axes.barh(places, np.nan_to_num(column), thickness * 0.92, color=colour, **_hatched(index))
         texts = ["no value" if np.isnan(value) else column_number(value, 3) for value in column]
         axes.bar_label(bars, texts, padding=2, fontsize=7)
     axes.set_yticks(range(len(rows)), [style.label(name) for name in rows])
@@ -78,3 +81,10 @@ def _draw(axes: Axes, rows: Rows) -> None:
         axes.spines["bottom"].set_bounds(0, 1)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
+
+
+def _hatched(index: int) -> dict[str, Any]:
+    """The prior is pale and the first posterior dark. The others need a pattern, to differ in black and white."""
+    return (
+        {"hatch": _HATCHES[index % len(_HATCHES)], "edgecolor": "white", "linewidth": 0} if index > 1 else {}
+    )

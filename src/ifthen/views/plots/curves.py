@@ -18,7 +18,15 @@ from ifthen.views.plots import style
 from ifthen.views.sweeps import setting
 from ifthen.views.wording import number
 
-_DASHES: list[Any] = ["solid", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2))]
+# So that curves differ in black and white too, and one that lies on another leaves it visible.
+_DASHES: list[Any] = [
+    "solid",
+    *(
+        (0, pattern)
+        for pattern in [(4, 1.6), (5, 1.2, 1, 1.2), (1.8, 1.2), (9, 2), (4, 1, 1, 1, 1, 1), (2.5, 3.5)]
+    ),
+    (0, (7, 1.2, 2.5, 1.2)),
+]
 _PRIOR: dict[str, Any] = {"linestyle": (0, (1, 1.8)), "linewidth": 1.0}
 _DOT: dict[str, Any] = {"marker": "o", "markersize": 4, "linestyle": "", "clip_on": False, "zorder": 4}
 _PEAK: dict[str, Any] = _DOT | {
@@ -71,11 +79,10 @@ def draw(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
     peaks, drawn = [], list[Curve]()
     for index, ((name, curve), prior) in enumerate(zip(curves.items(), priors, strict=True)):
         colour = COLOURS[index % COLOURED]
-        # A curve that would hide an earlier one is dashed, so that both show.
         hidden = sum(np.allclose(curve.y, other.y, 1e-3, 0, equal_nan=True) for other in drawn)
-        dashes = (0, (6 / hidden, 3 + hidden)) if hidden else _DASHES[index // COLOURED % len(_DASHES)]
+        dashes = _DASHES[(index + index // COLOURED) % len(_DASHES)]
         _line(axes, curve, color=colour, linestyle=dashes)
-        key[name] = Line2D([], [], color=colour, linestyle=_DASHES[index // COLOURED % len(_DASHES)])
+        key[name] = Line2D([], [], color=colour, linestyle=dashes)
         drawn.append(curve)
         if prior is not None and not (shared and index):
             axes.plot(curve.x, prior, color=INK if shared else colour, zorder=1.5, **_PRIOR)

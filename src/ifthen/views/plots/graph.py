@@ -17,7 +17,10 @@ from matplotlib.textpath import text_to_path
 from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
-from ifthen.views.layout import layout
+from ifthen.priors.origin import NO_ORIGIN, Origin, Position
+from ifthen.studies.solved import Solved
+from ifthen.views.layout import layout, spread
+from ifthen.views.look import is_mathematics, relabelled
 from ifthen.views.palette import INK
 from ifthen.views.plots import style
 
@@ -28,20 +31,23 @@ _SHADES = ListedColormap(colormaps["Blues"](np.linspace(0, 0.9, 256)))
 
 @style.styled()
 def figure(prior: object, shifts: Mapping[str, float] | None = None) -> style.Figure:
-    """The graph of a prior that has one. `shifts` shade the nodes."""
+    """The graph of a prior that has one. `shifts` shade the nodes.
+
+    A network from a file keeps the file's own layout and display names.
+    """
     parents = getattr(prior, "parents", None)
     if parents is None:
         raise InputError("This prior is a table, so it has no graph.")
     limits.require(len(parents), NODES, "variables to draw")
-    names = {name: style.label(name, 28) for name in parents}
+    origin: Origin = getattr(prior, "origin", NO_ORIGIN)
+    names = {name: relabelled(name) or style.label(origin.titles.get(name, name), 28) for name in parents}
     # Lengths are in points. Single letters get circles, as in the literature.
-    font, height = (11.0, 26.0) if max(map(len, names.values())) <= 2 else (8.0, 16.0)
+    font, height = (11.0, 26.0) if max(map(style.visible_length, names.values())) <= 2 else (8.0, 16.0)
     face = FontProperties(size=font)
     widths = {
-        name: max(height, text_to_path.get_text_width_height_descent(text, face, False)[0] + 11)
-        for name, text in names.items()
+        name: max(height, _width(text, face, text == relabelled(name)) + 11) for name, text in names.items()
     }
-    centres, arcs = _placed(parents, widths, height)
+    centres, arcs = _as_in_file(parents, origin.positions, widths, height) or _placed(parents, widths, height)
     low = (
         np.min(
             [centres[n] - (widths[n] / 2, height / 2) for n in parents] + [a.min(0) for a in arcs.values()], 0
@@ -75,6 +81,34 @@ def figure(prior: object, shifts: Mapping[str, float] | None = None) -> style.Fi
             x, y, names[name], size=font * scale, color=ink, ha="center", va="center_baseline", zorder=3
         )
     return drawing
+
+
+def shifted(result: Solved) -> style.Figure:
+    """The prior's graph, with each variable shaded by how far it moved."""
+    drawing = figure(result.prior, {shift.variable: shift.distance for shift in result.moved()})
+    drawing.notes = result.notes
+    return drawing
+
+
+def _width(text: str, face: FontProperties, labelled: bool) -> float:
+    return text_to_path.get_text_width_height_descent(text, face, labelled and is_mathematics(text))[0]
+
+
+def _as_in_file(
+    parents: Mapping[str, tuple[str, ...]],
+    positions: Mapping[str, Position],
+    widths: Mapping[str, float],
+    height: float,
+) -> tuple[dict[str, Array], dict[tuple[str, str], Array]] | None:
+    """The file's own places with straight arcs, or None if it gave none that keep the nodes apart."""
+    places = spread(positions, {name: (width + 8, height + 10) for name, width in widths.items()})
+    if places is None:
+        return None
+    centres = {name: np.array([x, -y]) for name, (x, y) in places.items()}
+    arcs = {
+        (p, child): np.linspace(centres[p], centres[child], 200) for child in parents for p in parents[child]
+    }
+    return centres, arcs
 
 
 def _placed(

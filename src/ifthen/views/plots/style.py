@@ -1,7 +1,9 @@
 """The look that all figures share, and how they are saved. Matplotlib's global settings are left alone."""
 
 import io
-from collections.abc import Iterator, Mapping
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,15 +14,18 @@ from cycler import cycler
 from matplotlib import figure
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.text import Text
 
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.formats.files import FilePath, replacing
-from ifthen.views.palette import COLOURS, INK, PALE
+from ifthen.views.look import Look, is_mathematics, naming, relabelled
+from ifthen.views.palette import COLOURS, INK, MUTED, PALE
 from ifthen.views.wording import number, printable
 
 # Without dates, the same figure makes the same file.
 _METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_NOTE_POINTS, _NOTE_LINE, _MOST_NOTES = 6.5, 0.108, 4  # the line's height is in inches
 _STYLE: Any = {
     "text.parse_math": False,  # names are the user's, and a $ in one is a dollar sign
     "text.usetex": False,
@@ -64,6 +69,8 @@ def styled() -> Iterator[None]:
 class Figure(figure.Figure):
     """A Matplotlib figure that keeps its style whenever it is saved, and shows itself in a notebook."""
 
+    notes: Sequence[str] = ()  # what a reader should know about the numbers in it
+
     def savefig(self, *args: Any, **options: Any) -> None:
         with styled():  # ticks and their labels are made only now
             super().savefig(*args, **options)
@@ -84,6 +91,48 @@ class Figure(figure.Figure):
         return self.rendered("png", dpi="figure")
 
 
+@styled()
+def drawn(draw: Callable[[], Figure], look: Look) -> Figure:
+    """The figure that `draw` makes, with the user's look. Names from a model are never read as mathematics."""
+    with naming(look.get("labels") or {}) as labelled:
+        drawing = draw()
+    for text in drawing.findobj(Text):
+        text.set_parse_math(all("$" not in line or line in labelled for line in text.get_text().split("\n")))
+    for axes in (axes for axes in drawing.axes if axes.get_label() != "<colorbar>"):
+        for given, axis in [(look.get("xlabel"), axes.xaxis), (look.get("ylabel"), axes.yaxis)]:
+            if given is not None:
+                axis.label.set(text=given, parse_math=True)
+    width, height = look.get("size") or drawing.get_size_inches()
+    if title := look.get("title"):
+        drawing.suptitle(title, parse_math=True)
+    lines = _note_lines(drawing.notes if look.get("notes", True) else (), width)
+    room = _NOTE_LINE * (len(lines) + 1) if lines else 0  # under the figure, which keeps its own size
+    drawing.set_size_inches(width, height + room)
+    if lines:
+        _lift(drawing, room / (height + room))
+        place = 0.08 / width, _NOTE_LINE / 2 / (height + room)
+        drawing.text(*place, "\n".join(lines), size=_NOTE_POINTS, color=MUTED, va="bottom", in_layout=False)
+    return drawing
+
+
+def _note_lines(notes: Sequence[str], width: float) -> list[str]:
+    shown = [f"Note: {label(note, 600, named=False)}" for note in notes[:_MOST_NOTES]]
+    shown += [f"And {len(notes) - _MOST_NOTES:,} more notes."] * (len(notes) > _MOST_NOTES)
+    letters = int(width * 72 / (0.56 * _NOTE_POINTS))
+    return [line for note in shown for line in textwrap.wrap(note.replace("`", ""), letters)]
+
+
+def _lift(drawing: Figure, share: float) -> None:
+    """Leave the lowest share of the figure empty."""
+    if engine := drawing.get_layout_engine():
+        engine.set(rect=(0, share, 1, 1 - share))  # type: ignore[call-arg]
+    for axes in () if engine else drawing.axes:
+        left, bottom, width, height = axes.get_position().bounds
+        axes.set_position((left, share + bottom * (1 - share), width, height * (1 - share)))
+    for key in drawing.legends:
+        key.set_bbox_to_anchor((0, share, 1, 1 - share))
+
+
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure of this size in inches. Call it, and draw, within `styled`."""
     return Figure(figsize=(width, height), layout="constrained")
@@ -97,10 +146,17 @@ def picture_kind(path: FilePath) -> str:
     return kind
 
 
-def label(text: str, most: int = 48) -> str:
-    """The user's text on one line, and cut in the middle if it would crowd out the figure."""
+def label(text: str, most: int = 48, named: bool = True) -> str:
+    """A name's label if the user gave one; else the text on one line, cut in the middle if it is too long."""
+    if named and (given := relabelled(text)) is not None:
+        return given
     text = printable(text).replace("\n", " ")
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def visible_length(text: str) -> int:
+    """About how many letters wide a label is, with each command of TeX counted as one."""
+    return len(re.sub(r"\\[a-zA-Z]+", "x", re.sub(r"[${}^_]", "", text)) if is_mathematics(text) else text)
 
 
 def panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
@@ -129,12 +185,12 @@ def legend(drawing: Figure, entries: Mapping[str, Any]) -> None:
     """One legend under all the panels, in as few rows as fit."""
     if entries:
         names = [label(name) for name in entries]
-        widths = [0.06 * len(name) + 0.4 for name in names]
+        widths = [0.06 * visible_length(name) + 0.53 for name in names]
         room = drawing.get_figwidth()
         columns = len(names) if sum(widths) < room else max(1, int(room / max(widths)))
         rows = -(-len(names) // columns)
         drawing.set_figheight(drawing.get_figheight() + 0.17 * rows + 0.1)
-        spacing: dict[str, Any] = {"handlelength": 1.7, "handletextpad": 0.5, "columnspacing": 1.3}
+        spacing: dict[str, Any] = {"handlelength": 2.8, "handletextpad": 0.5, "columnspacing": 1.3}
         drawing.legend(
             entries.values(), names, loc="outside lower center", ncols=-(-len(names) // rows), **spacing
         )

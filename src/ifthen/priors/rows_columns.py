@@ -13,6 +13,7 @@ from ifthen.arithmetic import Array
 from ifthen.worlds.variables import TRUTH_PAIRS, Variable
 
 FEW_NUMBERS = 32  # a column with more different numbers is a measurement
+NO_ROWS = np.arange(0)
 _GLANCE = 1000  # rows that usually show a column to be a measurement
 _NUMERAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]*)?")
 _TRUTH_WORDS = {word for pair in TRUTH_PAIRS for word in pair}
@@ -69,14 +70,17 @@ class Column:
 
 def blank_rows(values: Array | Labels) -> Array:
     if isinstance(values, Labels):
-        marks = np.array([not text for text in values.texts], dtype=bool)
-        return np.flatnonzero(marks[values.codes] if marks.any() else [])
-    return np.flatnonzero(np.isnan(values) if values.dtype.kind == "f" else [])
+        if all(values.texts):
+            return NO_ROWS
+        return np.flatnonzero(np.array([not text for text in values.texts]).take(values.codes))
+    return np.flatnonzero(np.isnan(values)) if values.dtype.kind == "f" else NO_ROWS
 
 
 def all_finite(values: Array) -> bool:
+    if values.dtype.kind != "f":
+        return True
     with np.errstate(all="ignore"):  # the product is the quickest pass there is, but it can overflow
-        return values.dtype.kind != "f" or bool(np.isfinite(values @ values) or np.isfinite(values).all())
+        return bool(np.isfinite(values @ values) or np.isfinite(values).all())
 
 
 def classified(name: str, values: Array | Labels, blanks: Array, blank_is_state: bool) -> Column:
@@ -87,7 +91,7 @@ def classified(name: str, values: Array | Labels, blanks: Array, blank_is_state:
         states, codes = _categories(name, values, notes)
         ordered, numbers = values.ordered or _orders_itself(name, states, notes), values.numbers
     elif values.dtype == bool:
-        states, codes = list(TRUTH_PAIRS[0]), values.view(np.uint8)
+        return Column(Variable(name), values.view(np.uint8), blanks)
     elif found := _few_numbers(
         values, blanks, len(values) if blank_is_state and len(blanks) else FEW_NUMBERS
     ):
@@ -185,6 +189,8 @@ def _categories(name: str, labels: Labels, notes: list[str]) -> tuple[list[str],
 def _one_spelling(name: str, labels: Labels, notes: list[str]) -> list[str]:
     """Each text as its category's commonest spelling, or "" if no row has it."""
     counts = np.bincount(labels.codes, minlength=len(labels.texts)).tolist()
+    if all(counts) and len(set(map(_word, labels.texts))) == len(counts):
+        return list(labels.texts)
     groups: dict[str, dict[str, int]] = {}
     for text, count in zip(labels.texts, counts, strict=True):
         if count:

@@ -8,7 +8,16 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.language.tokens import quoted
-from ifthen.priors.rows_columns import Column, Labels, Source, all_finite, blank_rows, classified, coded
+from ifthen.priors.rows_columns import (
+    NO_ROWS,
+    Column,
+    Labels,
+    Source,
+    all_finite,
+    blank_rows,
+    classified,
+    coded,
+)
 from ifthen.worlds.variables import Variable
 
 
@@ -103,10 +112,16 @@ class Variables(Mapping[str, Variable]):
 
     def _classified(self, name: str) -> Column:
         values = self._values(name)
+        if not isinstance(self.kept, slice):
+            values = (
+                replace(values, codes=values.codes[self.kept])
+                if isinstance(values, Labels)
+                else values[self.kept]
+            )
         if isinstance(values, Labels):
-            blanks = blank_rows(values := replace(values, codes=values.codes[self.kept]))
-        elif all_finite(values := values[self.kept]):
-            blanks = np.arange(0)
+            blanks = blank_rows(values)
+        elif all_finite(values):
+            blanks = NO_ROWS
         elif (infinite := np.isinf(values)).any():
             raise InputError(f"{quoted(name)} is infinite in {self.place(int(infinite.argmax()))}.")
         else:

@@ -27,7 +27,7 @@ def from_frame(frame: Any) -> Sheet:
         # From version 3, pandas copies shared data when it is written to.
         own = frame.copy(deep=int(sys.modules["pandas"].__version__.split(".")[0]) < 3)
         names, stored, original = (
-            list(map(str, own.columns)),
+            list(map(str, own.columns.tolist())),
             partial(pandas_column, own),
             partial(pandas_arrow, own),
         )
@@ -98,25 +98,36 @@ def _from_arrow(table: Arrow, position: int) -> Array | Arrow:
 
 
 def pandas_column(frame: Any, position: int) -> Array | Arrow:
-    series = frame.iloc[:, position]
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return np.ascontiguousarray(series.to_numpy())
-    column = pandas_arrow(frame, position)
-    if series.dtype == "category" and not series.cat.categories.is_monotonic_increasing:
+    values = _pandas_values(frame, position)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return np.ascontiguousarray(values)
+    column = _as_arrow(values)
+    if hasattr(values, "categories") and not values.categories.is_monotonic_increasing:
         column = _ordered(column)  # left to itself, pandas sorts the categories
     return _stored(column)
 
 
 def pandas_arrow(frame: Any, position: int) -> Arrow:
+    return _as_arrow(_pandas_values(frame, position))
+
+
+def _pandas_values(frame: Any, position: int) -> Any:
+    """A column's own array. Making a Series for each column would take longer than solving a small job."""
+    direct = getattr(frame, "_get_column_array", None)
+    return direct(position) if direct else frame.iloc[:, position].array
+
+
+def _as_arrow(values: Any) -> Arrow:
     import pyarrow as pa
 
-    series = frame.iloc[:, position]
-    if series.dtype == "category" and series.cat.categories.dtype.name.startswith(("interval", "period")):
-        series = series.cat.rename_categories(str)  # such as the bands from pandas.cut
+    if hasattr(values, "categories") and values.categories.dtype.name.startswith(("interval", "period")):
+        values = values.rename_categories(str)  # such as the bands from pandas.cut
     try:
-        return pa.array(series, from_pandas=True)
+        if hasattr(values, "__arrow_array__"):
+            return values.__arrow_array__()
+        return pa.array(sys.modules["pandas"].Series(values, copy=False), from_pandas=True)
     except (pa.ArrowException, OverflowError):  # objects of several types
-        return pa.array(series.astype("string"), from_pandas=True)
+        return pa.array(sys.modules["pandas"].array(values, dtype="string"), from_pandas=True)
 
 
 def _polars_arrow(frame: Any, position: int) -> Arrow:

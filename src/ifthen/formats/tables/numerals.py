@@ -1,6 +1,7 @@
 """Numbers as people write them in tables: 1234.5, 1,234.5, 1.234,5 or 1 234,5."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Sequence
 
@@ -16,6 +17,7 @@ _MISSING = re.compile(
 # These may also mean nil or an answer, so they are blanks only where the user says that a column has some.
 _DOUBTFUL = re.compile(r"[-–—?*.…_/]+|missing", re.IGNORECASE)
 
+_WORD_STARTS = frozenset(string.ascii_letters) - {"i", "I"} | {""}  # as no number starts, but inf
 _THOUSANDS = {".": ", '’", ",": ". '’"}
 _NUMBER = {
     mark: re.compile(
@@ -49,6 +51,8 @@ def may_be_missing(text: str) -> bool:
 
 
 def is_number(text: str, marks: str = ".,") -> bool:
+    if text[:1] in _WORD_STARTS:
+        return False
     folded = _folded(text)
     return any(_NUMBER[mark].fullmatch(folded) for mark in marks)
 

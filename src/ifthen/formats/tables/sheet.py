@@ -123,7 +123,7 @@ class Sheet:
 
         Where the user `expects_blanks`, marks such as - and ? among numbers are blanks too.
         """
-        if labels := self._value_labels(name):
+        if self.value_labels and (labels := self._value_labels(name)):
             stored = self._stored(name)
             return _labelled(stored if isinstance(stored, np.ndarray) else self._labels(name, stored), labels)
         return self._numbers(name, False, expects_blanks)
@@ -167,9 +167,8 @@ class Sheet:
         """The decimal mark, if the first rows show one and only one."""
         found = set()
         for position in range(len(self.headers)) if self.dialect else ():
-            marks = numerals.decimal_marks(
-                [tidy(text) for text in self.stored(position)[:_GLANCE].to_pylist()]
-            )
+            texts = self.stored(position)[:_GLANCE].unique().to_pylist()
+            marks = numerals.decimal_marks(list(map(tidy, texts))) if {".", ","} & set("".join(texts)) else []
             found.update(marks if len(marks) == 1 else [])
         return found.pop() if len(found) == 1 else None
 
@@ -295,6 +294,8 @@ def _measurements(stored: Arrow) -> Array | None:
     import pyarrow.compute as pc
 
     if len(stored) <= _GLANCE or stored.null_count or stored.type not in (pa.string(), pa.large_string()):
+        return None
+    if not numerals.decimal_marks([stored[0].as_py().strip()]):
         return None
     texts = stored[:_GLANCE].unique().to_pylist()
     if len(texts) <= FEW_NUMBERS or len(marks := numerals.decimal_marks(texts)) != 1:

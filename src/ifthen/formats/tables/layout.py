@@ -20,8 +20,8 @@ def header_rows(top: Grid, title: str) -> tuple[int, int]:
     top = [list(map(tidy, row)) for row in top]
     header = _header_index(top, title)
     below = [index for index in range(header + 1, len(top)) if any(top[index])]
-    for index in below[:2]:
-        if any(cell.startswith(_QUALTRICS) for cell in top[index]):
+    for index in below[:2]:  # a row that has been given a number, such as a weight, is a case by now
+        if any(cell.startswith(_QUALTRICS) for cell in top[index]) and not any(map(is_number, top[index])):
             return header, index + 1
     if below and _describes_columns(top[below[0]], top[header]):
         return header, below[0] + 1
@@ -93,6 +93,8 @@ def _words_above_numbers(row: Sequence[str], below: Grid) -> int:
 
 def _describes_columns(row: Sequence[str], header: Sequence[str]) -> bool:
     """Whether a survey program wrote the row under the names, as "Start Date" under "StartDate"."""
+    if is_number(row[-1]):
+        return False
     if header[0] == "Respondent ID" and not row[0] and _SURVEY_MONKEY.intersection(row):
         return True
     letters = ([re.sub(r"\W", "", cell).casefold() for cell in cells] for cells in (row, header))

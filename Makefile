@@ -1,8 +1,9 @@
 # Everything here needs only Python 3.11 or later. It installs into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST ?= .venv/lowest
 
-.PHONY: demo test lint bench wheel-check
+.PHONY: demo test lint docs bench wheel-check lowest
 
 demo: .venv/.base
 	$(BIN)/ifthen run ski-trip --reading conditional --reading conjunction
@@ -15,6 +16,18 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.base
+	$(BIN)/python -m ifthen.cli.reference > docs/commands.md
+
+# The tests, with the oldest release of each direct dependency that pyproject.toml allows.
+lowest: .venv/.base
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps \
+		--extra symbolic --extra explore --extra cluster pyproject.toml > $(LOWEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/pins.txt --editable ".[dev]"
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/pytest -rs $(ONLY)
 
 bench: .venv/.bench
 	$(BIN)/python -m compileall -q src

@@ -13,7 +13,8 @@ from ifthen.compiler.parameters import Parameter
 from ifthen.compiler.settings import Choices
 from ifthen.engine.revision import Branch, Learned, Reached
 from ifthen.errors import Conflict, Error, InputError, LimitError, OutputError
-from ifthen.model import Model, from_pgmpy, from_pyagrum, from_rows, from_table, load, parse
+from ifthen.loading import from_pgmpy, from_pyagrum, from_rows, from_table, load, parse
+from ifthen.model import Model
 from ifthen.priors.rows import Weighting
 from ifthen.result import Result
 from ifthen.solvers.divergences import Generator

@@ -1,6 +1,8 @@
 """Result: a checked posterior, and everything that can be asked of it."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -15,6 +17,7 @@ from ifthen.priors.rows import Rows
 from ifthen.priors.table import Table
 from ifthen.studies.solved import Solved
 from ifthen.views.look import Look, checked
+from ifthen.worlds.beliefs import Beliefs
 
 if TYPE_CHECKING:
     import pandas
@@ -25,9 +28,9 @@ if TYPE_CHECKING:
 class Result(Solved):
     """The beliefs after every stage of a model. Made by `Model.solve`; `print` it for the report."""
 
-    def __init__(self, update: Update, name: str, model_file: Path | None = None) -> None:
+    def __init__(self, update: Update, name: str, files: Sequence[Path] = ()) -> None:
         super().__init__(update, name)
-        self._model_file = model_file
+        self._files = files
 
     def __repr__(self) -> str:
         return f"<ifthen.Result {self._name}: {self.divergence_name}, residual {self.residual:.0e}>"
@@ -46,30 +49,43 @@ class Result(Solved):
         """The joint posterior, with one axis for each variable, in the order of `Model.variables`."""
         return self.posterior.table()
 
-    def weights(self) -> Array:
-        """For a table of rows, each row's new weight, in their order. They sum to 1."""
+    def weights(self, total: float | str = 1) -> Array:
+        """For a table of rows, each row's new weight, in their order.
+
+        They sum to `total`. The total "rows" makes them average 1.
+        """
         if not isinstance(self.posterior, Rows):
             raise InputError("Only a table of rows has weights.", hint="Use table() or marginals().")
-        return self.posterior.weights()
+        return self.posterior.weights(total)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the posterior network, or the rows with their new weights, in the format of the file's ending."""
-        if os.path.realpath(path) == str(self._model_file):
-            raise InputError(f"Saving to {path} would replace the model itself.", hint="Choose another name.")
-        if isinstance(self.posterior, Rows):
+    def save(
+        self, path: str | os.PathLike[str], *, total: float | str | None = None, rename: bool = False
+    ) -> list[str]:
+        """Write the revised network, or the rows with their new weights, in the format of the file's ending.
+
+        What was observed is left out. `total` is as in `weights`. With `rename`, names that a network's format
+        cannot hold are replaced. Returns notes on what a reader of the file would not expect, such as new arcs.
+        """
+        require_not_among(path, self._files)
+        if isinstance(revised := self.revised, Rows):
             from ifthen.formats.tables.saving import save_weights
 
-            save_weights(self.posterior, path)
+            save_weights(revised, path, 1 if total is None else total)
+            notes = []
+        elif total is not None:
+            raise InputError("Only a table of rows has weights to give a total.")
         else:
-            formats.write_network(self._network().ordinary(), path)
+            prior = self.prior if isinstance(self.prior, Network) else None
+            notes = formats.write_network(_network(revised).ordinary(), path, rename=rename, prior=prior)
+        return notes + ["What was observed is not in the file."] * bool(self.problem.observed)
 
     def to_pgmpy(self) -> Any:
-        """The posterior as a pgmpy DiscreteBayesianNetwork."""
-        return libraries.to_pgmpy(self._network().ordinary())
+        """The revised network as a pgmpy DiscreteBayesianNetwork, without what was observed."""
+        return libraries.to_pgmpy(_network(self.revised).ordinary())
 
     def to_pyagrum(self) -> Any:
-        """The posterior as a pyAgrum BayesNet."""
-        return libraries.to_pyagrum(self._network().ordinary())
+        """The revised network as a pyAgrum BayesNet, without what was observed."""
+        return libraries.to_pyagrum(_network(self.revised).ordinary())
 
     def sample(self, count: int, seed: int | None = 0) -> "pandas.DataFrame":
         """Worlds drawn from the posterior, with a column for each variable. The same seed gives the same draws."""
@@ -77,7 +93,7 @@ class Result(Solved):
 
         if not all(isinstance(whole, Integral) and whole >= 0 for whole in (count, seed or 0)):
             raise InputError("The number of draws and the seed must be whole numbers, and not negative.")
-        drawn = self._network().sample(count, seed)
+        drawn = _network(self.posterior).sample(count, seed)
         variables = self.posterior.variables
         return pandas.DataFrame(
             {
@@ -98,9 +114,19 @@ class Result(Solved):
 
         return style.drawn(lambda: graph.shifted(self), checked(look))
 
-    def _network(self) -> Network:
-        if isinstance(self.posterior, Table):
-            return self.posterior.network()
-        if not isinstance(self.posterior, Network):
-            raise InputError("This posterior is a weighting of rows, not a network.", hint="Use weights().")
-        return self.posterior
+
+def require_not_among(path: str | os.PathLike[str], files: Sequence[Path]) -> None:
+    """Refuse to write over one of the files that a model is made of, under any of its names."""
+    for file in files:
+        with suppress(OSError, ValueError):  # one of the two does not exist
+            if file.samefile(path):
+                message = f"Saving to {path} would replace the model itself, or a file that it reads."
+                raise InputError(message, hint="Choose another name.")
+
+
+def _network(beliefs: Beliefs) -> Network:
+    if isinstance(beliefs, Table):
+        return beliefs.network()
+    if not isinstance(beliefs, Network):
+        raise InputError("This posterior is a weighting of rows, not a network.", hint="Use weights().")
+    return beliefs

@@ -22,7 +22,9 @@ COMMANDS = [
     "fit",
     "simulate",
     "explore",
+    "completion",
 ]
+_PATHS = "FILE", "DIR", "DATA"
 
 
 class _Commands(click.Group):
@@ -32,6 +34,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
             command: click.Command = import_module(f"ifthen.cli.{cmd_name}").command
+            for each in command.params if ctx.resilient_parsing else ():
+                if each.type is click.STRING and (each.metavar or each.name or "").upper().startswith(_PATHS):
+                    each.type = click.Path()  # which makes the shell offer the names of files
             return command
         if not ctx.resilient_parsing:  # as it is while a shell completes a word
             ctx.fail(f"There is no command {cmd_name}. {suggest(cmd_name, COMMANDS, 'commands')}")

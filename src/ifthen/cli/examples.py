@@ -8,7 +8,11 @@ from ifthen.views.wording import text_table
 
 
 @click.command("examples")
-@click.argument("name", required=False)
+@click.argument(
+    "name",
+    required=False,
+    shell_complete=lambda _c, _p, start: [n for n in examples.names() if n.startswith(start)],
+)
 def command(name: str | None) -> None:
     """List the bundled examples, or print the text of the one called NAME."""
     if name:

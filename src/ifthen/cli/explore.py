@@ -8,11 +8,12 @@ from threading import Thread
 import click
 
 import ifthen
+from ifthen.cli import options
 from ifthen.errors import optional
 
 
 @click.command("explore")
-@click.argument("source", metavar="[MODEL]", default="ski-trip")
+@click.argument("source", metavar="[MODEL]", default="ski-trip", shell_complete=options.complete_model)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any that is free.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @click.option(

@@ -1,7 +1,7 @@
 """The arguments and options that several commands share."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from itertools import product
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import ifthen
+from ifthen import examples
 from ifthen.cli.output import say as say
 from ifthen.cli.output import say_json as say_json
 from ifthen.cli.output import show as show
@@ -60,12 +61,31 @@ def _choices(
     return expand
 
 
+def complete_model(_context: click.Context, _argument: click.Parameter, start: str) -> list[Any]:
+    """The examples whose names start so, unless a file's name does too: a shell offers one kind or the other."""
+    from glob import escape, glob
+
+    from click.shell_completion import CompletionItem
+
+    names = [name for name in examples.names() if name.startswith(start)]
+    return names if names and not glob(escape(start) + "*") else [CompletionItem(start, type="file")]  # noqa: PTH207
+
+
+def _completing(names: Iterable[str]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    return lambda _context, _option, start: [name for name in names if name.startswith(start)]
+
+
 _DIVERGENCES = f"{', '.join(NAMED)} or alpha(r)"
 _SEVERAL = "Repeat it, list several with commas, or say `all`."
 
-divergence = click.option("--divergence", metavar="D", help=f"{_DIVERGENCES}.")
+divergence = click.option(
+    "--divergence", metavar="D", shell_complete=_completing(NAMED), help=f"{_DIVERGENCES}."
+)
 reading = click.option(
-    "--reading", metavar="R", help=f"What a conditional constrains: {', '.join(READINGS)}."
+    "--reading",
+    metavar="R",
+    shell_complete=_completing(READINGS),
+    help=f"What a conditional constrains: {', '.join(READINGS)}.",
 )
 divergences = click.option(
     "--divergence",
@@ -73,6 +93,7 @@ divergences = click.option(
     metavar="D",
     multiple=True,
     callback=_choices(list(NAMED)),
+    shell_complete=_completing([*NAMED, "all"]),
     help=f"{_DIVERGENCES}. {_SEVERAL}",
 )
 readings = click.option(
@@ -81,6 +102,7 @@ readings = click.option(
     metavar="R",
     multiple=True,
     callback=_choices(list(READINGS)),
+    shell_complete=_completing([*READINGS, "all"]),
     help=f"{', '.join(READINGS)}. {_SEVERAL}",
 )
 ask = click.option("--ask", "questions", metavar="E", multiple=True, help='A question, such as "Q(C | A)".')
@@ -88,7 +110,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 
 
 _MODEL = [
-    click.argument("source", metavar="MODEL"),
+    click.argument("source", metavar="MODEL", shell_complete=complete_model),
     click.option(
         "--learn", metavar="S", multiple=True, help="A statement. Together, these form one more stage."
     ),
@@ -96,6 +118,7 @@ _MODEL = [
         "--observe", metavar="E", multiple=True, help="A finding about one case, applied after all stages."
     ),
     click.option("--set", "values", metavar="NAME=VALUE", multiple=True, help="A parameter's value."),
+    click.option("--sheet", metavar="NAME", help="The sheet to read, if MODEL is a workbook."),
     click.option("--weight", metavar="COLUMN", help="The column of weights, if MODEL is a table of rows."),
     click.option(
         "--drop-blank", metavar="COLUMN", multiple=True, help="Leave out a table's rows that are blank here."
@@ -128,9 +151,9 @@ def decorated(command: Callable[..., None], decorators: Sequence[Callable[..., A
     return command
 
 
-def model_parameters() -> list[click.Parameter]:
-    """MODEL and the options that every command on a model takes."""
-    return click.command()(decorated(lambda: None, _MODEL)).params
+def parameters_of(decorator: Callable[..., Any]) -> list[click.Parameter]:
+    """The arguments and options that a decorator such as `takes_model` adds."""
+    return click.command()(decorator(lambda: None)).params
 
 
 def takes_model(command: Callable[..., None]) -> Callable[..., None]:
@@ -138,7 +161,9 @@ def takes_model(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def loading(**given: Any) -> None:
-        own = {str(parameter.name): given.pop(str(parameter.name)) for parameter in model_parameters()}
+        own = {
+            str(parameter.name): given.pop(str(parameter.name)) for parameter in parameters_of(takes_model)
+        }
         model = _model(own)
         texts = assignments(own["values"], "--set", "s=0.7")
         parameters = {name: parse_number(text) for name, text in texts.items()}
@@ -165,7 +190,7 @@ def keep_structure(command: Callable[..., None]) -> Callable[..., None]:
 
 def _model(given: dict[str, Any]) -> ifthen.Model:
     model = ifthen.load(
-        given["source"], **{name: given[name] for name in ("weight", "drop_blank", "keep_blank")}
+        given["source"], **{name: given[name] for name in ("sheet", "weight", "drop_blank", "keep_blank")}
     )
     model = model.learn(*given["learn"]) if given["learn"] else model
     model = model.observe(*given["observe"]) if given["observe"] else model
@@ -186,7 +211,7 @@ def _variables(model: ifthen.Model, texts: Sequence[str]) -> list[str]:
 def repeated() -> list[str]:
     """The words that give another command the same MODEL, statements and settings. --set is left out."""
     context = click.get_current_context()
-    shared = {parameter.name for parameter in model_parameters()} - {"source", "values"}
+    shared = {parameter.name for parameter in parameters_of(takes_model)} - {"source", "values"}
     words = ["./" * context.params["source"].startswith("-") + context.params["source"]]
     for option in context.command.params:
         given = context.params.get(str(option.name))

@@ -8,7 +8,9 @@ import click
 
 from ifthen import Conflict, InputError, Model, Result
 from ifthen.cli import options, output
+from ifthen.compiler.parameters import parse_number
 from ifthen.views import updates
+from ifthen.views.report import notes
 
 
 @click.command("run")
@@ -18,6 +20,10 @@ from ifthen.views import updates
 @options.divergences
 @options.readings
 @click.option("--save", metavar="FILE", help="Write the revised network, or the rows with their new weights.")
+@click.option("--total", metavar="N", help="What the saved weights sum to; `rows` makes them average 1.")
+@click.option(
+    "--rename", is_flag=True, help="In saving, replace names that the network's format cannot hold."
+)
 @options.as_json
 def command(
     model: Model,
@@ -27,6 +33,8 @@ def command(
     divergences: Sequence[str],
     readings: Sequence[str],
     save: str | None,
+    total: str | None,
+    rename: bool,
     as_json: bool,
 ) -> None:
     """Update a model, and show the prior beside the posterior.
@@ -39,6 +47,11 @@ def command(
     choices = options.side_by_side(readings, divergences)
     if save and len(choices) > 1:
         raise InputError("--save writes one posterior, so it needs one reading and one divergence.")
+    if (total or rename) and not save:
+        raise InputError(
+            f"{'--total' if total else '--rename'} applies to a saved file.", hint="Add --save FILE."
+        )
+    amount = total if total in (None, "rows") else parse_number(str(total))
     results, conflicts = {}, []
     for heading, choice in choices.items():
         try:
@@ -51,14 +64,15 @@ def command(
     # Everything that can fail comes before anything is printed, so that JSON is one object.
     summaries = [_summary(result) for result in results.values() if as_json]
     report = [] if as_json else updates.report(results, strict=True)
-    if save:
-        results[""].save(save)
+    saved = results[""].save(save, total=amount, rename=rename) if save else []
     if as_json:
+        summaries[0]["notes"] += saved
         errors = {"errors": list(map(output.error_summary, conflicts))} if conflicts else {}
         output.say_json(summaries[0] if len(choices) == 1 else {"results": summaries} | errors)
     output.show(report)
     if save:
         output.say(f"Saved to {save}.", aside=True)
+        output.show([notes(saved)], aside=True)
     if conflicts:
         conflicts[0].others += tuple(conflicts[1:])
         raise conflicts[0]
@@ -82,6 +96,11 @@ def _summary(result: Result) -> dict[str, Any]:
             "parameters": result.parameters,
         },
         **({"weights": vars(weighting)} if (weighting := result.weighting) else {}),
+        **(
+            {"groups": {k: vars(w) for k, w in result.weighting_by(*by).items()}}
+            if (by := result.grouping)
+            else {}
+        ),
         **({} if answers else {"marginals": result.marginals()}),
         **({"branches": [vars(branch) for branch in result.branches]} if result.branches else {}),
     }

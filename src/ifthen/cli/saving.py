@@ -10,6 +10,7 @@ import click
 
 from ifthen import InputError, Look, Model
 from ifthen.cli import options, output
+from ifthen.result import require_not_among
 from ifthen.views.look import checked
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ LOOK_OPTIONS = [
         "labels",
         metavar="NAME=TEXT",
         multiple=True,
-        help=r"What the figure calls a parameter, question or variable, as in 's=$\lambda$'.",
+        help=r"What the figure calls a parameter, question or variable, as in `'s=$\lambda$'`.",
     ),
     click.option("--xlabel", metavar="TEXT", help="The label of the horizontal axis."),
     click.option("--ylabel", metavar="TEXT", help="The label of the vertical axis."),
@@ -82,5 +83,6 @@ def check_targets(model: Model, csv: str | None, pictures: Sequence[str]) -> Non
     if csv and rows and Path(csv).exists() and rows.samefile(csv):
         raise InputError(f"Cannot write {csv}: it holds the rows of the prior.")
     for path in filter(None, [csv, *pictures]):
+        require_not_among(path, model.files)
         if not Path(path).parent.is_dir():
             raise InputError(f"Cannot write {path}: there is no folder {Path(path).parent}.")

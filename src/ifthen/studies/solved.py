@@ -10,7 +10,7 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.problem import Problem, Question
 from ifthen.engine.revision import Branch, Learned, Revision
 from ifthen.engine.update import Update
-from ifthen.errors import Undefined
+from ifthen.errors import InputError, Undefined
 from ifthen.priors.rows import Rows, Weighting
 from ifthen.worlds.beliefs import Beliefs
 
@@ -55,6 +55,12 @@ class Solved:
 
     @property
     def posterior(self) -> Beliefs:
+        """The beliefs after every stage, and after what was observed."""
+        return getattr(self._update, "posterior", self.revised)
+
+    @property
+    def revised(self) -> Beliefs:
+        """The beliefs after every stage, before anything is observed."""
         return self._revisions[-1].beliefs
 
     @property
@@ -163,10 +169,23 @@ class Solved:
 
     @property
     def weighting(self) -> Weighting | None:
-        """For a table of rows, the effective sample size and the range of the weights."""
+        """For a table of rows, the effective sample size, the design effect and the range of the weights."""
         if isinstance(self.prior, Rows) and isinstance(self.posterior, Rows):
             return self.posterior.weighting(self.prior)
         return None
+
+    @property
+    def grouping(self) -> list[str]:
+        """For a table of rows, the columns within whose groups some statement holds."""
+        statements = (statement for stage in self._update.stages for statement in stage.statements)
+        names = (variable.name for each in statements for margin in each.margins for variable in margin.by)
+        return list(dict.fromkeys(names)) if isinstance(self.prior, Rows) else []
+
+    def weighting_by(self, *columns: str) -> dict[str, Weighting]:
+        """The same for each group of rows, under a label such as "north", or "north, 2" for two columns."""
+        if not (isinstance(self.prior, Rows) and isinstance(self.posterior, Rows)):
+            raise InputError("Only a table of rows has weights to give by group.")
+        return self.posterior.weighting_by(self.prior, columns)
 
     @cached_property
     def _revisions(self) -> list[Revision]:

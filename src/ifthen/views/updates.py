@@ -16,18 +16,22 @@ from ifthen.views.wording import column_number, number
 MOST_MOVED = 12  # variables, where nothing is asked
 MOST_TRACED = 3  # the same, where each gets a curve
 _MOST_REACHED = 12  # quantities of one statement
+_MOST_GROUPS = 24
 _STILL = 1e-12  # a smaller shift is rounding
 
 Results = Mapping[str, Solved | None]  # by the heading of its column; None where the update failed
 Answers = dict[str, list[float | None]]  # by question: its prior value, and its value in each update
 
 
-def report(results: Results, strict: bool = False) -> list[Block]:
-    """A question without a value raises its error if `strict`, and otherwise gets a dash and a sentence."""
+def report(results: Results, strict: bool = False, by: Sequence[str] = ()) -> list[Block]:
+    """A question without a value raises its error if `strict`, and otherwise gets a dash and a sentence.
+
+    The weights of rows are also described `by` these columns, or else by those of the model's own `by`.
+    """
     table, fault = answers(results)
     if fault and strict:
         raise fault
-    return [heading(results), *statements(results), table, fault and fault.message, *remarks(results)]
+    return [heading(results), *statements(results), table, fault and fault.message, *remarks(results, by)]
 
 
 def heading(results: Results) -> Block:
@@ -172,7 +176,7 @@ def _event(shift: Shift) -> str:
     return f"{quoted(shift.variable)} = {quoted(shift.state)}"
 
 
-def remarks(results: Results) -> Iterator[Block]:
+def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
     """The weights of rows, competing branches, the divergence, the accuracy that was checked, and the notes."""
     solved = _solved(results)
     if not solved:
@@ -182,6 +186,8 @@ def remarks(results: Results) -> Iterator[Block]:
         return f" ({'; '.join(headings)})" if len(headings) < len(results) else ""
 
     yield _weights(solved, several=len(results) > 1)
+    if by := by or next(iter(solved.values())).grouping:
+        yield groups(results, by)
     branches = [
         [branch.description + whose(heading), column_number(branch.divergence)]
         for heading, result in solved.items()
@@ -214,12 +220,38 @@ def _weights(results: Mapping[str, Solved], several: bool) -> Block:
     sizes = [found[0].prior_effective_size, *(w.effective_size for w in found)]
     rows = [
         ["Effective sample size", *(f"{size:,.1f}" for size in sizes)],
+        ["Design effect", *(f"{found[0].rows / size:.3f}" for size in sizes)],
         ["Least factor on a weight", *map(column_number, [1, *(w.least_factor for w in found)])],
         ["Greatest factor", *map(column_number, [1, *(w.greatest_factor for w in found)])],
     ]
     return Table(
         [f"Weights of {found[0].rows:,} rows", "Prior", *(results if several else ["Posterior"])], rows
     )
+
+
+def groups(results: Results, columns: Sequence[str]) -> Block:
+    """The effective sample size of each group of rows; of many groups, those with the greatest design effect."""
+    found = {heading: result.weighting_by(*columns) for heading, result in _solved(results).items()}
+    first = next(iter(found.values()))
+    shown = set(sorted(first, key=lambda label: -first[label].design_effect)[:_MOST_GROUPS])
+    rows = [
+        [label, f"{first[label].rows:,}"]
+        + [
+            cell
+            for own in found.values()
+            for cell in (f"{own[label].effective_size:,.1f}", f"{own[label].design_effect:.3f}")
+        ]
+        for label in first
+        if label in shown
+    ]
+    measures = [
+        name + f" ({h})" * (len(results) > 1) for h in found for name in ("Effective size", "Design effect")
+    ]
+    if len(first) > len(shown):
+        rows.append(
+            [f"and {len(first) - len(shown):,} more, with smaller effects", *[""] * (1 + len(measures))]
+        )
+    return Table([f"By {', '.join(columns)}", "Rows", *measures], rows)
 
 
 def _solved(results: Results) -> dict[str, Solved]:

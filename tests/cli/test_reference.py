@@ -1,0 +1,36 @@
+"""The manual's page on the commands, and completion in a shell."""
+
+from pathlib import Path
+
+import pytest
+from click.shell_completion import ShellComplete
+from click.testing import CliRunner
+
+from ifthen.cli import main, reference
+
+
+def test_the_page_is_current():
+    page = Path(__file__).resolve().parents[2] / "docs" / "commands.md"
+    assert page.read_text(encoding="utf-8") == reference.page(), "Run `make docs`."
+
+
+@pytest.mark.parametrize(
+    ("words", "start", "offered"),
+    [
+        ([], "sw", [("plain", "sweep")]),
+        (["run"], "ski-t", [("plain", "ski-trip")]),
+        (["run"], "./m", [("file", "./m")]),
+        (["run", "ski-trip"], "--div", [("plain", "--divergence")]),
+        (["run", "ski-trip", "--divergence"], "h", [("plain", "hellinger")]),
+        (["run", "ski-trip", "--save"], "x", [("file", "x")]),
+        (["nonsense"], "x", []),
+    ],
+)
+def test_completion(words, start, offered):
+    items = ShellComplete(main, {}, "ifthen", "_IFTHEN_COMPLETE").get_completions(words, start)
+    assert [(item.type, item.value) for item in items] == offered
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_each_shell_gets_its_script(shell):
+    assert f"_IFTHEN_COMPLETE={shell}_complete" in CliRunner().invoke(main, ["completion", shell]).stdout

@@ -69,10 +69,7 @@ def blocks(page: Page, words: Vocabulary) -> list[Block]:
         if any(texts := [tidy(cell if isinstance(cell, str) else cell_text(cell)) for cell in row])
     ]
     reader = _Reader(page, words)
-    found = [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
-    if not found:
-        reader.refuse_near_misses(lines)
-    return found
+    return [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
 
 
 @dataclass(frozen=True)
@@ -115,15 +112,17 @@ class _Reader:
     def beside(self, lines: list[Line]) -> Iterator[list[Line]]:
         """The lines of each of the blocks that stand side by side."""
         index = next((i for i, pair in enumerate(pairwise(lines)) if self.heads(*pair, True)), None)
+        header, body = (lines[index].texts, lines[index + 1 :]) if index is not None else ([], [])
+        counts = [p for p, text in enumerate(header) if names_numbers(text) and not self.crossing(text)]
         cuts, labelled, numbered = [0], False, False
-        for position, text in enumerate(lines[index].texts if index is not None else ()):
-            if self.crossing(text) or text.casefold() in _VARIABLE_WORDS:
-                later = lines[index or 0].texts[position + 1 :]
-                if numbered and any(later):
-                    cuts, numbered = [*cuts, position], False
+        for position, text in enumerate(header if len(counts) > 1 else ()):
+            if position in counts:
+                numbered = labelled and any(is_amount(line.texts[position]) for line in body)
+            elif text and position < counts[-1]:
                 labelled = True
-            elif labelled and names_numbers(text):
-                numbered = any(is_amount(line.texts[position]) for line in lines)
+                starts = self.crossing(text) or text.casefold() in _VARIABLE_WORDS or not header[position - 1]
+                if numbered and starts:
+                    cuts, numbered = [*cuts, position], False
         if len(cuts) == 1:
             yield lines
             return
@@ -136,11 +135,14 @@ class _Reader:
         for index, pair in enumerate(pairwise(lines)):
             if self.heads(*pair, not starts):
                 starts.append(index)
-        if headless := self.headless(lines[: starts[0]] if starts else lines):
+        before = lines[: starts[0]] if starts else lines
+        if headless := self.headless(before):
             yield self.block(*headless)
-        for start, end in pairwise([*starts, None]):
-            assert start is not None
-            yield self.block(lines[start].texts, lines[start + 1 : end])
+        else:  # a block whose variable is misspelt must not pass for a title
+            self.refuse_near_misses(before)
+        for start, end in pairwise([*starts, len(lines)]):
+            if body := lines[start + 1 : end]:
+                yield self.block(lines[start].texts, body)
 
     def headless(self, lines: list[Line]) -> tuple[list[str], list[Line]] | None:
         """A header for targets that have none: in the long layout, or on a sheet named for its variable."""
@@ -347,7 +349,7 @@ class _Reader:
             block.margins.setdefault(tuple(own), []).append(entry)
 
     def refuse_near_misses(self, lines: list[Line]) -> None:
-        """A page with a column of shares or counts, or of some variable's categories, was meant as targets."""
+        """Lines with a column of shares or counts, or of some variable's categories, were meant as targets."""
         for index, (line, following) in enumerate(pairwise(lines)):
             labels = [p for p, text in enumerate(line.texts) if text and not names_numbers(text)]
             if not labels or any(map(is_amount, line.texts)) or not any(map(is_amount, following.texts)):

@@ -1,10 +1,12 @@
 """Loading and saving the 24 bnlearn networks, against pyAgrum. Each time is a geometric mean over them."""
 
 import gzip
+from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import geometric_mean
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import pyagrum
 from harness import SHARED, Row, best_time
@@ -12,6 +14,7 @@ from harness import SHARED, Row, best_time
 from ifthen.errors import InputError
 from ifthen.formats import read_network, write_network
 from ifthen.formats.libraries import from_pyagrum, to_pyagrum
+from ifthen.priors.origin import NO_ORIGIN
 
 FORMATS = {"BIF": "bif", "XMLBIF": "bifxml", "NET": "net", "XDSL": "xdsl"}
 
@@ -36,15 +39,24 @@ def load(path, repeats):
     return ours, theirs
 
 
-def save(network, path, repeats):
-    """Both times, or None if either side cannot hold a name."""
-    other = str(path.with_stem("other"))
+def save(network, path, repeats, over):
+    """Both times, to new files or `over` old ones, or None if either side cannot hold a name."""
+    path = Path(mkdtemp(dir=path.parent), path.name)
+
+    def names(stem):
+        return (str(path.with_stem(stem + str(0 if over else number))) for number in count())
+
+    mine, others = names("ours"), names("theirs")
     try:
-        ours, _ = best_time(partial(write_network, network, path), repeats)
-        theirs, _ = best_time(partial(pyagrum.saveBN, to_pyagrum(network), other), repeats)
+        model = to_pyagrum(network)
+        for _ in range(over):
+            write_network(network, next(mine))
+            pyagrum.saveBN(model, next(others))
+        ours, _ = best_time(lambda: write_network(network, next(mine)), repeats)
+        theirs, _ = best_time(lambda: pyagrum.saveBN(model, next(others)), repeats)
     except (InputError, pyagrum.FatalError):
         return None
-    assert difference(network, read_network(path)) < 1e-15
+    assert difference(network, read_network(path.with_stem("ours0"))) < 1e-15
     return ours, theirs
 
 
@@ -69,15 +81,21 @@ def rows():
             path.write_bytes(gzip.decompress(packed.read_bytes()))
             files[path] = 10 if path.stat().st_size < 10**5 else 2
         yield summary("Load BIF", {path.stem: load(path, repeats) for path, repeats in files.items()}, "1x")
-        networks = {path: read_network(path) for path in files}
+        # Without its origin a network is written afresh, not copied from the text that was read.
+        networks = {path: replace(read_network(path), origin=NO_ORIGIN) for path in files}
         for title, suffix in FORMATS.items():
-            saved, loaded = {}, {}
+            saved, replaced, loaded = {}, {}, {}
             for path, repeats in files.items():
                 copy = path.with_name(f"copy.{suffix}")
-                saved[path.stem] = save(networks[path], copy, repeats)
+                saved[path.stem] = save(networks[path], copy, repeats, over=False)
+                if title == "NET":
+                    replaced[path.stem] = save(networks[path], copy, repeats, over=True)
                 # BIF is timed above, and pyAgrum misreads the order of an XDSL table.
                 if saved[path.stem] and title in ("XMLBIF", "NET"):
+                    write_network(networks[path], copy)
                     loaded[path.stem] = load(copy, repeats)
             if loaded:
-                yield summary(f"Load {title}", loaded)
-            yield summary(f"Save {title}", saved, note="; ours waits for the disk and replaces atomically")
+                yield summary(f"Load {title}", loaded, "1x")
+            yield summary(f"Save {title}", saved, "1x")
+            if replaced:
+                yield summary(f"Save {title} over a file", replaced, note="; ours waits for the disk first")

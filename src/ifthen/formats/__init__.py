@@ -10,8 +10,8 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
-from io import TextIOWrapper
 from pathlib import Path
 from types import ModuleType
 
@@ -35,7 +35,7 @@ class Format:
     reads: bool = True
     writes: bool = True
 
-    @property
+    @cached_property
     def module(self) -> ModuleType:
         return import_module(f"{__name__}.{self.module_name}")
 
@@ -125,11 +125,11 @@ def write_network(
 
 def _write(path: FilePath, pieces: Iterable[str], encoding: str) -> None:
     """Bytes that could not be decoded go back as they came."""
+    content = "".join(pieces).encode(encoding, "surrogateescape")
+    if os.fspath(path).lower().endswith(".gz"):
+        content = gzip.compress(content, compresslevel=3)
     with replacing(path) as draft:
-        compress = draft.suffix.lower() == ".gz"
-        stream = gzip.GzipFile(draft, "wb", compresslevel=3) if compress else draft.open("wb")
-        with TextIOWrapper(stream, encoding, "surrogateescape", newline="") as file:
-            file.writelines(pieces)
+        draft.write_bytes(content)
 
 
 def _same_file(path: FilePath, other: FilePath) -> bool:

@@ -239,10 +239,9 @@ def write(network: Network) -> Iterator[str]:
         for line in properties.get(name, ()):
             yield f"  property {line};\n"
         yield "}\n"
-    digits = writing.Digits()
     for name in network.variables:
         parents = network.parents[name]
-        rows = "\n  ".join(_rows(digits, network.tables[name], [spelled[parent] for parent in parents]))
+        rows = "\n  ".join(_rows(network.tables[name], [spelled[parent] for parent in parents]))
         yield f"probability {_head(name, parents)} {{\n  {rows}\n}}\n"
 
 
@@ -250,24 +249,23 @@ def _head(name: str, parents: Sequence[str]) -> str:
     return f"( {name} | {', '.join(parents)} )" if parents else f"( {name} )"
 
 
-def _rows(digits: writing.Digits, table: Array, states: Sequence[Sequence[str]]) -> list[str]:
+def _rows(table: Array, states: Sequence[Sequence[str]]) -> list[str]:
     """The statements of a table, given each parent's states as they are spelled."""
-    rows = digits.rows(table, ", ")
+    rows = writing.rows(table)
     if not states:
-        return [f"table {next(rows)};"]
+        return [f"table {rows[0]};"]
     return [f"({', '.join(label)}) {row};" for label, row in zip(product(*states), rows, strict=True)]
 
 
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
-    reader, edits, digits = _Reader(Source(document, _COMMENTS, "/")), Edits(document.text), writing.Digits()
+    reader, edits = _Reader(Source(document, _COMMENTS, "/")), Edits(document.text)
     found = list(_blocks(reader.source))
     names, states = {}, {}  # as the file spells them
     for kind, head, body in found:
         if kind == "variable" and (declared := _TYPE.fullmatch(body)):
             names[name := head[2].strip().strip('"')] = head[2].strip()
-            states[name] = (
-                _NAME.findall(declared[2]) if '"' in declared[2] else network.variables[name].states
-            )
+            own = network.variables[name].states
+            states[name] = [f'"{state}"' for state in own] if '"' in declared[2] else list(own)
     for kind, head, body in found:
         if kind != "probability" or not (
             change := changes.get(name := _family(head[2], network.variables)[0])
@@ -288,7 +286,7 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
                 edits.entries(numbers, start + len(text) - len(numbers), revised)
             continue
         first, *others = [(start, min(start + len(text) + 1, head.end() + len(body))) for start, text in old]
-        lines = _rows(digits, change.table, [states[parent] for parent in change.parents])
+        lines = _rows(change.table, [states[parent] for parent in change.parents])
         edits.replace(*first, edits.separator(first[0]).join(lines))
         for extent in others:
             edits.delete(*extent)

@@ -122,13 +122,12 @@ def holds(name: str, is_state: bool) -> bool:
 def write(network: Network) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<smile version="1.0" id="Network" numsamples="10000">\n'
     yield "  <nodes>\n"
-    digits = writing.Digits()
     for name in writing.depths(network.parents):  # SMILE needs parents before their children
         yield f'    <cpt id="{name}">\n'
         yield "".join(f'      <state id="{state}" />\n' for state in network.variables[name].states)
         if network.parents[name]:
             yield f"      <parents>{' '.join(network.parents[name])}</parents>\n"
-        entries = " ".join(digits.rows(network.tables[name], " "))
+        entries = writing.entries(network.tables[name])
         yield f"      <probabilities>{entries}</probabilities>\n    </cpt>\n"
     yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="ifthen" name="Network">\n'
     titles, across, down = writing.titles(network), writing.NODE_WIDTH // 2, writing.NODE_HEIGHT // 2
@@ -143,7 +142,7 @@ def write(network: Network) -> Iterator[str]:
 
 
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
-    source, edits, digits = XmlSource(document, "smile"), Edits(document.text), writing.Digits()
+    source, edits = XmlSource(document, "smile"), Edits(document.text)
     nodes, expanded = list(source.only(source.root, "nodes")), []
     for node in nodes:
         if not (change := changes.get(name := node.get("id", ""))):
@@ -156,7 +155,7 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
                 edits.delete(*source.extent(child))
         start, end = source.extent(table)
         parents = f"<parents>{source.spelled(' '.join(change.parents))}</parents>{edits.separator(start)}"
-        entries = f"<probabilities>{' '.join(digits.rows(change.table, ' '))}</probabilities>"
+        entries = f"<probabilities>{writing.entries(change.table)}</probabilities>"
         edits.replace(start, end, parents + entries if change.parents else entries)
         if node.tag != "cpt":
             opening, closing = source.extent(node)[0] + len("<"), source.inside(node)[1] + len("</")

@@ -106,9 +106,8 @@ def nodes_and_potentials(network: Network) -> Iterator[str]:
         states = '" "'.join(variable.states)
         yield f"\nnode {name}\n{{\n    label = {label};\n    position = ({x} {top - y});\n"
         yield f'    states = ("{states}");\n}}\n'
-    digits = writing.Digits()
     for name in network.variables:
-        data = digits.nested(network.tables[name], " ", _LINE_BREAK)
+        data = writing.nested(network.tables[name], " ", _LINE_BREAK)
         yield f"\n{_head(name, network.parents[name])}\n{{\n    data = {data};\n}}\n"
 
 
@@ -117,7 +116,7 @@ def _head(name: str, parents: tuple[str, ...]) -> str:
 
 
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
-    edits, digits = Edits(document.text), writing.Digits()
+    edits = Edits(document.text)
     found, expressions, counts = _blocks(Source(document, _COMMENTS, "%")), [], []
     for block in found:
         members = _POTENTIAL.fullmatch(block.head)
@@ -125,7 +124,7 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
             continue
         data = block.fields.get("data")
         if not (data and edits.entries(data.text, data.at, change)):
-            field = f"data = {digits.nested(change.table, ' ', _LINE_BREAK)};"
+            field = f"data = {writing.nested(change.table, ' ', _LINE_BREAK)};"
             edits.replace(
                 *(data.extent if data else (block.start, block.start)), field if data else f"\n    {field}"
             )

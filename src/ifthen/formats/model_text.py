@@ -14,10 +14,17 @@ def holds(name: str, is_state: bool) -> bool:
 
 
 def write(network: Network) -> Iterator[str]:
+    hint = "Save the network as .xmlbif instead."
+    limits.require(
+        sum(table.size for table in network.tables.values()),
+        limits.MODEL_BYTES // 4,
+        "entries for a model",
+        hint,
+    )
     size = 0
     for line in _lines(network):
         size += len(line.encode())
-        limits.require(size, limits.MODEL_BYTES, "bytes for a model", "Save the network as .xmlbif instead.")
+        limits.require(size, limits.MODEL_BYTES, "bytes for a model", hint)
         yield line
 
 
@@ -27,7 +34,6 @@ def _lines(network: Network) -> Iterator[str]:
         states = list(map(quoted, variable.states))
         conditions[name] = [f"{quoted(name)} = {state}" for state in states]
         yield f"var {quoted(name)}: {', '.join(states)}\n"
-    digits = writing.Digits()
     for name in network.variables:
         yield "\n"
         parents = network.parents[name]
@@ -35,5 +41,5 @@ def _lines(network: Network) -> Iterator[str]:
         subject = quoted(name) if len(conditions[name]) > 1 else conditions[name][0]
         head = f"P({subject}{' | ' if parents else ''}"
         givens = product(*(conditions[parent] for parent in parents))
-        for given, row in zip(givens, digits.rows(network.tables[name], ", "), strict=True):
+        for given, row in zip(givens, writing.rows(network.tables[name]), strict=True):
             yield f"{head}{', '.join(given)}) = ({row})\n"

@@ -173,7 +173,7 @@ def holds(name: str, is_state: bool) -> bool:
 def write(network: Network) -> Iterator[str]:
     yield "// ~->[DNET-1]->~\n\nbnet Network {\n\n"
     yield "visual V1 {\n\tdefdispform = BELIEFBARS;\n\tnodelabeling = TITLE;\n\t};\n"
-    places, titles, digits = writing.centres(network), writing.titles(network), writing.Digits()
+    places, titles = writing.centres(network), writing.titles(network)
     for name in writing.depths(network.parents):
         states = network.variables[name].states
         yield f"\nnode {name} {{\n\tkind = NATURE;\n\tdiscrete = TRUE;\n"
@@ -182,7 +182,7 @@ def write(network: Network) -> Iterator[str]:
         else:
             yield f"\tnumstates = {len(states)};\n\tstatetitles = ({', '.join(map(blocks.quoted, states))});\n"
         yield f"\tparents = ({', '.join(network.parents[name])});\n"
-        yield f"\tprobs =\n\t\t{digits.nested(network.tables[name], ', ', _LINE_BREAK)};\n"
+        yield f"\tprobs =\n\t\t{writing.nested(network.tables[name], ', ', _LINE_BREAK)};\n"
         if name in titles:
             yield f"\ttitle = {blocks.quoted(titles[name])};\n"
         yield f"\tvisual V1 {{\n\t\tcenter = {places[name]};\n\t\t}};\n\t}};\n"
@@ -190,7 +190,7 @@ def write(network: Network) -> Iterator[str]:
 
 
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
-    edits, digits = Edits(document.text), writing.Digits()
+    edits = Edits(document.text)
     nodes = {
         name: node for name, node in _nodes(Source(document, _COMMENTS, "/")) if name in network.variables
     }
@@ -198,7 +198,7 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
     for name, node in nodes.items():
         stale = {"belief"}  # Netica would show the old beliefs until the network is compiled
         if change := changes.get(name):
-            stale |= _revise_node(edits, digits, node, change)
+            stale |= _revise_node(edits, node, change)
         for key in stale & node.fields.keys():
             edits.delete(*node.fields[key].extent)
             if key in _LOSSES:
@@ -211,12 +211,12 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
     return edits
 
 
-def _revise_node(edits: Edits, digits: writing.Digits, node: Block, change: Change) -> set[str]:
+def _revise_node(edits: Edits, node: Block, change: Change) -> set[str]:
     """Write a node's new table and parents. Returns the fields that no longer hold."""
     stale, new = {"equation", "EqnDirty", "functable"}, {}
     probs = node.fields.get("probs")
     if not (probs and edits.entries(probs.text, probs.at, change)):
-        new["probs"] = "\n\t\t" + digits.nested(change.table, ", ", _LINE_BREAK)
+        new["probs"] = "\n\t\t" + writing.nested(change.table, ", ", _LINE_BREAK)
     if node.word("chance") == "DETERMIN":
         new["chance"] = "CHANCE"
     if change.rows is None:

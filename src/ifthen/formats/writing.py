@@ -1,39 +1,38 @@
 """What every writer shares."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.priors.network import Network
 
 NODE_WIDTH, NODE_HEIGHT = 100, 40
 _STAND_INS = {'"': "'", ";": ",", "=": ":"}
-_PIECE = 2**16  # entries turned into text at a time
 
 
-class Digits(dict[float, str]):
-    """The fewest digits that give each float back exactly. Finding them is slow, and tables repeat a lot."""
+def _lists(table: Array) -> str:
+    """The table as nested JSON lists, in the fewest digits that give each float back. `repr` is far slower."""
+    import orjson
 
-    def __missing__(self, number: float) -> str:
-        self[number] = digits = repr(number)
-        return digits
+    return orjson.dumps(np.ascontiguousarray(table, dtype=float), option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
-    def rows(self, table: Array, separator: str) -> Iterator[str]:
-        """The text of each row, the last parent changing fastest."""
-        entries, width = table.ravel(), table.shape[-1]
-        step = max(1, _PIECE // width) * width
-        for start in range(0, entries.size, step):
-            if len(self) > _PIECE:
-                self.clear()
-            words = map(self.__getitem__, entries[start : start + step].tolist())
-            yield from map(separator.join, zip(*[words] * width, strict=True))
 
-    def nested(self, table: Array, separator: str, line_break: str) -> str:
-        """Lists in round brackets, as deep as the table has axes, with a row to a line."""
-        lists = self.rows(table, separator)
-        for depth, size in enumerate(reversed(table.shape[:-1]), start=1):
-            lists = map(f"{')' * depth}{line_break}{'(' * depth}".join, zip(*[lists] * size, strict=True))
-        return f"{'(' * table.ndim}{next(lists)}{')' * table.ndim}"
+def entries(table: Array, row_break: str = " ") -> str:
+    """All the numbers, the last parent changing fastest, with spaces between those of a row."""
+    return _lists(table.reshape(-1, table.shape[-1]))[2:-2].replace(",", " ").replace("] [", row_break)
+
+
+def rows(table: Array) -> list[str]:
+    """Each row's numbers, with commas between them."""
+    return _lists(table.reshape(-1, table.shape[-1]))[2:-2].replace(",", ", ").split("], [")
+
+
+def nested(table: Array, separator: str, line_break: str) -> str:
+    """Lists in round brackets, as deep as the table has axes, with a row to a line."""
+    text = _lists(table).replace(",", separator).replace(f"]{separator}[", f"){line_break}(")
+    return text.replace("[", "(").replace("]", ")")
 
 
 def depths(parents: Mapping[str, Sequence[str]]) -> dict[str, int]:

@@ -58,22 +58,21 @@ def write(network: Network) -> Iterator[str]:
         for line in properties.get(name, ()):
             yield f"    <PROPERTY>{escape(line, quote=False)}</PROPERTY>\n"
         yield "  </VARIABLE>\n"
-    digits = writing.Digits()
     for name in network.variables:
         given = "".join([f"    <GIVEN>{names[parent]}</GIVEN>\n" for parent in network.parents[name]])
-        rows = "\n      ".join(digits.rows(network.tables[name], " "))
+        rows = writing.entries(network.tables[name], "\n      ")
         yield f"  <DEFINITION>\n    <FOR>{names[name]}</FOR>\n{given}    <TABLE>\n      {rows}\n    </TABLE>\n"
         yield "  </DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"
 
 
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
-    source, edits, digits = XmlSource(document, "BIF"), Edits(document.text), writing.Digits()
+    source, edits = XmlSource(document, "BIF"), Edits(document.text)
     for definition in source.root.iterfind("NETWORK/DEFINITION"):
         child, table = source.only(definition, "FOR"), source.only(definition, "TABLE")
         if not (change := changes.get(source.text(child))) or edits.entries(*source.written(table), change):
             continue
-        edits.replace(*source.inside(table), " ".join(digits.rows(change.table, " ")))
+        edits.replace(*source.inside(table), writing.entries(change.table))
         last, kept = child, set()
         for given in definition.findall("GIVEN"):
             if source.text(given) in change.parents:

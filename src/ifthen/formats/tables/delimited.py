@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -43,8 +43,11 @@ def page(data: bytes, path: Path) -> Page:
     """Every cell, in rows that may differ in length."""
     with _explained(str(path)):
         dialect = _dialect(data, path)
-        rows = csv.reader(_lines(data, dialect.encoding), delimiter=dialect.delimiter, skipinitialspace=True)
-        return Page(str(path), list(rows), dialect=dialect)
+        lines = chain(_lines(data, dialect.encoding), ["\n"])
+        *rows, last = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True)
+    if last:  # the empty line that was added has become part of a cell
+        raise InputError(f"A quotation mark in row {len(rows) + 1} of {path} is never closed.")
+    return Page(str(path), rows, dialect=dialect)
 
 
 @contextmanager

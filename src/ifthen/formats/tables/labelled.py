@@ -66,8 +66,13 @@ def _without_missing_codes(column: "pd.Series[Any]", about: Any) -> "pd.Series[A
     return column.astype(float) if column.isna().all() else column
 
 
-def write(path: Path, sheet: Sheet, columns: Iterable[Arrow], added: Mapping[str, Array]) -> None:
-    """Write `columns` and those `added`. A table from the same program keeps its codes, labels and formats."""
+def write(
+    draft: Path, path: Path, sheet: Sheet, columns: Iterable[Arrow], added: Mapping[str, Array]
+) -> None:
+    """Write `columns` and those `added` to the draft of `path`.
+
+    A table from the same program keeps its codes, labels and formats.
+    """
     program, origin = program_of(path.suffix.lower()), sheet.origin
     options: dict[str, Any] = {"compress": True} if path.suffix.lower() == ".zsav" else {}
     if isinstance(origin, LabelledFile):
@@ -91,8 +96,8 @@ def write(path: Path, sheet: Sheet, columns: Iterable[Arrow], added: Mapping[str
         frame.columns = pd.Index(sheet.headers)
     writer: Any = pyreadstat.write_dta if program == "Stata" else pyreadstat.write_sav
     try:
-        writer(frame.assign(**added), path, **options)
+        writer(frame.assign(**added), draft, **options)
     except (*_FAILURES, TypeError) as error:
         raise OutputError(
-            f"Cannot write {path.name} as a file of {program}: {error}.", hint="Save as .csv or .parquet."
+            f"Cannot write {path} as a file of {program}: {error}.", hint="Save as .csv or .parquet."
         ) from None

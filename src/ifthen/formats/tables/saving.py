@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -60,7 +61,7 @@ def save_table(sheet: Sheet, added: Mapping[str, Array], path: FilePath) -> None
         if suffix in _LABELLED:
             from ifthen.formats.tables import labelled
 
-            labelled.write(draft, sheet, arrow_columns(sheet), added)
+            labelled.write(draft, Path(path), sheet, arrow_columns(sheet), added)
             return
         with draft.open("wb") as file, gzip.GzipFile("", "wb", 3, file) if zipped else file as opened:
             stream: Any = opened
@@ -69,7 +70,8 @@ def save_table(sheet: Sheet, added: Mapping[str, Array], path: FilePath) -> None
             elif suffix in PARQUET:
                 _write_parquet(stream, sheet, added)
             else:
-                stream.write(_workbook(sheet, added, draft.parent))
+                with TemporaryDirectory() as scratch:
+                    stream.write(_workbook(sheet, added, scratch))
 
 
 def _write_delimited(file: BinaryIO, sheet: Sheet, added: Mapping[str, Array], suffix: str) -> None:
@@ -136,7 +138,7 @@ def _write_parquet(file: BinaryIO, sheet: Sheet, added: Mapping[str, Array]) -> 
         raise InputError(f"Parquet cannot hold one of the columns: {error}", hint="Save as .csv.") from None
 
 
-def _workbook(sheet: Sheet, added: Mapping[str, Array], scratch: Path) -> bytes:
+def _workbook(sheet: Sheet, added: Mapping[str, Array], scratch: str) -> bytes:
     """The bytes of an .xlsx file. Its parts pass through the folder `scratch`."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
@@ -145,7 +147,7 @@ def _workbook(sheet: Sheet, added: Mapping[str, Array], scratch: Path) -> bytes:
     limits.require(len(headers := [*sheet.headers, *added]), _EXCEL_COLUMNS, "columns for Excel", _NOT_EXCEL)
     columns = [column if isinstance(column, list) else column.to_pylist() for column in typed_columns(sheet)]
     archive = _Archive()
-    book = Workbook(archive, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True})
+    book = Workbook(archive, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
     page = book.add_worksheet()
     styles = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
     try:

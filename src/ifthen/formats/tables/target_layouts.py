@@ -55,7 +55,7 @@ class Block:
     """The targets under one header: each margin's entries, by its variables."""
 
     headings: list[str]  # of the columns of numbers
-    ignored: list[str]  # the other headings that name no variable
+    ignored: dict[int, str]  # the other headings that name no variable, by position
     margins: dict[tuple[str, ...], list[Entry]] = field(default_factory=dict)
     totals: list[tuple[tuple[str, ...], Entry]] = field(default_factory=list)  # with their margins, if known
 
@@ -97,7 +97,7 @@ class _Reader:
             names = self.crossing(text) if below and text != below else ()
             if names and self.words.has_state(names[0], below) and not self.words.has_state(names[0], text):
                 return True
-        if numbered or not any(map(is_amount, following.texts)):
+        if numbered or not any(text[:1].isdigit() or is_amount(text) for text in following.texts):
             return False
         named = [names[0] for text in line.texts if (names := self.crossing(text))]
         if any(self.words.has_state(name, text) for name in named for text in line.texts if text):
@@ -151,7 +151,8 @@ class _Reader:
             header = [""] * len(line.texts)
             for position, text in enumerate(line.texts):
                 rest = [other for other in line.texts[position + 1 :] if other]
-                if self.crossing(text) and len(rest) > 1 and is_amount(rest[-1]):
+                names = self.crossing(text) if len(rest) > 1 else ()
+                if names and (is_amount(rest[-1]) or self.words.has_state(names[0], rest[0])):
                     return header, lines[index:]
                 if len(own) == 1 and self.words.has_state(own[0], text) and any(map(is_amount, rest)):
                     above = lines[index - 1].texts if index else header
@@ -174,8 +175,8 @@ class _Reader:
             [p for p in spare if names_numbers(header[p])] or [p for p in spare if header[p]] or spare[-1:]
         )
         columns = [p for p in named if "target" in header[p].casefold()] or named
-        ignored = [text for p, text in enumerate(header) if text and p not in (*keys, *long, *columns)]
-        block = Block([""] if across else [header[p] for p in columns], [] if across else ignored)
+        ignored = {p: text for p, text in enumerate(header) if text and p not in (*keys, *long, *columns)}
+        block = Block([""] if across else [header[p] for p in columns], {} if across else ignored)
         if long:
             self.read_long(block, body, long, keys, columns)
         elif across:
@@ -274,9 +275,7 @@ class _Reader:
             elif (text or not names) and any(is_amount(line.texts[p]) for p in columns):
                 if any(word in _WHOLE_WORDS for word in re.findall(r"\w+", (text or category).casefold())):
                     continue
-                message = f"There is no variable {quoted(text)}" if text else "No variable is named"
-                hint = suggest(text, map(quoted, self.words.names), "variables")
-                raise InputError(f"{message} in the data, as {self.place(line)} would need.", hint=hint)
+                raise self.unknown(text, line)
             elif text or not names:
                 continue
             given = groups | self.split(names, category, line)
@@ -338,31 +337,43 @@ class _Reader:
         """File a line as a target, or as a total (of `margin`, if the line names it). A note is passed over."""
         own = {name: text for name, text in given.items() if text and not self.is_total(name, text)}
         entry = Entry(tuple(own.values()), [line.cells[p] for p in columns], line)
-        if not any(is_amount(line.texts[p]) for p in columns) and (
-            len(own) < len(given) or not all(map(self.words.has_state, own, own.values()))
-        ):
-            return
-        if not own:
-            if all(text.casefold().rstrip(":") in _WHOLE_WORDS for text in given.values() if text):
-                block.totals.append((margin, entry))
-        else:
+        is_complete = len(own) == len(given)
+        if not any(is_amount(line.texts[p]) for p in columns):
+            # Such a line is a target with a faulty number, which is reported later, or else a note.
+            has_digits = any(line.texts[p][:1].isdigit() for p in columns)
+            if not (
+                is_complete and (margin or has_digits or all(map(self.words.has_state, own, own.values())))
+            ):
+                return
+        if own:
             block.margins.setdefault(tuple(own), []).append(entry)
+            return
+        for position, heading in block.ignored.items():
+            text = line.texts[position]
+            if text and not (margin or is_amount(text) or self.is_total(next(iter(given)), text)):
+                raise self.unknown(heading, line)  # the line's only category is in that column
+        if all(text.casefold().rstrip(":") in _WHOLE_WORDS for text in given.values() if text):
+            block.totals.append((margin, entry))
+
+    def unknown(self, text: str, line: Line) -> InputError:
+        message = f"There is no variable {quoted(text[:80])} in the data" if text else "No variable is named"
+        hint = suggest(text, map(quoted, self.words.names), "variables")
+        return InputError(f"{message}, as {self.place(line)} would need.", hint=hint)
 
     def refuse_near_misses(self, lines: list[Line]) -> None:
         """Lines with a column of shares or counts, or of some variable's categories, were meant as targets."""
-        for index, (line, following) in enumerate(pairwise(lines)):
-            labels = [p for p, text in enumerate(line.texts) if text and not names_numbers(text)]
-            if not labels or any(map(is_amount, line.texts)) or not any(map(is_amount, following.texts)):
+        for above, line, following in zip([None, *lines], lines, [*lines[1:], None], strict=False):
+            labels = [p for p, text in enumerate(line.texts) if text and not is_amount(text)]
+            if not (labels and any(map(is_amount, line.texts))):
                 continue
-            headed = any(
-                names_numbers(t) and is_amount(b) for t, b in zip(line.texts, following.texts, strict=True)
+            header = above.texts if above and not any(map(is_amount, above.texts)) else [""] * len(line.texts)
+            is_headed = header[labels[0]] and any(
+                names_numbers(heading) and is_amount(text)
+                for heading, text in zip(header, line.texts, strict=True)
             )
-            below = [other.texts[labels[0]] for other in lines[index + 1 : index + 3]]
-            if headed or any(
-                all(self.words.has_state(name, text) for text in below) for name in self.words.names
+            pair = {own.texts[labels[0]] for own in (line, following) if own}
+            if is_headed or (
+                len(pair) == 2
+                and any(all(self.words.has_state(name, text) for text in pair) for name in self.words.names)
             ):
-                text = line.texts[labels[0]]
-                raise InputError(
-                    f"There is no variable {quoted(text)} in the data, as {self.place(line)} would need.",
-                    hint=suggest(text, map(quoted, self.words.names), "variables"),
-                )
+                raise self.unknown(header[labels[0]], line)

@@ -59,7 +59,7 @@ def _margins(block: Block, page: Page) -> list[TargetMargin]:
                 tuple(numbers),
                 tuple(entry.line.number for entry in entries),
                 marked or max(numbers) < 1,
-                tuple(block.ignored),
+                tuple(block.ignored.values()),
             )
         )
     for variables, total in block.totals:

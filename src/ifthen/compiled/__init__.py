@@ -135,8 +135,9 @@ def _announce() -> None:
 
 def threads(work: float) -> int:
     """How many threads to give a job of so many inner steps."""
-    alone = work < THREAD_WORK or os.environ.get("OMP_NUM_THREADS") == "1" or os.cpu_count() == 1
-    return 1 if alone else 2
+    if work < THREAD_WORK or os.environ.get("OMP_NUM_THREADS") == "1":
+        return 1
+    return min(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
 def each(function: Callable[[Job], Outcome], jobs: Sequence[Job], work: float) -> Iterable[Outcome]:

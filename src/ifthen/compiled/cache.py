@@ -2,6 +2,9 @@
 
 A file holds a checksum, one byte that says whether the code needs Numba, and the object file. The checksum also
 covers the sources and versions that the code came from, so a stale file is passed over like a damaged one.
+
+Code that was compiled while the package was built lies in the folder `built`. Anything else goes to the folder
+that IFTHEN_CACHE_DIR names, or else to `__pycache__`, or else to the user's cache.
 """
 
 import os
@@ -10,7 +13,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
-from importlib.util import find_spec, source_hash
+from importlib.util import source_hash
+from itertools import chain
 from pathlib import Path
 from types import FunctionType
 
@@ -36,7 +40,7 @@ def processor() -> str:
 def read(function: FunctionType, signature: TupleType) -> tuple[bytes, bool] | None:
     """The object file and whether it needs Numba, if a sound copy is kept."""
     name = _file_name(function, signature)
-    for folder in _folders():
+    for folder in chain([_HERE / "built"], _folders()):
         with suppress(OSError):
             data = (folder / name).read_bytes()
             if data[:_CHECKSUM] == _checksum(function, name, data[_CHECKSUM:]):
@@ -83,16 +87,22 @@ def _file_name(function: FunctionType, signature: TupleType) -> str:
 
 
 def _checksum(function: FunctionType, name: str, body: bytes) -> bytes:
-    return source_hash(_versions() + _sources(function) + name.encode() + body)
+    numba = _numba_version() if body.startswith(b"\1") else b""
+    return source_hash(_tools() + numba + _sources(function) + name.encode() + body)
 
 
 @cache
-def _versions() -> bytes:
-    """A hash of what makes the code. Numba's version is read from its file, as importing it is slow."""
-    numba = find_spec("numba")
-    assert numba and numba.origin
-    files = [Path(numba.origin).with_name("_version.py"), *(_HERE / name for name in _TOOLS)]
-    return source_hash(b"".join(map(Path.read_bytes, files)) + np.__version__.partition(".")[0].encode())
+def _tools() -> bytes:
+    """A hash of the files that make and load the code, and of the version of NumPy's array layout."""
+    texts = [(_HERE / name).read_bytes() for name in _TOOLS]
+    return source_hash(b"".join([*texts, np.__version__.partition(".")[0].encode()]))
+
+
+def _numba_version() -> bytes:
+    """This matters only to code that calls Numba's helpers. All other code is complete in itself."""
+    import numba
+
+    return str(numba.__version__).encode()
 
 
 @cache

@@ -70,13 +70,15 @@ def absorbed(factors: Factors) -> dict[int, Family]:
 
 
 def _family(own: Scope, prior: Array, rest: Scope, logs: Array) -> Family:
-    """The old parents and those that matter. Rows that can never apply keep the prior's numbers."""
+    """The old parents and those that matter. Rows that can never apply, or stay the same, keep their very numbers."""
     scope, logs = _pruned((*rest, own[-1]), logs, own[-1:])
     parents = tuple(dict.fromkeys(own[:-1] + scope[:-1]))
     revised = aligned(scope, np.exp(logs)[..., None], (*parents, own[-1]))[..., 0]
     prior = aligned(own, prior[..., None], (*parents, own[-1]))[..., 0]
     table = np.where(np.isnan(revised), prior, revised)
-    return parents, table / table.sum(axis=-1, keepdims=True)
+    table /= table.sum(axis=-1, keepdims=True)
+    same = (np.abs(table - prior) <= SAME * prior).all(axis=-1, keepdims=True)
+    return parents, np.where(same, prior, table)
 
 
 def _pruned(scope: Scope, logs: Array, keep: Scope) -> tuple[Scope, Array]:

@@ -68,7 +68,9 @@ def slopes(
     for f, (grid, _) in zip(scored.weights, weights, strict=False):
         found = by_entry[bounds[f] : bounds[f + 1]] * scored.values[bounds[f] : bounds[f + 1]]
         by_place.append(
-            np.bincount(*grid.places.values(), found) if len(grid.shape) == 1 else found.reshape(grid.shape)
+            np.bincount(next(iter(grid.places.values())), found)
+            if len(grid.shape) == 1
+            else found.reshape(grid.shape)
         )
     return Slopes(mean, tables, by_place)
 

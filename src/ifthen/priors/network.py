@@ -1,7 +1,7 @@
 """A Bayesian network, and the weights that learning has put on it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -101,6 +101,9 @@ class Network(Beliefs):
             family = dict(zip((*network.parents[name], name), table.shape, strict=True))
             probes.append((whole(family), np.ones(table.shape)))
         return sum(map(_expected_log, self.times(probes).weight_masses(len(self.weights)), tables))
+
+    def worlds(self, features: Iterable[Feature]) -> Grid:
+        return Grid.of(self.variables, features)
 
     def masses(self, worlds: Worlds) -> Array:
         assert isinstance(worlds, Grid)

@@ -1,0 +1,49 @@
+"""Compile the commonest kernels while the package is built, so that the first job after installing is quick.
+
+This needs Numba and no C compiler. The code suits the machine that built it; any other compiles its own on use.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+# Small jobs that reach the kernels with the types that large ones have.
+JOBS = """
+import numpy as np
+import ifthen
+from ifthen import compiled
+from ifthen.priors import findings
+from ifthen.worlds.features import ALWAYS, Is
+
+compiled.PATIENCE = 0
+ifthen.load("ski-trip").solve().marginals()
+result = ifthen.load("heat-pumps").solve()
+result.marginals()
+network = result.posterior
+name, variable = next(iter(network.variables.items()))
+event = Is(name, tuple(state == variable.states[0] for state in variable.states))
+grid = network.worlds([event])
+network.sample(1, seed=0)
+network.slopes([(grid, np.ones(grid.shape))])
+findings.answers(network, [name], np.zeros((1, 100), np.int32), [(event, ALWAYS)])
+"""
+
+
+class Precompile(BuildHookInterface):
+    def initialize(self, version, build_data):
+        self.folder = TemporaryDirectory()
+        settings = {"IFTHEN_PROGRESS": "0", "IFTHEN_CACHE_DIR": self.folder.name}
+        if version == "editable":
+            settings["IFTHEN_CACHE_DIR"] = str(Path(self.root, "src/ifthen/compiled/__pycache__"))
+        command = [sys.executable, "-B", "-c", JOBS]
+        if subprocess.run(command, cwd=Path(self.root, "src"), env=os.environ | settings).returncode:
+            self.app.display_warning("Some kernels were not compiled. They will be on first use.")
+        for file in Path(self.folder.name).iterdir():
+            build_data["force_include"][str(file)] = f"ifthen/compiled/built/{file.name}"
+
+    def finalize(self, version, build_data, artifact_path):
+        self.folder.cleanup()

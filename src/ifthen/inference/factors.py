@@ -71,13 +71,13 @@ class Factors:
         for grid, ratio in weights:
             if len(grid.shape) == 1:
                 ((name, places),) = grid.places.items()
-                scope, ratio = [numbers[name]], ratio[places]
+                scope, ratio = [numbers[name]], ratio if len(ratio) == len(places) else ratio[places]
             else:
                 scope = [numbers[key] for key in _keys(grid)]
-            largest = float(ratio.max()) or 1.0
+            largest = float(ratio.flat[ratio.argmax()]) or 1.0  # on a few numbers, far quicker than max
             log_scale += math.log(largest)
             scopes.append(scope)
-            tables.append(ratio / largest)
+            tables.append(ratio if largest == 1 else ratio / largest)
         if not scopes:
             return self
         count = len(self.starts) - 1 + len(scopes)
@@ -94,11 +94,13 @@ class Factors:
         )
 
     def factor(self, f: int) -> tuple[tuple[int, ...], Array]:
+        """A factor's variables, and its table with an axis for each."""
         scope = self.members[self.starts[f] : self.starts[f + 1]]
         table = self.values[self.offsets[f] : self.offsets[f + 1]]
         return tuple(scope.tolist()), table.reshape(self.sizes[scope])
 
     def axes(self, grid: Grid) -> Array:
+        """The numbered variable of each axis of a grid that `times` has seen."""
         return _integers([self.numbers[key] for key in _keys(grid)])
 
     def grid(self, scope: Sequence[int], table: Array) -> Weight:
@@ -146,4 +148,4 @@ def _integers(numbers: Sequence[int]) -> Array:
 
 
 def _continued(totals: Array, more: Iterable[int]) -> Array:
-    return np.concatenate((totals[:-1], list(accumulate(more, initial=int(totals[-1])))))
+    return np.concatenate((totals[:-1], _integers(list(accumulate(more, initial=totals.item(-1))))))

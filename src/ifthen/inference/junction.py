@@ -1,4 +1,9 @@
-"""Junction trees: plan one, know its cost, and then pass messages along it."""
+"""Junction trees: plan one, know its cost, and then pass messages along it.
+
+The tree is that of bucket elimination. Each variable in an `Order` has a bucket, which multiplies the factors and
+messages whose earliest variable it is, sums the variable out, and sends that message on. The root's message is
+the joint distribution of the kept variables. A pass back down gives the marginals.
+"""
 
 import math
 from collections.abc import Sequence
@@ -36,23 +41,23 @@ class Order:
     """An order of elimination. `cost` counts the entries of its buckets."""
 
     factors: Factors
-    used: Array
-    fixed: Array
-    keep: Array
-    variables: Array
+    used: Array  # (factors,): 1 for those that take part
+    fixed: Array  # (variables,): FREE, KEPT, UNUSED, or the state at which the variable is held
+    keep: Array  # the kept variables, in the order of the root's axes
+    variables: Array  # the free ones, in the order of elimination
     cost: float
-    length: int
+    length: int  # the number of axes of all the messages
     directed: int = 0  # the tables whose variables go before their parents
 
     @classmethod
     def greedy(cls, factors: Factors, wanted: Array = NONE, keep: Array = NONE) -> "Order":
+        """A first order, for the weights, the `wanted` and kept variables, and the ancestors of all those."""
         loops = kernels(planning_kernels, 10 * len(factors.members))
         used, fixed = loops.select(factors.arrays, factors.tables, wanted, keep)
         found = loops.eliminate(factors.sizes, factors.starts, factors.members, used, fixed, 0, 0, HOPELESS)
         order = cls(factors, used, fixed, keep, *found)
-        spend(
-            STEPS_A_VARIABLE * len(order.variables) + order.cost / 2
-        )  # so that a heavy job is not planned at length in the interpreter
+        # Foreseen now, so that a heavy job is not planned at length in the interpreter.
+        spend(STEPS_A_VARIABLE * len(order.variables) + order.cost / 2)
         return order
 
     @property
@@ -61,6 +66,7 @@ class Order:
         return STEPS_A_VARIABLE * len(self.variables) + 5 * self.length + 2000
 
     def again(self, trial: int, budget: float = HOPELESS) -> "Order":
+        """Another order for the same job. See `planning_kernels.eliminate` for the trials."""
         factors = self.factors
         variables, cost, length = kernels(planning_kernels, self.effort).eliminate(
             factors.sizes,
@@ -99,11 +105,12 @@ class Passed:
 
     log_total: float
     logs: bool | None
-    values: Array
-    masses: Array
-    marginals: Array
+    values: Array  # the factors and then the messages, end to end
+    masses: Array  # the probabilities of the same places, except in the network's own tables
+    marginals: Array  # of all the variables, end to end
 
     def plain(self, numbers: Array) -> Array:
+        """Some of these arrays' numbers, as probabilities."""
         return np.exp(numbers) if self.logs else numbers
 
 
@@ -124,13 +131,16 @@ class Tree:
 
     @property
     def offsets(self) -> Array:
+        """Where each factor and then each message begins among the values, and where the last ends."""
         return self.layout[-1]
 
     @property
     def memory(self) -> int:
+        """The entries of all the messages."""
         return int(self.offsets[-1]) - len(self.order.factors.values)
 
     def passed(self, down: bool, fixed: Array | None = None, logs: bool | None = None) -> Passed:
+        """Pass the messages. Unless `fixed` gives one slice's states, a tiny total starts again in logarithms."""
         factors, offsets = self.order.factors, self.offsets
         limits.require(self.memory, 2 * MESSAGES, "numbers held in exact inference on this network", TOO_WIDE)
         sweep = kernels(passing_kernels, (3 if down else 1) * (2 * self.order.cost + self.memory)).sweep

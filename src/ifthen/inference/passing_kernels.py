@@ -35,6 +35,7 @@ def _plus(a: float, b: float, logs: bool | None) -> float:
 
 
 def _workspace(layout: Layout, variables: int) -> tuple[Array, Array, Array]:
+    """Room for what `_locate` notes about the bucket with the most inputs."""
     _, first, following, _, _, _, _ = layout
     most = 1
     for f in first:

@@ -96,21 +96,20 @@ def read_text(path: FilePath, limit: int) -> str:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
-    """Yield a path, with the same file name, that takes the place of `path` if the block succeeds.
+    """Yield a path, with the same suffixes, that takes the place of `path` if the block succeeds.
 
     A file that exists keeps its permissions, and a symbolic link is followed.
     """
     target = Path(os.path.realpath(path))
-    # Not `tempfile`: on Windows, a file made in one of its folders keeps their owner-only rights when moved.
-    folder = target.parent / f".ifthen-{os.urandom(8).hex()}"
-    draft = folder / Path(path).name
+    # Not in a temporary folder: on Windows, a file made there keeps that folder's owner-only rights.
+    draft = target.parent / f".ifthen-{os.urandom(8).hex()}{''.join(Path(path).suffixes[-2:])[-40:]}"
     try:
         if (exists := target.exists()) and not (target.is_file() and os.access(target, os.W_OK)):
             cause = "it is read-only" if target.is_file() else "it is not an ordinary file"
             raise OutputError(f"Cannot write {path}: {cause}.")
-        # The draft of a private file is private too. Windows acts on the mode 0o700 alone.
-        folder.mkdir(0o700 if exists and os.name == "posix" else 0o777)
         try:
+            if exists:
+                draft.touch(0o600, exist_ok=False)  # the file that it replaces may be private
             yield draft
             if exists:
                 with draft.open("r+b") as file:  # the old content goes only once the new is on the disk
@@ -118,9 +117,8 @@ def replacing(path: FilePath) -> Iterator[Path]:
                 shutil.copymode(target, draft)
             draft.replace(target)
         except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
+            draft.unlink(missing_ok=True)
             raise
-        folder.rmdir()
     except OSError as error:
         raise OutputError(f"Cannot write {path}: {_cause(error)}.") from None
 

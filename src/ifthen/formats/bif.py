@@ -265,7 +265,7 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
         if kind == "variable" and (declared := _TYPE.fullmatch(body)):
             names[name := head[2].strip().strip('"')] = head[2].strip()
             own = network.variables[name].states
-            states[name] = [f'"{state}"' for state in own] if '"' in declared[2] else list(own)
+            states[name] = [f'"{state}"' for state in own] if re.search('[";]', declared[2]) else list(own)
     for kind, head, body in found:
         if kind != "probability" or not (
             change := changes.get(name := _family(head[2], network.variables)[0])

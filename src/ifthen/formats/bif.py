@@ -264,8 +264,8 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
     for kind, head, body in found:
         if kind == "variable" and (declared := _TYPE.fullmatch(body)):
             names[name := head[2].strip().strip('"')] = head[2].strip()
-            own = network.variables[name].states
-            states[name] = [f'"{state}"' for state in own] if re.search('[";]', declared[2]) else list(own)
+            own, quotes = network.variables[name].states, re.search('[";]', declared[2])
+            states[name] = [f'"{state}"' if quotes and '"' not in state else state for state in own]
     for kind, head, body in found:
         if kind != "probability" or not (
             change := changes.get(name := _family(head[2], network.variables)[0])

@@ -18,6 +18,7 @@ from ifthen.model import Model
 from ifthen.priors.rows import Weighting
 from ifthen.result import Result
 from ifthen.solvers.divergences import Generator
+from ifthen.studies.explanations import Omission
 from ifthen.studies.solved import Answer, Shift
 from ifthen.views.look import Look
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from ifthen.studies.tasks import Workers
     from ifthen.views.notebook import Verdicts
     from ifthen.views.plots.style import Figure
+    from ifthen.views.report import Report
 
 __all__ = [
     "Answer",
@@ -48,9 +50,11 @@ __all__ = [
     "LimitError",
     "Look",
     "Model",
+    "Omission",
     "OutputError",
     "Parameter",
     "Reached",
+    "Report",
     "Result",
     "Shift",
     "Simulation",
@@ -76,6 +80,7 @@ _ON_DEMAND = {
     "ClosedForm": "studies.closed_forms",
     "Comparison": "fitting.comparison",
     "Figure": "views.plots.style",
+    "Report": "views.report",
     "Simulation": "fitting.simulation",
     "Verdict": "studies.claims",
     "Verdicts": "views.notebook",

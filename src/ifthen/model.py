@@ -82,6 +82,32 @@ class Model:
         update.revisions()
         return Result(update, self.name, self.files)
 
+    def cases(
+        self,
+        data: Any,
+        ask: str | Sequence[str] | None = None,
+        *,
+        parameters: Mapping[str, float] | None = None,
+        executor: "Executor | Workers | None" = None,
+        **choices: Unpack[Choices],
+    ) -> Any:
+        """The frame `data`, or the table in that file, with a column for each question and a `status`.
+
+        A column that is named as a variable is observed, unless it is blank, and one named as a parameter sets
+        it. A case without an answer gets NaN. A pandas frame has the notes in `attrs["notes"]`.
+        """
+        from ifthen.formats.tables import as_table, frames
+        from ifthen.studies.cases import score
+
+        sheet = as_table(data)
+        scores = score(
+            self.configured(**choices).problem, sheet, ask, parameters=parameters, executor=executor
+        )
+        frame = frames.with_columns(data, sheet, scores.columns)
+        if isinstance(getattr(frame, "attrs", None), dict):
+            frame.attrs["notes"] = list(scores.notes)
+        return frame
+
     def sweep(
         self,
         grid: Mapping[str, Any],

@@ -1,7 +1,7 @@
 """Result: a checked posterior, and everything that can be asked of it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
@@ -15,6 +15,7 @@ from ifthen.formats import libraries
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
 from ifthen.priors.table import Table
+from ifthen.studies.explanations import Omission
 from ifthen.studies.solved import Solved
 from ifthen.views.look import Look, checked
 from ifthen.worlds.beliefs import Beliefs
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pandas
 
     from ifthen.views.plots.style import Figure
+    from ifthen.views.report import Report
 
 
 class Result(Solved):
@@ -44,6 +46,33 @@ class Result(Solved):
         from ifthen.views.notebook import result_html
 
         return result_html(self)
+
+    def sensitivity(self, question: str) -> "pandas.DataFrame":
+        """The exact slope of an answer in each parameter, target and table entry, through all the stages.
+
+        The columns are `input`, `value` and `slope`, steepest first. The rest of an entry's row moves in
+        proportion. A slope that does not exist is NaN, and `attrs["notes"]` says why.
+        """
+        found = self.slopes(self.problem.question(question))
+        return _frame(found.columns(), notes=list(found.notes))
+
+    def without_each(self, question: str) -> list[Omission]:
+        """The answer if each statement in turn were left out."""
+        return self.omissions([self.problem.question(question)])[0]
+
+    def why(self, *questions: str) -> "Report":
+        """A report on these questions or the model's own: each without each statement, and its steepest slopes."""
+        from ifthen.views import explanations, report
+
+        return report.Report(list(explanations.report(self, self.explained(questions))))
+
+    def changes(self) -> "pandas.DataFrame":
+        """The table entries that differ from the prior's, largest change first.
+
+        `attrs["arcs_added"]` and `attrs["arcs_removed"]` list pairs of a parent and a child.
+        """
+        found = self.changed
+        return _frame(found.columns(), arcs_added=list(found.added), arcs_removed=list(found.removed))
 
     def table(self) -> Array:
         """The joint posterior, with one axis for each variable, in the order of `Model.variables`."""
@@ -108,6 +137,12 @@ class Result(Solved):
 
         return style.drawn(lambda: bars.figure({"posterior": self}, questions), checked(look))
 
+    def plot_sensitivity(self, *questions: str, **look: Unpack[Look]) -> "Figure":
+        """The steepest slopes of these questions, or of the model's own."""
+        from ifthen.views.plots import bars, style
+
+        return style.drawn(lambda: bars.steepest(self, questions), checked(look))
+
     def plot_graph(self, **look: Unpack[Look]) -> "Figure":
         """The prior's network, with each variable shaded by how far it moved."""
         from ifthen.views.plots import graph, style
@@ -130,3 +165,11 @@ def _network(beliefs: Beliefs) -> Network:
     if not isinstance(beliefs, Network):
         raise InputError("This posterior is a weighting of rows, not a network.", hint="Use weights().")
     return beliefs
+
+
+def _frame(columns: Mapping[str, Any], **attributes: Any) -> "pandas.DataFrame":
+    import pandas
+
+    frame = pandas.DataFrame(dict(columns))
+    frame.attrs.update(attributes.items())
+    return frame

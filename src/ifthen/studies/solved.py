@@ -1,8 +1,9 @@
 """An update whose stages are solved, read as numbers under the user's names. Reports and figures draw this."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,11 @@ from ifthen.engine.revision import Branch, Learned, Revision
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, Undefined
 from ifthen.priors.rows import Rows, Weighting
+from ifthen.studies import explanations
 from ifthen.worlds.beliefs import Beliefs
+
+if TYPE_CHECKING:
+    from ifthen.studies.changes import Changes
 
 
 @dataclass(frozen=True)
@@ -141,6 +146,27 @@ class Solved:
         except Undefined:
             prior = None
         return Answer(question.label, prior, posterior)
+
+    def explained(self, questions: Sequence[str]) -> list[Question]:
+        """These questions, or the model's own, of which there must be some."""
+        if not (found := list({q.label: q for q in self.problem.asking(questions)}.values())):
+            raise InputError(
+                "There is nothing to explain, since nothing is asked.", hint="Ask a question, such as Q(A)."
+            )
+        return found
+
+    def slopes(self, question: Question) -> explanations.Sensitivity:
+        return explanations.sensitivity(self._update, question)
+
+    def omissions(self, questions: Sequence[Question]) -> list[list[explanations.Omission]]:
+        return explanations.omissions(self._update, self.parameters, questions)
+
+    @cached_property
+    def changed(self) -> "Changes":
+        """The entries of the revised network's tables that differ from the prior's."""
+        from ifthen.studies.changes import changes
+
+        return changes(self.prior, self.revised)
 
     def marginals(self) -> dict[str, dict[str, float]]:
         """Each state's posterior probability, by variable."""

@@ -5,10 +5,10 @@ text in both drawings: only `Markup`, which `tag` makes, reaches a page unescape
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.wording import paragraph, printable, text_table
@@ -147,9 +147,28 @@ class Picture(Drawn):
         return self.markup
 
 
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Blocks that show themselves: as text when printed, and as HTML in a notebook."""
+
+    blocks: Sequence[Block]
+
+    def __repr__(self) -> str:
+        return as_text(self.blocks)
+
+    def _repr_html_(self) -> str:
+        return for_notebook(self.blocks)
+
+
 def notes(texts: Iterable[str]) -> Lines:
     """Notes as every report gives them, each once."""
     return Lines([f"Note: {text}" for text in dict.fromkeys(texts)], "note")
+
+
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Columns, as lists or arrays, in the form that JSON gives a table: an object for each row."""
+    lists = (column if isinstance(column, list) else column.tolist() for column in columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 from ifthen.compiler.problem import Question
 from ifthen.engine.revision import Learned, Reached
@@ -11,7 +12,7 @@ from ifthen.studies.solved import Shift, Solved
 from ifthen.views.markup import tag
 from ifthen.views.palette import colours
 from ifthen.views.report import Block, Lines, Styled, Table
-from ifthen.views.wording import column_number, number
+from ifthen.views.wording import column_number, number, signed
 
 MOST_MOVED = 12  # variables, where nothing is asked
 MOST_TRACED = 3  # the same, where each gets a curve
@@ -32,6 +33,35 @@ def report(results: Results, strict: bool = False, by: Sequence[str] = ()) -> li
     if fault and strict:
         raise fault
     return [heading(results), *statements(results), table, fault and fault.message, *remarks(results, by)]
+
+
+def summary(result: Solved) -> dict[str, Any]:
+    """The same as JSON."""
+    answers = {answer.question: answer.posterior for answer in result.answers()}
+    settings = {
+        "divergence": result.divergence_name,
+        "reading": result.reading,
+        "parameters": result.parameters,
+    }
+    by = result.grouping
+    further = {
+        "marginals": None if answers else result.marginals(),
+        "weights": (weighting := result.weighting) and vars(weighting),
+        "groups": by and {label: vars(own) for label, own in result.weighting_by(*by).items()},
+        "branches": list(map(vars, result.branches)),
+    }
+    return {
+        "answers": answers,
+        "divergence": result.divergence,
+        "finite_part": result.finite_part,
+        "residual": result.residual,
+        "notes": result.notes,
+        "statements": [
+            vars(each) | {"reached": [vars(end) | {"miss": end.miss} for end in each.reached]}
+            for each in result.statements
+        ],
+        "settings": settings,
+    } | {name: part for name, part in further.items() if part}
 
 
 def heading(results: Results) -> Block:
@@ -107,11 +137,10 @@ def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> Table:
         if each is None:
             return [""] * 4
         target = f"{each.relation} " * (each.relation != "=") + column_number(each.target)
-        miss = "+" * (each.miss > 0) + column_number(each.miss) if each.miss else "0"
         return [
             target,
             column_number(each.value),
-            miss,
+            signed(each.miss),
             value(None if math.isnan(each.final) else each.final),
         ]
 

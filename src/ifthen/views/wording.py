@@ -19,6 +19,11 @@ def column_number(value: float, digits: int = 4) -> str:
     return number(value, digits)
 
 
+def signed(value: float) -> str:
+    """A difference or slope, as `column_number` gives it, with its sign."""
+    return "+" * (value > 0) + column_number(value) if value else "0"
+
+
 def printable(text: str) -> str:
     """Text without the control characters by which a name in a file could steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from ifthen import limits
 from ifthen.errors import InputError
 from ifthen.studies.solved import Solved
-from ifthen.views.palette import COLOURED, COLOURS
+from ifthen.views.explanations import STEEPEST
+from ifthen.views.palette import COLOURED, COLOURS, INK
 from ifthen.views.plots import style
-from ifthen.views.wording import column_number
+from ifthen.views.wording import column_number, number
 
 BARS = 400
 _HATCHES = ["----", "++++", "////", "....", "xxxx", "\\\\\\\\", "||||"]
@@ -38,6 +39,32 @@ def figure(results: Mapping[str, Solved], questions: Sequence[str] = ()) -> styl
         _draw(axes, group)
     style.legend(drawing, dict(zip(["prior", *results], panels[0].containers, strict=True)))
     drawing.notes = list(dict.fromkeys(note for result in results.values() for note in result.notes))
+    return drawing
+
+
+@style.styled()
+def steepest(result: Solved, questions: Sequence[str]) -> style.Figure:
+    """A panel for each question, with a bar for each of its steepest slopes."""
+    asked = result.explained(questions)
+    limits.require(len(asked) * STEEPEST, BARS, "bars for one figure", "Ask fewer questions.")
+    found = [result.slopes(question) for question in asked]
+    names = [[style.label(str(name)) for name in each.columns(STEEPEST)["input"]] for each in found]
+    longest = max((style.visible_length(name) for own in names for name in own), default=0)
+    heights = [0.19 * len(own) + 0.6 for own in names]
+    drawing = style.new_figure(3.4 + 0.065 * longest, sum(heights))
+    panels = drawing.subplots(len(found), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, each, own in zip(panels, found, names, strict=True):
+        slopes = each.slopes[:STEEPEST].round(12)
+        bars = axes.barh(range(len(own)), np.where(np.isfinite(slopes), slopes, 0), 0.7, color=COLOURS[0])
+        axes.bar_label(bars, ["none" if np.isnan(s) else number(s, 3) for s in slopes], padding=2, fontsize=7)
+        axes.axvline(0, color=INK, linewidth=0.6)
+        axes.set_yticks(range(len(own)), own)
+        axes.set(ylim=(len(own) - 0.5, -0.6), xlabel=f"slope of {style.label(each.question)}")
+        axes.use_sticky_edges = False
+        axes.margins(x=0.18)
+        axes.tick_params(axis="y", length=0)
+        axes.spines["left"].set_visible(False)
+    drawing.notes = list(dict.fromkeys([*result.notes, *(note for each in found for note in each.notes)]))
     return drawing
 
 

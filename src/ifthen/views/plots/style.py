@@ -3,7 +3,7 @@
 import io
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -97,7 +97,7 @@ def drawn(draw: Callable[[], Figure], look: Look) -> Figure:
     with naming(look.get("labels") or {}) as labelled:
         drawing = draw()
     for text in drawing.findobj(Text):
-        text.set_parse_math(all("$" not in line or line in labelled for line in text.get_text().split("\n")))
+        text.set_parse_math(all("$" not in _without(line, labelled) for line in text.get_text().split("\n")))
     for axes in (axes for axes in drawing.axes if axes.get_label() != "<colorbar>"):
         for given, axis in [(look.get("xlabel"), axes.xaxis), (look.get("ylabel"), axes.yaxis)]:
             if given is not None:
@@ -113,6 +113,12 @@ def drawn(draw: Callable[[], Figure], look: Look) -> Figure:
         place = 0.08 / width, _NOTE_LINE / 2 / (height + room)
         drawing.text(*place, "\n".join(lines), size=_NOTE_POINTS, color=MUTED, va="bottom", in_layout=False)
     return drawing
+
+
+def _without(line: str, labels: Iterable[str]) -> str:
+    for label in sorted(labels, key=len, reverse=True):
+        line = line.replace(label, "")
+    return line
 
 
 def _note_lines(notes: Sequence[str], width: float) -> list[str]:

@@ -13,7 +13,7 @@ from support import SHARED, needs_shared
 
 import ifthen
 from ifthen.cli import main
-from ifthen.views.layout import layout
+from ifthen.views.layout import layout, spread
 
 MODEL = ifthen.parse(f.CONDITIONAL + "; ask Q(A); ask Q(C)")
 AXIS = np.linspace(0.05, 0.95, 12)
@@ -97,6 +97,64 @@ def test_the_command_writes_each_format(tmp_path):
         assert outcome.exit_code == 0
         assert all((tmp_path / name).read_bytes().startswith(start) for name, start in starts.items())
     assert b"/Type3" not in (tmp_path / "b.PDF").read_bytes()
+
+
+def test_labels_are_mathematics_and_the_size_is_exact():
+    labels = {"k": r"$\lambda$", "p": "$p_1$", "Q(A)": "$P'(A)$"}
+    figure = MODEL.plot_sweep({"k": AXIS, "p": [0.3, 0.6]}, "Q(A)", size=(3, 2), labels=labels, title="T")
+    across, up = figure.axes[0].xaxis.label, figure.axes[0].yaxis.label
+    assert (across.get_text(), up.get_text(), legend(figure)[0]) == (
+        labels["k"],
+        labels["Q(A)"],
+        "$p_1$ = 0.3",
+    )
+    assert all(text.get_parse_math() for text in [across, up, *figure.legends[0].get_texts()])
+    assert b'width="216pt" height="144pt"' in figure.rendered("svg")
+
+
+def test_the_command_takes_the_same_look(tmp_path):
+    look = ["--size", "7.62x5.08cm", "--label", "Q(E = true)=passed", "--ylabel", r"$\alpha$"]
+    arguments = [
+        "sweep",
+        "ski-trip",
+        "--over",
+        "s=0:1:5",
+        "--ask",
+        "Q(E = true)",
+        "--plot",
+        str(tmp_path / "x.svg"),
+    ]
+    assert CliRunner().invoke(main, arguments + look).exit_code == 0
+    assert 'width="216pt" height="144pt"' in (tmp_path / "x.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("look", "cause"),
+    [
+        ({"size": (0, 3)}, "from 1 to 40 inches"),
+        ({"xlabel": r"$\nonsense$"}, "Cannot set the label"),
+        ({"labels": {"Q(a)": "x"}}, r"Did you mean Q\(A\)"),
+        ({"sise": (3, 3)}, "Did you mean size"),
+    ],
+)
+def test_a_look_that_cannot_be_had(look, cause):
+    with pytest.raises(ifthen.InputError, match=cause):
+        MODEL.solve().plot(**look)
+
+
+def test_curves_differ_without_colour():
+    figure = MODEL.plot_sweep({"k": AXIS, "p": AXIS[:8]}, "Q(C | A)")
+    assert len({str(line._unscaled_dash_pattern) for line in figure.legends[0].legend_handles[:8]}) == 8
+
+
+def test_a_file_s_places_keep_their_order_and_its_boxes_stay_apart():
+    positions = {"a": (0, 0), "b": (10, 1), "c": (5, 30), "d": (40, 31)}
+    places = spread(positions, dict.fromkeys(positions, (60, 20)))
+    for first, second in combinations(positions, 2):
+        gap = np.subtract(places[first], places[second])
+        assert (np.sign(gap) == np.sign(np.subtract(positions[first], positions[second]))).all()
+        assert (np.abs(gap) >= (60 - 1e-9, 20 - 1e-9)).any()
+    assert spread(dict.fromkeys("ab", (0, 0)), dict.fromkeys("ab", (60, 20))) is None
 
 
 def test_what_cannot_be_drawn():

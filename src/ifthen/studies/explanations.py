@@ -69,7 +69,7 @@ def omissions(
 
 
 def _lessened(problem: Problem) -> Iterator[tuple[str, Problem]]:
-    """Each line, and the problem without it. A stage that is left empty stays, so that the others keep their numbers."""
+    """Each line, and the problem without it. A stage left empty stays, so that the others keep their numbers."""
     for position, stage in enumerate(problem.learned):
         for index, node in enumerate(stage):
             rest = stage[:index] + stage[index + 1 :]

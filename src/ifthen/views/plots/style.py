@@ -96,13 +96,16 @@ def drawn(draw: Callable[[], Figure], look: Look) -> Figure:
     """The figure that `draw` makes, with the user's look. Names from a model are never read as mathematics."""
     with naming(look.get("labels") or {}) as labelled:
         drawing = draw()
+    width, height = look.get("size") or drawing.get_size_inches()
+    for key in list(drawing.legends) if look.get("size") else ():  # for the new width
+        key.remove()
+        _key(drawing, key.legend_handles, [text.get_text() for text in key.get_texts()], width)
     for text in drawing.findobj(Text):
         text.set_parse_math(all("$" not in _without(line, labelled) for line in text.get_text().split("\n")))
     for axes in (axes for axes in drawing.axes if axes.get_label() != "<colorbar>"):
         for given, axis in [(look.get("xlabel"), axes.xaxis), (look.get("ylabel"), axes.yaxis)]:
             if given is not None:
                 axis.label.set(text=given, parse_math=True)
-    width, height = look.get("size") or drawing.get_size_inches()
     if title := look.get("title"):
         drawing.suptitle(title, parse_math=True)
     lines = _note_lines(drawing.notes if look.get("notes", True) else (), width)
@@ -130,13 +133,15 @@ def _note_lines(notes: Sequence[str], width: float) -> list[str]:
 
 def _lift(drawing: Figure, share: float) -> None:
     """Leave the lowest share of the figure empty."""
+    taken = share
+    for key in drawing.legends:  # once it has an anchor, the layout no longer makes room for it
+        key.set_bbox_to_anchor((0, share, 1, 1 - share))
+        taken += key.get_window_extent().height / drawing.bbox.height + 0.06 / drawing.get_figheight()
     if engine := drawing.get_layout_engine():
-        engine.set(rect=(0, share, 1, 1 - share))  # type: ignore[call-arg]
+        engine.set(rect=(0, taken, 1, 1 - taken))  # type: ignore[call-arg]
     for axes in () if engine else drawing.axes:
         left, bottom, width, height = axes.get_position().bounds
         axes.set_position((left, share + bottom * (1 - share), width, height * (1 - share)))
-    for key in drawing.legends:
-        key.set_bbox_to_anchor((0, share, 1, 1 - share))
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -190,13 +195,17 @@ def set_scale(axis: Axis, values: Array) -> None:
 def legend(drawing: Figure, entries: Mapping[str, Any]) -> None:
     """One legend under all the panels, in as few rows as fit."""
     if entries:
-        names = [label(name) for name in entries]
-        widths = [0.06 * visible_length(name) + 0.53 for name in names]
-        room = drawing.get_figwidth()
-        columns = len(names) if sum(widths) < room else max(1, int(room / max(widths)))
-        rows = -(-len(names) // columns)
-        drawing.set_figheight(drawing.get_figheight() + 0.17 * rows + 0.1)
-        spacing: dict[str, Any] = {"handlelength": 2.8, "handletextpad": 0.5, "columnspacing": 1.3}
-        drawing.legend(
-            entries.values(), names, loc="outside lower center", ncols=-(-len(names) // rows), **spacing
+        rows = _key(
+            drawing, list(entries.values()), [label(name) for name in entries], drawing.get_figwidth()
         )
+        drawing.set_figheight(drawing.get_figheight() + 0.17 * rows + 0.1)
+
+
+def _key(drawing: Figure, handles: Sequence[Any], names: Sequence[str], room: float) -> int:
+    """Add a legend that is at most `room` inches wide, and return its number of rows."""
+    widths = [0.06 * visible_length(name) + 0.53 for name in names]
+    columns = len(names) if sum(widths) < room else max(1, int(room / max(widths)))
+    rows = -(-len(names) // columns)
+    spacing: dict[str, Any] = {"handlelength": 2.8, "handletextpad": 0.5, "columnspacing": 1.3}
+    drawing.legend(handles, names, loc="outside lower center", ncols=-(-len(names) // rows), **spacing)
+    return rows

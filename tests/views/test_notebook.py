@@ -117,6 +117,22 @@ def test_alarm_is_drawn_whole_and_of_a_larger_network_what_moved():
     assert caption == "The 20 of 70 variables that moved most."
 
 
+def test_a_file_s_layout_and_display_names_are_drawn(tmp_path):
+    (path := tmp_path / "two.net").write_text(
+        """net { }
+        node a { label = "First <cause>"; position = (300 100); states = ("x" "y"); }
+        node b { label = "Effect"; position = (100 100); states = ("x" "y"); }
+        potential (a) { data = (0.5 0.5); }
+        potential (b | a) { data = ((0.9 0.1) (0.2 0.8)); }"""
+    )
+    model = ifthen.load(path)
+    boxes, drawing, _ = cards(model.solve())
+    assert boxes["b"][2] < boxes["a"][0] and boxes["a"][1] == boxes["b"][1]
+    assert "First &lt;cause&gt;" in drawing.svg()
+    cause, effect = model.plot_graph().axes[0].texts
+    assert cause.get_text() == "First <cause>" and effect.get_position()[0] < cause.get_position()[0]
+
+
 @pytest.mark.parametrize(
     "low, high", [(0, 1), (0.3, 0.3), (1e-12, 3e-12), (-5e4, 2e6), (7, 7 + 1e-7), (0, 0), (-2, -2)]
 )

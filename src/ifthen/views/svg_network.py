@@ -1,15 +1,18 @@
 """The network as SVG: a card for each variable, with bars for the prior and for each posterior."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
+import numpy as np
+
 from ifthen.language.tokens import quoted
 from ifthen.priors.network import Network
+from ifthen.priors.origin import NO_ORIGIN
 from ifthen.studies.solved import Solved
-from ifthen.views.layout import Layout, Point, layout
+from ifthen.views.layout import Layout, Point, layout, spread
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.palette import GREY, MUTED, colours
 from ifthen.views.svg import Drawing, fitted, placed, text_width
@@ -21,6 +24,7 @@ PART = 20
 STATES = 10  # of one variable
 _ROOMY = 10  # cards; where there are more, each bar lies behind its label
 _WIDEST = 920  # of a layer, so that it fits a laptop's screen at its full size
+_WIDEST_FILE = 2400  # of a file's own layout, which is worth scrolling for
 _STILL = 1e-9  # a smaller shift is rounding
 
 Parents = tuple[tuple[str, tuple[str, ...]], ...]
@@ -31,6 +35,7 @@ class _Card:
     variable: Variable
     series: list[tuple[str, str, Mapping[str, float]]]  # heading, colour and marginal; the prior comes first
     shift: float
+    title: str  # its display name
 
     @property
     def states(self) -> list[str]:
@@ -51,7 +56,7 @@ class _Card:
         name, states, rows = self.variable.name, self.states, []
         size, y, draw = (10, 16.0, self._compact_row) if compact else (12.5, 25.0, self._roomy_row)
         labels = min(max(text_width(state, 11) for state in states) + 8, 96)
-        needed = min(text_width(name, size * 1.02) + 12, 150 if compact else 220)
+        needed = min(text_width(self.title, size * 1.02) + 12, 150 if compact else 220)
         width = max(needed, min(max(labels + 22, 100), 124) if compact else 136 + labels)
         for state in states:
             shapes, height = draw(state, width, labels)
@@ -82,7 +87,7 @@ class _Card:
             stroke="#5C93B8" if moved else "#CDD1D6",
             stroke_width=1.3 if moved else 1,
         )
-        shown, left = fitted(name, width - 12, size * 1.02), 5 if compact else 9
+        shown, left = fitted(self.title, width - 12, size * 1.02), 5 if compact else 9
         title = tag(
             "text",
             tag("title", name),
@@ -160,15 +165,21 @@ def network(results: Mapping[str, Solved | None], prior: Solved) -> tuple[Drawin
     series += [
         (h, _tint(palette[h]) if compact else palette[h], own.marginals()) for h, own in solved.items()
     ]
+    origin = prior.prior.origin if isinstance(prior.prior, Network) else NO_ORIGIN
     cards = {
         name: _Card(
-            prior.prior.variables[name], [(h, colour, own[name]) for h, colour, own in series], shifts[name]
+            prior.prior.variables[name],
+            [(h, colour, own[name]) for h, colour, own in series],
+            shifts[name],
+            origin.titles.get(name, name),
         ).drawn(compact)
         for name in names
     }
     known = prior.prior.parents if isinstance(prior.prior, Network) else {}
     parents = tuple((name, tuple(p for p in known.get(name, ()) if p in cards)) for name in names)
-    shapes, width, height = _arranged(cards, parents, compact)
+    shapes, width, height = _as_in_file(cards, parents, origin.positions) or _arranged(
+        cards, parents, compact
+    )
     drawing = Drawing(shapes, width, height, f"The prior and posterior probabilities of {', '.join(names)}")
     return drawing.keyed({heading: colour for heading, colour, _ in series}), caption
 
@@ -182,6 +193,37 @@ def _chosen(shifts: Mapping[str, float]) -> tuple[list[str], str]:
     part, most = set(moved[:PART]), " most" * (len(moved) > PART)
     caption = f"The {len(part)} of {len(shifts):,} variables that moved{most}."
     return [name for name in shifts if name in part], caption
+
+
+def _as_in_file(
+    cards: Mapping[str, Drawing], parents: Parents, positions: Mapping[str, Point]
+) -> tuple[Content, float, float] | None:
+    """The cards where the network's file has them, with straight arcs; None if that would not fit a screen."""
+    centres = spread(positions, {name: (card.width + 14, card.height + 18) for name, card in cards.items()})
+    if centres is None:
+        return None
+    halves = {name: np.array([card.width, card.height]) / 2 for name, card in cards.items()}
+    low = np.min([centres[name] - half for name, half in halves.items()], axis=0)
+    middles = {name: centres[name] - low for name in cards}
+    width, height = np.max([middles[name] + half for name, half in halves.items()], axis=0).tolist()
+    if width > _WIDEST_FILE:
+        return None
+    lines, heads = [], []
+    for parent, child in ((parent, child) for child, own in parents for parent in own):
+        along = (step := middles[child] - middles[parent]) / np.hypot(*step)
+        tip = middles[child] - along / np.max(np.abs(along) / halves[child])  # on the card's edge
+        base, across = tip - 6 * along, 3 * along[::-1] * (1, -1)
+        lines.append("M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*middles[parent], *base))
+        heads.append(
+            "M{:.1f} {:.1f}L{:.1f} {:.1f} {:.1f} {:.1f}z".format(*tip, *(base + across), *(base - across))
+        )
+    shapes = [placed(card.shapes, *(middles[name] - halves[name]).tolist()) for name, card in cards.items()]
+    return [_arcs(lines, heads), shapes], width, height
+
+
+def _arcs(lines: Sequence[str], heads: Sequence[str]) -> Markup:
+    shafts = tag("path", d="".join(lines), fill="none", stroke="#80868B")
+    return joined([shafts, tag("path", d="".join(heads), fill="#80868B")])
 
 
 def _arranged(cards: Mapping[str, Drawing], parents: Parents, compact: bool) -> tuple[Content, float, float]:
@@ -252,8 +294,4 @@ def _layered(
             middle = (start + end) / 2
             lines.append(f"V{start:.1f}C{x:.1f} {middle:.1f} {to:.1f} {middle:.1f} {to:.1f} {end:.1f}")
         heads.append(f"M{xs[-1]:.1f} {end + 5:.1f}l-3 -6h6z")
-    arcs = [
-        tag("path", d="".join(lines), fill="none", stroke="#80868B"),
-        tag("path", d="".join(heads), fill="#80868B"),
-    ]
-    return corners, joined(arcs), found.width, tops[-1] - drop
+    return corners, _arcs(lines, heads), found.width, tops[-1] - drop

@@ -7,9 +7,10 @@ from support import DIVERGENCES
 
 import ifthen
 from ifthen.compiler.expressions import INFERENCES
-from ifthen.fitting.prediction import Iterated, Segment
+from ifthen.fitting.catalogue import bundled, chosen_theories
+from ifthen.fitting.design import Prompt
+from ifthen.fitting.prediction import Predictor, Root, Segment
 from ifthen.fitting.tape import Tape
-from ifthen.fitting.theory import Task, bundled, chosen_theories
 
 PRIOR = "let a = 0.5; let p = 0.6; let q = 0.3; P(A) = a; P(C | A) = p; P(C | not A) = q\n"
 SOFT = "let s = 0.5; let l = 0.5; learn if A then C with strength s; minor premise with strength l\n"
@@ -37,7 +38,7 @@ OWN = {
 
 
 def theory(source, divergence=()):
-    return chosen_theories(source, divergence, ())[0]
+    return chosen_theories(source, {"divergence": divergence}, ())[0]
 
 
 def points(chosen, count=20, margin=0.05):
@@ -45,24 +46,26 @@ def points(chosen, count=20, margin=0.05):
     return low + (high - low) * np.random.default_rng(1).uniform(margin, 1 - margin, (len(low), count))
 
 
-def traced(chosen, task, values):
-    prediction, count = chosen.prediction(task), values.shape[1]
-    inputs, found = np.empty((prediction.inputs, count)), np.empty((count, 1))
-    inputs[: len(values)], slopes = values, np.zeros((count, len(values)))
-    prediction.run(inputs, np.arange(count), found, slopes)
-    return found[:, 0], slopes.T
+def traced(chosen, prompt, values):
+    prediction = chosen.prediction(prompt)
+    assert prediction.trace
+    found, slopes = Predictor.of([prediction], np.zeros(1, int), np.empty((1, 0))).at(values.T[:, None])
+    return found[:, 0], slopes[:, 0].T
 
 
 def all_four(chosen, values, **kind):
-    return np.array([traced(chosen, Task(name, **kind), values)[0] for name in INFERENCES])
+    return np.array([traced(chosen, Prompt(name, **kind), values)[0] for name in INFERENCES])
 
 
 def assert_agrees_with_engine(chosen, values):
-    for task in map(Task, INFERENCES):
-        found, slopes = traced(chosen, task, values)
-        np.testing.assert_allclose(found, chosen.predict(task, values), atol=1e-9)
+    for prompt in map(Prompt, INFERENCES):
+        found, slopes = traced(chosen, prompt, values)
+        np.testing.assert_allclose(found, chosen.predict(prompt, values)[0], atol=1e-9)
         steps = 1e-6 * np.eye(len(values))[:, :, None]
-        rises = [chosen.predict(task, values + step) - chosen.predict(task, values - step) for step in steps]
+        rises = [
+            chosen.predict(prompt, values + step)[0] - chosen.predict(prompt, values - step)[0]
+            for step in steps
+        ]
         np.testing.assert_allclose(slopes, np.array(rises) / 2e-6, atol=2e-6, rtol=1e-5)
 
 
@@ -70,7 +73,7 @@ def assert_agrees_with_engine(chosen, values):
 def test_bundled_theories_equal_their_formulas(name):
     values = points(chosen := theory(name), margin=1e-4)
     np.testing.assert_allclose(all_four(chosen, values), FORMULAS[name](*values), atol=1e-12)
-    assert not any(chosen.prediction(Task(inference)).stages for inference in INFERENCES)
+    assert not any(chosen.prediction(Prompt(inference)).stages for inference in INFERENCES)
 
 
 @pytest.mark.parametrize("divergence", ["kl", "inverse-kl", "hellinger"])
@@ -95,13 +98,11 @@ def test_gradients_of_users_theories(name):
 
 def test_each_kind_of_search_is_used():
     def kinds(chosen):
-        return [type(stage) for stage in chosen.prediction(Task("AC")).stages]
+        return [type(stage) for stage in chosen.prediction(Prompt("AC")).stages]
 
     assert kinds(theory("one-step:fitted")) == [Segment]
     assert (
-        kinds(theory("one-step:jensen-shannon"))
-        == kinds(theory(ifthen.parse(OWN["inequality"])))
-        == [Iterated]
+        kinds(theory("one-step:jensen-shannon")) == kinds(theory(ifthen.parse(OWN["inequality"]))) == [Root]
     )
 
 
@@ -109,9 +110,9 @@ def test_each_kind_of_search_is_used():
 def test_one_step_near_the_ends_of_the_ranges(divergence):
     values = np.random.default_rng(2).choice([1e-4, 0.02, 0.5, 0.98, 1 - 1e-4], (5, 60))
     chosen = theory("one-step", divergence)
-    for task in (Task("AC"), Task("MT")):
-        found, slopes = traced(chosen, task, values)
-        np.testing.assert_allclose(found, chosen.predict(task, values), atol=1e-7)
+    for prompt in (Prompt("AC"), Prompt("MT")):
+        found, slopes = traced(chosen, prompt, values)
+        np.testing.assert_allclose(found, chosen.predict(prompt, values)[0], atol=1e-7)
         assert np.isfinite(slopes).all()
 
 
@@ -121,7 +122,7 @@ def test_a_fitted_power_passes_smoothly_through_the_named_ones(name, power, dive
     values, free = points(theory(name)), theory(name, "fitted")
 
     def at(value):
-        return traced(free, Task("MT"), np.vstack([values, np.full(values.shape[1], value)]))
+        return traced(free, Prompt("MT"), np.vstack([values, np.full(values.shape[1], value)]))
 
     np.testing.assert_allclose(at(power)[0], all_four(theory(name, divergence), values)[3], atol=1e-8)
     np.testing.assert_allclose(
@@ -152,7 +153,11 @@ def test_a_prediction_is_nan_where_the_model_is_invalid():
     text = "let x = 0.2; let y = 0.2; P(A) = x + y; P(C | A) = 0.7; P(C | not A) = 0.2\n"
     text += "learn if A then C with strength 2 * x"
     values = np.array([[0.3, 0.4, 0.6], [0.3, 0.9, 0.1]])
-    assert np.isnan(traced(theory(ifthen.parse(text)), Task("AC"), values)[0]).tolist() == [False, True, True]
+    assert np.isnan(traced(theory(ifthen.parse(text)), Prompt("AC"), values)[0]).tolist() == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_the_tape_keeps_one_of_equal_rational_functions():

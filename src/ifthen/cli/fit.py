@@ -8,13 +8,17 @@ import click
 
 from ifthen.cli import options
 from ifthen.cli.working import takes_workers
-from ifthen.compiler.problem import parse_number
+from ifthen.compiler.parameters import parse_number
+from ifthen.compiler.settings import Choices
 from ifthen.errors import InputError
+from ifthen.fitting.catalogue import bundled
 from ifthen.fitting.fits import fit
+from ifthen.fitting.noise import KINDS
 from ifthen.fitting.optimiser import STARTS
-from ifthen.fitting.theory import bundled
 from ifthen.formats.tables.writing import write_csv
 from ifthen.studies.tasks import Workers
+
+_VARIABLE_LISTS = ("change_only", "keep_tables")
 
 theory = click.option(
     "--theory",
@@ -29,10 +33,37 @@ share = click.option(
     multiple=True,
     callback=lambda _context, _option, texts: options.assignments(texts, "--share", "prior=person+item"),
     help="Let a parameter, the `prior` or the `rest` vary by person, item, group, several of them joined "
-    "with +, or be shared by `all`. By default prior=item and rest=person.",
+    "with +, be `pooled` (each person's value comes from a fitted population), or be shared by `all`. "
+    "By default prior=item and rest=person.",
 )
 seed = click.option("--seed", type=int, default=0, metavar="N", help="The seed of all random choices.")
 plot = click.option("--plot", metavar="FILE", help="Draw the result in a .png, .svg or .pdf file.")
+
+
+def with_settings(command: click.Command) -> click.Command:
+    """Adds the options that set every theory's reading, structure and so on. `settings` converts their values."""
+    known = options.parameters_of(options.takes_one_model)
+    command.params += [
+        option for option in known if option.name in Choices.__annotations__.keys() - {"divergence"}
+    ]
+    return command
+
+
+def settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    bounds = {
+        name: given[name] and tuple(map(parse_number, given[name])) for name in given if "weights" in name
+    }
+    lists = {
+        name: [each for text in given[name] for each in options.listed(text)] for name in _VARIABLE_LISTS
+    }
+    return {**given, **bounds} | {name: names or None for name, names in lists.items()}
+
+
+def given_columns(texts: Sequence[str], example: str) -> dict[str, str]:
+    """A name alone stands for the column of that name."""
+    return options.assignments(
+        [text if "=" in text else f"{text}={text}" for text in texts], "--given", example
+    )
 
 
 def ends(text: str, option: str, example: str) -> tuple[float, float]:
@@ -78,6 +109,7 @@ def _list(context: click.Context, _option: click.Parameter, wanted: bool) -> Non
         context.exit()
 
 
+@with_settings
 @click.command("fit")
 @click.argument("data")
 @theory
@@ -90,13 +122,36 @@ def _list(context: click.Context, _option: click.Parameter, wanted: bool) -> Non
     callback=_list,
     help="Print the bundled theories.",
 )
+@click.option("--sheet", metavar="NAME", help="The sheet to read, if DATA is a workbook.")
 @click.option("--person", metavar="COLUMN", help="Who rated.")
 @click.option("--item", metavar="COLUMN", help="The conditional's content.")
 @click.option(
     "--group", metavar="COLUMN", help="An experimental condition, by which parameters may be shared."
 )
-@click.option("--inference", metavar="COLUMN", help="MP, DA, AC or MT.")
-@click.option("--response", metavar="COLUMN", help="The rating of the conclusion.")
+@click.option(
+    "--inference",
+    metavar="COLUMN",
+    help="What was rated: MP, DA, AC, MT, the label of an `ask` line, or a question such as P(C | A).",
+)
+@click.option(
+    "--response",
+    metavar="COLUMN",
+    multiple=True,
+    help="The answer. In a wide table, repeat it for each column to use.",
+)
+@click.option(
+    "--given",
+    metavar="NAME=COLUMN",
+    multiple=True,
+    help="Read a parameter from a column, on the ratings' scale or with COLUMN:LOW:HIGH on its own. "
+    'A condition, as in "mostly=group = cautious", gives 1 where it holds and else 0.',
+)
+@click.option(
+    "--noise",
+    metavar="KIND",
+    help=f"{', '.join(KINDS)}. By default binary for yes-or-no answers and counts, and else normal.",
+)
+@click.option("--trials", metavar="COLUMN|N", help="What the answers are counts out of.")
 @click.option("--where", metavar="EVENT", help='The rows to use, as in "instruction != deductive".')
 @click.option("--reversed", metavar="EVENT", help="The rows whose conditional is reversed.")
 @click.option("--before", metavar="EVENT", help="The rows rated before the conditional was heard.")
@@ -119,6 +174,9 @@ def _list(context: click.Context, _option: click.Parameter, wanted: bool) -> Non
 @plot
 @click.option("--parameters", metavar="FILE", help="Write every theory's estimates to a .csv file.")
 @click.option(
+    "--populations", metavar="FILE", help="Write the pooled parameters' populations to a .csv file."
+)
+@click.option(
     "--predictions", metavar="FILE", help="Write the ratings beside their predictions to a .csv file."
 )
 @options.as_json
@@ -126,24 +184,38 @@ def _list(context: click.Context, _option: click.Parameter, wanted: bool) -> Non
 def command(
     data: str,
     divergences: Sequence[str],
+    response: Sequence[str],
+    given: Sequence[str],
     scale: str | None,
     plot: str | None,
     parameters: str | None,
+    populations: str | None,
     predictions: str | None,
     as_json: bool,
     workers: Workers,
     **choices: Any,
 ) -> None:
-    """Fit theories of conditional reasoning to ratings, and compare them.
+    """Fit theories of reasoning to people's answers, and compare them.
 
-    DATA is a table with a row for each rating. Columns with the usual names are found by themselves. Without
-    --theory, all the bundled theories are compared. Try: ifthen fit simulated
+    DATA is a table with a row for each answer, or a column for each question. Columns with the usual names are
+    found by themselves. Without --theory, all the bundled theories are compared. Try: ifthen fit simulated
     """
-    check_outputs(plot, [parameters, predictions], [data])
-    limits = ends(scale, "--scale", "1:7") if scale else None
-    result = fit(data, divergence=divergences, scale=limits, executor=workers, **choices)
+    check_outputs(plot, [parameters, populations, predictions], [data, *choices["theory"]])
+    if populations and not any("pooled" in levels.lower() for levels in choices["share"].values()):
+        raise InputError("--populations needs a pooled parameter.", hint="Pool one, as in --share s=pooled.")
+    result = fit(
+        data,
+        divergence=divergences,
+        response=response or None,
+        given=given_columns(given, "p=CgivenA"),
+        scale=ends(scale, "--scale", "1:7") if scale else None,
+        executor=workers,
+        **settings(choices),
+    )
     show(result, as_json, plot)
     if parameters:
         save_table(parameters, result.parameter_columns())
+    if populations:
+        save_table(populations, result.population_columns())
     if predictions:
         save_table(predictions, result.prediction_columns())

@@ -1,151 +1,76 @@
-"""The result of `fit`: each theory's estimates and scores, and what sets the theories apart."""
+"""The result of `fit`, as sentences, tables, JSON and a figure."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import INFERENCES
-from ifthen.errors import InputError, suggest
+from ifthen.fitting import report
+from ifthen.fitting.catalogue import BASELINE
 from ifthen.fitting.design import LEVELS
-from ifthen.fitting.ratings import Ratings
-from ifthen.fitting.unknowns import Sharing
+from ifthen.fitting.estimation import Moments
+from ifthen.fitting.findings import findings
+from ifthen.fitting.standings import Standings
+from ifthen.views.report import as_text, for_notebook
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ifthen.views.plots.style import Figure
 
-BASELINE = "means"
-
 Columns = dict[str, list[Any]]
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """One value of a parameter. `unit` names the person, item or group whose value it is."""
-
-    parameter: str
-    unit: Mapping[str, str]
-    value: float
-    identified: bool  # if not, other values predict exactly the same
-    at_edge: bool  # of the parameter's range
-    interval: tuple[float, float] | None  # 95%, from refits
+_ERRORS = ("rmse", "held_out_rmse", "log_loss", "held_out_log_loss")
+_CRITERIA = ("rank", "log_likelihood", "noise_sd", "aic", "bic")
 
 
-@dataclass(frozen=True)
-class Score:
-    """Errors are in rating points. The arrays have an entry for each rating, on the ratings' scale."""
-
-    name: str
-    rmse: float
-    held_out_rmse: float | None
-    predicted: Array = field(repr=False)
-    held_out: Array | None = field(repr=False)
-
-
-@dataclass(frozen=True)
-class Fit(Score):
-    family: str = field(repr=False)
-    sharing: Sharing = field(repr=False)
-    estimates: list[Estimate] = field(repr=False)
-    rank: int  # how many numbers the design fixes, which is what AIC and BIC charge for
-    aic: float | None
-    bic: float | None
-    converged: bool
-
-
-class Difference(NamedTuple):
-    """One held-out RMSE minus another, with its 95% paired bootstrap interval."""
-
-    estimate: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    """`fits` holds the theories by name, best first. Print it, or index it by a theory's name."""
-
-    ratings: Ratings
-    fits: Mapping[str, Fit]
-    baseline: Score
-    coinciding: list[list[str]]  # all the theories, in groups that this design cannot tell apart
-    folds: str | None  # what was held out
-    resampled_level: str | None
-    resampled: Mapping[str, Array]  # by theory; see scoring.resampled_rmse
-
-    def __getitem__(self, name: str) -> Fit:
-        if name not in self.fits:
-            raise InputError(f"No theory {name} was fitted.", hint=suggest(str(name), self.fits, "theories"))
-        return self.fits[name]
-
-    @property
-    def best(self) -> Fit:
-        """The theory with the least held-out error, or fitted error if nothing is held out. See `notes`."""
-        return next(iter(self.fits.values()))
-
-    def _gaps(self, first: str, second: str) -> Array:
-        if not self.resampled:
-            raise InputError("There are no intervals: they need held-out ratings from 5 people or 5 items.")
-        one, other = (
-            self.resampled[name if name == BASELINE else self[name].name] for name in (first, second)
-        )
-        return np.asarray(one - other)
-
-    def difference(self, first: str, second: str = BASELINE) -> Difference:
-        low, high = np.quantile(self._gaps(first, second)[0], [0.025, 0.975]).tolist()
-        one, other = (self.fits.get(name, self.baseline).held_out_rmse or 0.0 for name in (first, second))
-        return Difference(one - other, low, high)
-
-    def beats(self, first: str, second: str = BASELINE, comparisons: int = 1) -> bool:
-        """Whether the first clearly predicts better, as one of so many comparisons (Bonferroni's correction).
-
-        That must hold without any one fold too. Resampling people cannot see that a single unlucky fit has
-        spoiled the predictions for all of them.
-        """
-        return bool((np.quantile(self._gaps(first, second), 1 - 0.025 / comparisons, axis=1) < 0).all())
+class Comparison(Standings):
+    """Print it, or index it by a theory's name."""
 
     @cached_property
     def notes(self) -> list[str]:
         """What the data show and what they cannot, in sentences."""
-        from ifthen.fitting.findings import findings
-
         return findings(self)
+
+    @property
+    def _levels(self) -> list[str]:
+        return [level for level in LEVELS if level in self.ratings.design.factors]
 
     def score_columns(self) -> Columns:
         scores = [*self.fits.values(), self.baseline]
-        keys = ["rmse", "held_out_rmse", "rank", "aic", "bic"]
         return {"theory": [each.name for each in scores]} | {
-            key: [getattr(each, key, None) for each in scores] for key in keys
+            key: [getattr(each, key, None) for each in scores] for key in _ERRORS + _CRITERIA
         }
 
     def parameter_columns(self) -> Columns:
-        levels = [level for level in LEVELS if level in self.ratings.design.columns]
-        header = ["theory", "parameter", *levels, "value", "low", "high", "identified", "at_edge"]
+        header = ["theory", "parameter", *self._levels, "value", "low", "high", "identified", "at_edge"]
         rows = [
-            (
-                name,
-                e.parameter,
-                *map(e.unit.get, levels),
-                e.value,
-                *(e.interval or (None, None)),
-                e.identified,
-                e.at_edge,
-            )
+            (name, e.parameter, *map(e.unit.get, self._levels), e.value, *ends, e.identified, e.at_edge)
             for name, each in self.fits.items()
             for e in each.estimates
+            for ends in [e.interval or (None, None)]
         ]
-        return dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
+        return {key: [row[place] for row in rows] for place, key in enumerate(header)}
+
+    def population_columns(self) -> Columns:
+        levels = [level for level in self._levels if level != "person"]
+        header = ["theory", "parameter", *levels, "statistic", "value", "low", "high", "identified"]
+        rows = [
+            (name, p.parameter, *map(p.unit.get, levels), statistic, *getattr(p, statistic), p.identified)
+            for name, each in self.fits.items()
+            for p in each.populations
+            for statistic in Moments._fields
+        ]
+        return {key: [row[place] for row in rows] for place, key in enumerate(header)}
 
     def prediction_columns(self) -> Columns:
-        design = self.ratings.design
-        columns = {level: [c.labels[code] for code in c.codes] for level, c in design.columns.items()}
-        columns["inference"] = [INFERENCES[place] for place in design.inference]
-        arrays = {"reversed": design.reversed, "before": design.before, "response": self.ratings.responses}
+        ratings, design = self.ratings, self.ratings.design
+        columns = {level: design.factors[level].spelled() for level in self._levels}
+        columns["inference"] = design.question.spelled()
+        arrays = {"reversed": design.reversed, "before": design.before}
+        arrays |= {f"given {name}": values for name, values in design.given.items()}
+        arrays |= {"response": ratings.responses} | (
+            {"trials": ratings.trials} if ratings.trials.max() > 1 else {}
+        )
         for each in [*self.fits.values(), self.baseline]:
             arrays[f"{each.name} fitted"] = each.predicted
             if each.held_out is not None:
@@ -160,6 +85,10 @@ class Comparison:
         """A row for each value of each parameter of each theory."""
         return frame(self.parameter_columns())
 
+    def populations(self) -> "pd.DataFrame":
+        """A row for each statistic of each population of a pooled parameter, with its 95% interval."""
+        return frame(self.population_columns())
+
     def predictions(self) -> "pd.DataFrame":
         """A row for each rating, with every theory's fitted and held-out prediction."""
         return frame(self.prediction_columns())
@@ -168,12 +97,15 @@ class Comparison:
         """Everything but the predictions, as plain values for JSON."""
         names, design = [*self.fits, BASELINE] if self.resampled else [], self.ratings.design
         theories = {
-            name: {
-                key: getattr(each, key)
-                for key in ("rmse", "held_out_rmse", "rank", "aic", "bic", "converged")
-            }
+            name: {key: getattr(each, key) for key in (*_ERRORS, *_CRITERIA, "converged")}
             | {"minus": {other: self.difference(name, other)._asdict() for other in names if other != name}}
             | {"estimates": list(map(asdict, each.estimates))}
+            | {
+                "populations": [
+                    vars(p) | {key: getattr(p, key)._asdict() for key in Moments._fields}
+                    for p in each.populations
+                ]
+            }
             for name, each in self.fits.items()
         }
         return {
@@ -181,9 +113,11 @@ class Comparison:
             "people": design.count("person"),
             "items": design.count("item"),
             "scale": self.ratings.scale,
+            "noise": self.ratings.noise.name,
+            "measure": self.measure,
             "held_out": self.folds,
             "theories": theories,
-            "means": {"rmse": self.baseline.rmse, "held_out_rmse": self.baseline.held_out_rmse},
+            "means": {key: getattr(self.baseline, key) for key in _ERRORS},
             "notes": self.ratings.remarks + self.notes,
         }
 
@@ -194,14 +128,10 @@ class Comparison:
         return comparison_figure(self)
 
     def __repr__(self) -> str:
-        from ifthen.fitting import report
-
-        return report.as_text(report.comparison(self))
+        return as_text(report.comparison(self, self.notes))
 
     def _repr_html_(self) -> str:
-        from ifthen.fitting import report
-
-        return report.as_html(report.comparison(self))
+        return for_notebook(report.comparison(self, self.notes))
 
 
 def frame(columns: Columns) -> "pd.DataFrame":

@@ -1,11 +1,11 @@
 """What a comparison shows and what it cannot, in sentences."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
-from ifthen.fitting.comparison import BASELINE, Comparison, Fit
-from ifthen.fitting.optimiser import ITERATIONS
+from ifthen.fitting.catalogue import BASELINE
 from ifthen.fitting.scoring import FEWEST_UNITS
+from ifthen.fitting.standings import Fit, Standings
 
 
 def listed(names: Iterable[str]) -> str:
@@ -13,7 +13,7 @@ def listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def findings(comparison: Comparison) -> list[str]:
+def findings(comparison: Standings) -> list[str]:
     fits = list(comparison.fits.values())
     groups = comparison.coinciding
     same = "each can reproduce what the others predict"
@@ -37,13 +37,17 @@ def findings(comparison: Comparison) -> list[str]:
         )
     notes += _identification(fits)
     if unfinished := [each.name for each in fits if not each.converged]:
-        notes.append(
-            f"After {ITERATIONS:,} steps, the fit was still improving slowly for {listed(unfinished)}."
-        )
-    return notes
+        notes.append(f"The search ended while the fit was still improving slowly, for {listed(unfinished)}.")
+    return notes + theory_notes({each.name: each.notes for each in fits})
 
 
-def _verdicts(comparison: Comparison, twins: dict[str, list[str]]) -> Iterator[str]:
+def theory_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each note once, after the names of the theories that have it."""
+    texts = dict.fromkeys(text for own in notes.values() for text in own)
+    return [f"{listed(name for name in notes if text in notes[name])}: {text}" for text in texts]
+
+
+def _verdicts(comparison: Standings, twins: dict[str, list[str]]) -> Iterator[str]:
     best, *others = names = list(comparison.fits)
     close = [name for name in others if name in twins[best] or not comparison.beats(best, name, len(others))]
     if close:
@@ -60,7 +64,7 @@ def _verdicts(comparison: Comparison, twins: dict[str, list[str]]) -> Iterator[s
         yield f"{subject} held-out ratings clearly better than the plain means."
 
 
-def _divergences(comparison: Comparison, twins: dict[str, list[str]]) -> Iterator[str]:
+def _divergences(comparison: Standings, twins: dict[str, list[str]]) -> Iterator[str]:
     families: dict[str, list[str]] = {}
     for name, each in comparison.fits.items():
         families.setdefault(each.family, []).append(name)

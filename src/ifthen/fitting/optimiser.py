@@ -1,4 +1,4 @@
-"""Least squares for many runs in step: the starts, the folds and the simulated data sets of one design."""
+"""Maximum likelihood for many runs in step: the starts, the folds and the simulated data sets of one design."""
 
 import math
 from dataclasses import dataclass
@@ -7,9 +7,10 @@ import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.compiled import kernels
-from ifthen.fitting import optimiser_kernels, tape_kernels
-from ifthen.fitting.optimiser_kernels import SLIGHT, Search, Sparsity
-from ifthen.fitting.prediction import Prediction
+from ifthen.fitting import optimiser_kernels
+from ifthen.fitting.noise import Noise
+from ifthen.fitting.optimiser_kernels import SLIGHT, Observed, Search, Sparsity
+from ifthen.fitting.prediction import Predictor
 
 STARTS = 6
 ITERATIONS = 1000
@@ -17,6 +18,7 @@ TASK_RATINGS = 30_000  # over all the runs and starts of one task; enough to mak
 # A search ends at a step that gains a smaller share of the cost than its tolerance, or at its last iteration.
 _ROUGH, _FINE = (1e-4, 60), (1e-7, ITERATIONS)
 _ROUNDS = 6  # of restarting people and items
+_SD_ROUNDS, _SD_SETTLED = 50, 1e-4  # of fitting the unknowns and a censored SD in turn; its relative change
 
 
 @dataclass(frozen=True)
@@ -25,38 +27,25 @@ class Optimum:
 
     point: Array
     values: Array
+    cost: Array
     converged: Array
 
 
 @dataclass(frozen=True)
-class LeastSquares:
-    """A theory on a design. It holds only arrays, so it is cheap to send to another process."""
+class Objective:
+    """A theory on a design, as a function of its unknowns. It is cheap to send to another process."""
 
     sparsity: Sparsity
-    sides: tuple[
-        Sparsity, ...
-    ]  # each frees the people or the items, who are independent while the rest is fixed
-    predictions: tuple[tuple[Prediction, Array], ...]  # each with the ratings that it predicts
+    # Each frees the people or the items, who are independent while the rest is fixed.
+    sides: tuple[Sparsity, ...]
+    predictor: Predictor
+    noise: Noise
     bounds: Array  # (2, unknowns)
     default: Array  # the model's own values
 
-    def _evaluate(self, point: Array, parts: Array, active: Array, values: Array, slopes: Array) -> None:
-        gather = kernels(tape_kernels, math.inf).gather
-        values, slopes = values.reshape(-1, 1), slopes.reshape(values.size, -1)
-        for prediction, ratings in self.predictions:
-            places = np.empty(len(point) * len(ratings), dtype=np.intp)
-            inputs = np.empty((prediction.inputs, len(places)))
-            count = gather(point, self.sparsity.slots, ratings, parts, active, inputs, places)
-            prediction.run(inputs, places[:count], values, slopes)
-
     def evaluate(self, point: Array) -> tuple[Array, Array]:
         """For each row of unknowns, the predictions and their gradients by the theory's parameters."""
-        slopes = np.zeros((len(point), *self.sparsity.slots.shape))
-        values, parts = np.empty(slopes.shape[:2]), np.zeros(slopes.shape[1], dtype=np.intp)
-        self._evaluate(
-            np.ascontiguousarray(point), parts, np.ones((len(point), 1), dtype=bool), values, slopes
-        )
-        return values, slopes
+        return self.predictor.evaluate(point, self.sparsity.slots)
 
     def borne_on(self, weights: Array) -> Array:
         """Which unknowns belong to a rating that has weight."""
@@ -66,41 +55,53 @@ class LeastSquares:
         low, high = self.bounds
         return np.asarray(low + (high - low) * random.uniform(0.05, 0.95, (count, len(low))))
 
-    def minimise(self, targets: Array, weights: Array, starts: int, seed: int) -> Optimum:
-        """The least weighted squares for each row of targets and weights. No row's result depends on another.
+    def minimise(self, shares: Array, weights: Array, starts: int, seed: int) -> Optimum:
+        """The likeliest unknowns for each row of answers and weights. No row's result depends on another."""
+        values = self.evaluate(self.default[None])[0].repeat(len(shares), axis=0)
+        if not len(self.default):
+            return Optimum(
+                np.empty((len(shares), 0)), values, np.zeros(len(shares)), np.ones(len(shares), bool)
+            )
+        answers = Observed(shares, weights, self.noise.best_sd(values, shares, weights), self.noise.kind)
+        point = self._explored(answers, starts, np.random.default_rng(seed))
+        best = self._search(self.sparsity, answers, point[:, None], *_FINE)[0]
+        # Only under censoring does the SD bear on where the optimum lies.
+        for _ in range(_SD_ROUNDS if self.noise.name == "censored" else 0):
+            sd = self.noise.best_sd(best.values, shares, weights)
+            going = np.flatnonzero(np.abs(sd / answers.sd - 1) > _SD_SETTLED)
+            if not len(going):
+                break
+            answers.sd[going] = sd[going]
+            moved = self._search(self.sparsity, _runs(answers, going), best.point[going, None], *_FINE)[0]
+            for name, array in vars(moved).items():
+                getattr(best, name)[going] = array
+        return best
+
+    def _explored(self, answers: Observed, starts: int, random: np.random.Generator) -> Array:
+        """A rough optimum for each run.
 
         With many people, no start of the whole puts everyone in their best local minimum. So if the starts end
         apart, each person and each item is then restarted alone, for as long as that gains.
         """
-        random, runs = np.random.default_rng(seed), np.arange(len(targets))
-
-        def costs(rows: Array, values: Array) -> Array:
-            return np.asarray((weights[rows] * (values - targets[rows]) ** 2).sum(axis=1))
-
-        points = np.tile(np.vstack([self.default, self.scattered(starts - 1, random)]), (len(runs), 1, 1))
-        best, spread = self._search(self.sparsity, targets, weights, points, *_ROUGH)
-        point, cost, going = best.point, costs(runs, best.values), runs[spread]
+        runs, ratings = answers.shares.shape
+        points = np.tile(np.vstack([self.default, self.scattered(starts - 1, random)]), (runs, 1, 1))
+        best, apart = self._search(self.sparsity, answers, points, *_ROUGH)
+        point, cost, going = best.point, best.cost, np.flatnonzero(apart)
         for _ in range(_ROUNDS if self.sides else 0):
             if not len(going):
                 break
-            problem, moved = (targets[going], weights[going]), point[going]
+            own, moved = _runs(answers, going), point[going]
             for side in self.sides:
                 points = np.repeat(moved[:, None], starts, axis=1)
                 points[:, 1:, side.unknowns] = self.scattered(starts - 1, random)[:, side.unknowns]
-                moved = self._search(side, *problem, points, *_ROUGH)[0].point
-            best, _ = self._search(self.sparsity, *problem, moved[:, None], *_ROUGH)
-            before, point[going], cost[going] = cost[going], best.point, costs(going, best.values)
-            going = going[before - cost[going] > 3e-4 * (before + SLIGHT * targets.shape[1])]
-        return self._search(self.sparsity, targets, weights, point[:, None], *_FINE)[0]
+                moved = self._search(side, own, points, *_ROUGH)[0].point
+            best, _ = self._search(self.sparsity, own, moved[:, None], *_ROUGH)
+            before, point[going], cost[going] = cost[going], best.point, best.cost
+            going = going[before - cost[going] > 3e-4 * (before + SLIGHT * ratings)]
+        return point
 
     def _search(
-        self,
-        sparsity: Sparsity,
-        targets: Array,
-        weights: Array,
-        points: Array,
-        tolerance: float,
-        iterations: int,
+        self, sparsity: Sparsity, answers: Observed, points: Array, tolerance: float, iterations: int
     ) -> tuple[Optimum, Array]:
         """From points (run, start, unknown), each part's best end, and whether a run's starts ended apart."""
         starts, trial = points.shape[1], points.reshape(len(points) * points.shape[1], -1).copy()
@@ -109,23 +110,29 @@ class LeastSquares:
         if by_part[1] > 1:
             parts[sparsity.ratings] = np.repeat(np.arange(by_part[1]), np.diff(sparsity.block_ratings))
             owners[sparsity.unknowns] = np.repeat(np.arange(by_part[1]), np.diff(sparsity.block_unknowns))
+        by_rating = len(trial), len(parts)
         search = Search(
             active=np.ones(by_part, dtype=bool),
             cost=np.full(by_part, np.inf),
             damping=np.ones(by_part),
             foreseen=np.ones(by_part),
             point=np.repeat(points[:, 0], starts, axis=0),
-            values=np.full((len(trial), len(parts)), np.nan),
+            values=np.full(by_rating, np.nan),
             slopes=np.zeros((len(trial), *sparsity.slots.shape)),
+            residuals=np.empty(by_rating),
+            curvatures=np.empty(by_rating),
             trial=trial,
-            trial_values=np.empty((len(trial), len(parts))),
+            trial_values=np.empty(by_rating),
             trial_slopes=np.zeros((len(trial), *sparsity.slots.shape)),
+            trial_terms=np.empty((2, len(parts))),
         )
-        targets, weights = (np.repeat(rows, starts, axis=0).astype(float) for rows in (targets, weights))
-        advance = kernels(optimiser_kernels, math.inf).advance
+        answers = _runs(answers, np.repeat(np.arange(len(points)), starts))
+        advance, memory = kernels(optimiser_kernels, math.inf).advance, self.predictor.memory(len(trial))
         for _ in range(iterations):
-            self._evaluate(trial, parts, search.active, search.trial_values, search.trial_slopes)
-            advance(sparsity, search, targets, weights, self.bounds, tolerance)
+            self.predictor.run(
+                trial, sparsity.slots, parts, search.active, search.trial_values, search.trial_slopes, memory
+            )
+            advance(sparsity, search, answers, self.bounds, tolerance)
             if not search.active.any():
                 break
         costs = search.cost.reshape(len(points), starts, -1)
@@ -133,16 +140,18 @@ class LeastSquares:
         optimum = Optimum(
             np.take_along_axis(search.point, best[:, owners], axis=0),
             np.take_along_axis(search.values, best[:, parts], axis=0),
+            costs.min(axis=1).sum(axis=1),
             np.logical_not(np.take_along_axis(search.active, best, axis=0).any(axis=1)),
         )
         return optimum, (costs.max(axis=1) > costs.min(axis=1) * (1 + 1e-3) + SLIGHT / 100).any(axis=1)
 
-    def identification(self, point: Array) -> tuple[int, Array]:
-        """The rank of the Jacobian at a point, and the unknowns that can move there while no prediction does."""
-        sparsity, slopes = self.sparsity, self.evaluate(point[None])[1][0]
-        widths = self.bounds[1] - self.bounds[0]
-        scale = np.bincount(sparsity.slots.ravel(), slopes.ravel() ** 2, len(point)) + 1e-6 / widths**2
-        probe = np.random.default_rng(0).uniform(1, 2, len(point)) / np.sqrt(scale)
+    def identification(self, slopes: Array) -> tuple[int, Array]:
+        """The rank of the Jacobian (ratings, parameters), and the unknowns that can move while no prediction does."""
+        sparsity, widths = self.sparsity, self.bounds[1] - self.bounds[0]
+        if not len(widths):
+            return 0, np.zeros(0, dtype=bool)
+        scale = np.bincount(sparsity.slots.ravel(), slopes.ravel() ** 2, len(widths)) + 1e-6 / widths**2
+        probe = np.random.default_rng(0).uniform(1, 2, len(widths)) / np.sqrt(scale)
         solve, found = kernels(optimiser_kernels, math.inf).solve, []
         for ridge in (1e-11, 1e-12):
             pivots, moved = ridge * scale, ridge * scale * probe
@@ -153,3 +162,8 @@ class LeastSquares:
         # its part in the null space.
         (coarse, _), (fine, moved) = found
         return int((coarse < 3 * fine).sum()), np.abs(moved / probe) > 1e-4
+
+
+def _runs(answers: Observed, chosen: Array) -> Observed:
+    shares, weights, sd = (np.ascontiguousarray(each[chosen], dtype=float) for each in answers[:3])
+    return Observed(shares, weights, sd, answers.noise)

@@ -1,12 +1,10 @@
 """Figures of a comparison and of a simulation."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 
-from ifthen.compiler.expressions import INFERENCES
-from ifthen.fitting.comparison import Comparison, Fit
+from ifthen.fitting.recovery import Recoveries
+from ifthen.fitting.standings import Fit, Standings
 from ifthen.views.palette import COLOURS, GREY, INK
 from ifthen.views.plots.style import (
     Figure,
@@ -18,15 +16,13 @@ from ifthen.views.plots.style import (
     styled,
 )
 
-if TYPE_CHECKING:
-    from ifthen.fitting.simulation import Simulation
-
 _MARKERS = "osD^vP*X"
+_MEASURES = {"rmse": "RMSE", "log_loss": "log loss"}
 _DOTS = 4000  # single ratings in one panel; more would hide each other
 
 
 @styled()
-def comparison_figure(result: Comparison) -> Figure:
+def comparison_figure(result: Standings) -> Figure:
     fits = list(result.fits.values())
     columns = columns_for(len(fits))
     rows, side = -(-len(fits) // columns), 3.4 if len(fits) == 1 else 2.2
@@ -45,7 +41,7 @@ def comparison_figure(result: Comparison) -> Figure:
     return figure
 
 
-def _differences(axes: Axes, result: Comparison) -> None:
+def _differences(axes: Axes, result: Standings) -> None:
     gaps, places = np.array([result.difference(name) for name in result.fits]), np.arange(len(result.fits))
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(places, gaps[:, 1], gaps[:, 2], color=INK, linewidth=1.2)
@@ -53,36 +49,46 @@ def _differences(axes: Axes, result: Comparison) -> None:
     axes.set_yticks(places, [label(name, 30) for name in result.fits])
     axes.set(
         ylim=(len(places) - 0.4, -0.6),
-        xlabel="Held-out RMSE minus that of the plain means, with its 95% interval",
+        xlabel=f"Held-out {_MEASURES[result.measure]} minus that of the plain means, with its 95% interval",
     )
     axes.grid(axis="y")
 
 
-def _scatter(axes: Axes, result: Comparison, fit: Fit) -> None:
+def _scatter(axes: Axes, result: Standings, fit: Fit) -> None:
     """Faint dots are single ratings. Marks are the means over people, for each item and inference."""
     design, observed, (low, high) = result.ratings.design, result.ratings.responses, result.ratings.scale
     axes.plot([low, high], [low, high], color=GREY, linewidth=0.8)
-    cell = design.units(("item", "group"))[0] * len(design.tasks) + design.task
-    _, first, cell = np.unique(cell, return_index=True, return_inverse=True)
-    if len(first) < len(design):
+    cell, first = design.units(("item", "group", "prompt"))
+    if len(first) < len(design) and (result.ratings.noise.has_sd or result.ratings.trials.max() > 1):
         dots = np.random.default_rng(0).permutation(len(design))[:_DOTS]
         faint = {"s": 3, "color": GREY, "alpha": 0.3, "linewidths": 0, "rasterized": True}
         axes.scatter(fit.predicted[dots], observed[dots], label="one rating", **faint)  # type: ignore[arg-type]
     x, y = (np.bincount(cell, values) / np.bincount(cell) for values in (fit.predicted, observed))
-    for place in np.unique(design.inference):
-        own = design.inference[first] == place
-        look = {"color": COLOURS[place], "markersize": 4, "markeredgecolor": "white", "markeredgewidth": 0.4}
-        axes.plot(x[own], y[own], _MARKERS[place], label=f"{INFERENCES[place]} mean", **look)  # type: ignore[arg-type]
+    labels = design.question.labels if len(design.question.labels) <= len(_MARKERS) else ["question"]
+    for place, name in enumerate(labels):
+        own = design.question.codes[first] % len(labels) == place
+        look = {
+            "color": COLOURS[place % len(COLOURS)],
+            "markersize": 4,
+            "markeredgecolor": "white",
+            "markeredgewidth": 0.4,
+        }
+        axes.plot(x[own], y[own], _MARKERS[place], label=f"{label(name, 20)} mean", **look)  # type: ignore[arg-type]
     ends = low - (high - low) * 0.03, high + (high - low) * 0.03
     ticks = np.linspace(low, high, 3)
     axes.set(xlim=ends, ylim=ends, xticks=ticks, yticks=ticks, title=label(fit.name, 26))
     axes.text(
-        0.98, 0.04, f"RMSE {round(fit.rmse, 2):.3g}", transform=axes.transAxes, ha="right", fontsize=7.5
+        0.98,
+        0.04,
+        f"{_MEASURES[result.measure]} {round(result.errors(fit)[0], 3):.3g}",
+        transform=axes.transAxes,
+        ha="right",
+        fontsize=7.5,
     )
 
 
 @styled()
-def simulation_figure(result: "Simulation") -> Figure:
+def simulation_figure(result: Recoveries) -> Figure:
     """With one theory there is no contest, so the lines show its parameters."""
     noises, names = list(dict.fromkeys(case.noise for case in result.cases)), list(result.sharing)
     figure, all_axes = panels(len(noises), columns_for(len(noises)), (3.4 if len(noises) == 1 else 2.8, 2.5))
@@ -98,7 +104,12 @@ def simulation_figure(result: "Simulation") -> Figure:
             (lines[name],) = axes.plot(
                 people, 100 * np.array(values), marker=_MARKERS[place % 8], markersize=4
             )
-        axes.set(title=f"Noise SD {noise:g}", xlabel="People", xticks=people, ylim=(-3, 103))
+        axes.set(
+            title="Yes or no" if result.noise == "binary" else f"Noise SD {noise:g}",
+            xlabel="People",
+            xticks=people,
+            ylim=(-3, 103),
+        )
         axes.grid(axis="y")
     all_axes[0].set_ylabel("True theory wins, %" if len(names) > 1 else "Parameter recovered, %")
     legend(figure, lines)

@@ -1,19 +1,18 @@
-"""A traced prediction, and the searches that supply the numbers which its program cannot work out."""
+"""Predictions with their gradients: traced programs, the searches that they need, and the engine behind them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ifthen.arithmetic import Array, quietly
+from ifthen.arithmetic import Array
 from ifthen.compiled import kernels
-from ifthen.compiler.settings import power_divergence
-from ifthen.errors import Span
-from ifthen.fitting import segment_kernels
+from ifthen.engine.plan import Plan
+from ifthen.fitting import segment_kernels, tape_kernels
 from ifthen.fitting.tape import Program
-from ifthen.solvers.cells import solve
-from ifthen.solvers.divergences import Divergence
-from ifthen.solvers.linear import gram, solve_symmetric
+
+_DIFFERENCE = 1e-6  # the share of a parameter's range over which the engine's slopes are taken
 
 
 @dataclass(frozen=True)
@@ -23,60 +22,172 @@ class Segment:
     program: Program
     cells: int
     first_input: int
+    unknowns = 0  # it needs no memory of its last search
 
-    def supply(self, inputs: Array, count: int) -> None:
+    def supply(self, inputs: Array, places: Array, _memory: Array) -> None:
         found = inputs[self.first_input : self.first_input + 2 * self.cells + 3]
-        kernels(segment_kernels, math.inf).closest(self.program.values(inputs, count), self.cells, found)
+        kernels(segment_kernels, math.inf).closest(
+            self.program.values(inputs, len(places)), self.cells, found
+        )
 
 
 @dataclass(frozen=True)
-class Iterated:
-    """A stage for the cell solver. `program` gives its prior, its rows and last its divergence's power."""
+class Root:
+    """A stage whose optimality conditions are `equations` in some unknowns and the outputs of `knowns`."""
+
+    knowns: Program
+    equations: Program
+    first_input: int  # where the unknowns go, and after them the inverse of the equations' Jacobian
+
+    @property
+    def unknowns(self) -> int:
+        return len(self.equations.outputs)
+
+    def supply(self, inputs: Array, places: Array, memory: Array) -> None:
+        found = inputs[self.first_input : self.first_input + self.unknowns * (self.unknowns + 1)]
+        known, system = self.knowns.values(inputs, len(places)), self.equations
+        kernels(tape_kernels, math.inf).find_roots(system.code, system.outputs, known, places, memory, found)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The program's inputs are the fitted parameters, the given ones, and then what the stages supply."""
 
     program: Program
-    cells: int
-    inequality: Array
-    divergence: Divergence | Span  # or, if the power varies, where it is written
-    first_input: int  # where the numbers of `_optimum` go
+    stages: tuple[Segment | Root, ...]
+    inputs: int
 
-    def supply(self, inputs: Array, count: int) -> None:
-        stated = self.program.values(inputs, count)
-        usable = np.isfinite(stated).all(axis=1)
-        inputs[self.first_input :, :count] = np.nan
-        for power in np.unique(stated[usable, -1]):
-            members = np.flatnonzero(usable & (stated[:, -1] == power))
-            numbers = np.ascontiguousarray(stated[members, :-1].T).reshape(-1, self.cells, len(members))
-            chosen = self.divergence
-            with quietly():
-                found = self._optimum(
-                    numbers, power_divergence(power, chosen) if isinstance(chosen, Span) else chosen
-                )
-            inputs[self.first_input : self.first_input + len(found), members] = found
-
-    def _optimum(self, numbers: Array, divergence: Divergence) -> Array:
-        """Each cell's ratio Q/P and its mass per unit of slope, the multipliers, and the inverse dual Hessian."""
-        prior, rows = numbers[0].copy(), numbers
-        solution = solve(prior, rows.copy(), self.inequality, divergence)
-        ratio = np.where(prior > 0, solution.masses / prior, 0)
-        give = np.where(ratio > 0, solution.masses * divergence.response(divergence.slope(ratio))[1], 0)
-        rows[0] = 1
-        free = np.ones((len(rows), prior.shape[1]), dtype=bool)
-        free[1:] = ~self.inequality[:, None] | (solution.multipliers != 0)
-        hessian = gram(rows, give)
-        free &= solve_symmetric(hessian, np.zeros(free.shape), free)[1] > 1e-12  # leaves out repeated rows
-        inverse = [solve_symmetric(hessian, unit[:, None] * free, free)[0] for unit in np.eye(len(rows))]
-        return np.concatenate([ratio, give, solution.multipliers, *inverse])
+    def reads(self) -> set[int]:
+        programs = [
+            self.program,
+            *(each.knowns if isinstance(each, Root) else each.program for each in self.stages),
+        ]
+        return {
+            int(x) for each in programs for operation, x, _ in each.code if operation == tape_kernels.INPUT
+        }
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The inputs are the parameters, and after them what the stages supply."""
+    """One prompt's answer. The engine gives it, with finite differences, wherever there is no trace or that fails."""
 
-    program: Program
-    stages: tuple[Segment | Iterated, ...]
-    inputs: int
+    plan: Plan
+    names: Sequence[str]  # of the fitted parameters, and then the given ones
+    ranges: Array  # (2, fitted parameters)
+    trace: Trace | None
 
-    def run(self, inputs: Array, places: Array, values: Array, slopes: Array) -> None:
-        for stage in self.stages:
-            stage.supply(inputs, len(places))
-        self.program.run(inputs, places, values, slopes)
+    @property
+    def inputs(self) -> int:
+        return self.trace.inputs if self.trace else len(self.names)
+
+    @property
+    def stages(self) -> tuple[Segment | Root, ...]:
+        return self.trace.stages if self.trace else ()
+
+    def depends_on(self, parameter: int) -> bool:
+        return not self.trace or parameter in self.trace.reads()
+
+    def run(
+        self, inputs: Array, places: Array, values: Array, slopes: Array, memory: Sequence[Array]
+    ) -> None:
+        """Fills rows `places` of `values` (points, 1) and `slopes`. `inputs` has a column for each place."""
+        failed = np.arange(len(places))
+        if self.trace:
+            for stage, remembered in zip(self.stages, memory, strict=False):
+                stage.supply(inputs, places, remembered)
+            if not self.trace.program.run(inputs, places, values, slopes):
+                return
+            failed = np.flatnonzero(~np.isfinite(values[places, 0] + slopes[places].sum(axis=1)))
+        if len(failed):
+            values[places[failed], 0], slopes[places[failed]] = self._solved(
+                inputs[: len(self.names), failed]
+            )
+
+    def _solved(self, points: Array) -> tuple[Array, Array]:
+        points, back = np.unique(points, axis=1, return_inverse=True)
+        values, (low, high) = self._evaluated(points), self.ranges[:, :, None]
+        slopes, answered = np.zeros((len(low), len(values))), np.isfinite(values)
+        if len(low) and answered.any():
+            points = points[:, answered]
+            steps = _DIFFERENCE * (high - low) * np.where(points[: len(low)] < (low + high) / 2, 1, -1)
+            moved = np.repeat(points[:, None], len(low), axis=1)
+            moved[np.diag_indices(len(low))] += steps
+            found = self._evaluated(moved.reshape(len(points), -1)).reshape(steps.shape)
+            slopes[:, answered] = (found - values[answered]) / steps
+        return values[back.ravel()], slopes.T[back.ravel()]
+
+    def _evaluated(self, points: Array) -> Array:
+        # Behind a trace, a hard point is left without an answer: a search passes many that it will not keep.
+        outcome = self.plan.evaluate(dict(zip(self.names, points, strict=True)), careful=not self.trace)
+        return np.asarray(np.where(outcome.status, np.nan, outcome.values[0]))
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A theory's predictions for the ratings of a design.
+
+    A point is a row of numbers, and `slots` (ratings, fitted parameters) says which of them each rating takes.
+    """
+
+    predictions: tuple[Prediction, ...]
+    ratings: tuple[Array, ...]  # those of each prediction
+    given: Array  # (ratings, given parameters)
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction], prompt: Array, given: Array) -> "Predictor":
+        used = np.unique(prompt)
+        ratings = tuple(np.flatnonzero(prompt == each) for each in used)
+        return cls(
+            tuple(predictions[each] for each in used), ratings, np.ascontiguousarray(given, dtype=float)
+        )
+
+    @property
+    def prompt(self) -> Array:
+        """Each rating's place in `predictions`."""
+        places = np.empty(len(self.given), dtype=np.intp)
+        for place, ratings in enumerate(self.ratings):
+            places[ratings] = place
+        return places
+
+    def memory(self, points: int) -> list[Array]:
+        """Room for where each stage's search ended at each point and rating, so that the next starts there."""
+        depth = max(len(each.stages) for each in self.predictions)
+        widths = [
+            max(each.stages[position].unknowns for each in self.predictions if len(each.stages) > position)
+            for position in range(depth)
+        ]
+        return [np.zeros((points * len(self.given), width)) for width in widths]
+
+    def run(
+        self,
+        points: Array,
+        slots: Array,
+        parts: Array,
+        active: Array,
+        values: Array,
+        slopes: Array,
+        memory: Sequence[Array],
+    ) -> None:
+        """Fills `values` (points, ratings) and `slopes` wherever `active` (points, parts) marks a rating's part."""
+        gather = kernels(tape_kernels, math.inf).gather
+        values, slopes = values.reshape(-1, 1), slopes.reshape(values.size, slots.shape[1])
+        for prediction, ratings in zip(self.predictions, self.ratings, strict=True):
+            places = np.empty(len(points) * len(ratings), dtype=np.intp)
+            inputs = np.empty((prediction.inputs, len(places)))
+            count = gather(points, slots, self.given, ratings, parts, active, inputs, places)
+            prediction.run(inputs, places[:count], values, slopes, memory)
+
+    def at(self, inputs: Array, memory: Sequence[Array] | None = None) -> tuple[Array, Array]:
+        """As `evaluate`, from each rating's own values (points, ratings, fitted parameters)."""
+        slots = np.arange(inputs[0].size, dtype=np.uint32).reshape(inputs.shape[1:])
+        return self.evaluate(inputs.reshape(len(inputs), slots.size), slots, memory)
+
+    def evaluate(
+        self, points: Array, slots: Array, memory: Sequence[Array] | None = None
+    ) -> tuple[Array, Array]:
+        """The predictions (points, ratings), and their gradients by the fitted parameters."""
+        slopes = np.zeros((len(points), *slots.shape))
+        values, parts = np.empty(slopes.shape[:2]), np.zeros(len(slots), dtype=np.intp)
+        active, memory = np.ones((len(points), 1), dtype=bool), memory or self.memory(len(points))
+        self.run(np.ascontiguousarray(points), slots, parts, active, values, slopes, memory)
+        return values, slopes

@@ -1,13 +1,14 @@
-"""How theories are judged: held-out folds, the baseline of plain means, information criteria, the bootstrap."""
+"""How theories are judged: held-out folds, information criteria, the bootstrap."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.fitting.design import Design
+from ifthen.fitting.noise import Noise
 from ifthen.fitting.unknowns import Sharing
 from ifthen.studies.tasks import Workers
 
@@ -25,6 +26,10 @@ class Folds:
     def weights(self) -> Array:
         return (~self.held_out).astype(float)
 
+    def gathered(self, by_fold: Sequence[Array]) -> Array:
+        """Each rating's entry from the fold that held it out."""
+        return np.where(self.held_out, by_fold, 0).sum(axis=0)  # type: ignore[no-any-return]
+
 
 def folds_for(design: Design, sharings: Iterable[Sharing], count: int | None) -> Folds | None:
     """Folds that leave each person and each item something to be fitted to; None if there can be none."""
@@ -36,7 +41,8 @@ def folds_for(design: Design, sharings: Iterable[Sharing], count: int | None) ->
     if not own and _spread(person, whole) and _spread(item, whole):
         fold, what = whole, "whole items of each person"
     else:
-        fold = (item + design.inference + (0 if own and items > 1 else person)) % (count or 4)
+        turn = item + design.question.codes + design.repetition
+        fold = (turn + (0 if own and items > 1 else person)) % (count or 4)
         what = "some inferences of each person and item"
     used = np.unique(fold)
     return Folds(fold == used[:, None], f"{what}, in {len(used)} folds") if len(used) > 1 else None
@@ -48,41 +54,40 @@ def _spread(unit: Array, fold: Array) -> bool:
     return bool((folds > 1).mean() >= 0.9)
 
 
-def plain_means(design: Design, shares: Array, weights: Array) -> Array:
-    """The mean for the item and the inference, plus the person's mean departure from those on that inference."""
-
-    def means(key: Array, values: Array, otherwise: Array | float) -> Array:
-        totals, counts = (np.bincount(key, each)[key] for each in (weights * values, weights))
-        return np.where(counts > 0, totals / np.maximum(counts, 1), otherwise)
-
-    by_task = means(design.task, shares, np.average(shares, weights=weights))
-    by_item = means(design.units(("item", "group"))[0] * len(design.tasks) + design.task, shares, by_task)
-    offset = means(design.codes("person") * 8 + design.inference + 4 * design.before, shares - by_item, 0)
-    return np.asarray(np.clip(by_item + offset, 0, 1))
+def log_likelihood(loss: float, noise: Noise, shares: Array, trials: Array, points: float) -> float:
+    """From an Estimation's loss: with densities per rating point, and with the binomial coefficients of counts."""
+    total = -loss - math.log(points) * int(noise.has_density(shares).sum())
+    if trials.max() > 1:
+        counts, times = np.unique([trials, trials * shares, trials * (1 - shares)], return_inverse=True)
+        total += float(
+            ([1, -1, -1] @ np.array([math.lgamma(n + 1) for n in counts])[times.reshape(3, -1)]).sum()
+        )
+    return total
 
 
-def information(squares: float, ratings: int, parameters: int) -> tuple[float, float]:
-    """AIC and BIC under independent normal errors, whose variance is one more parameter."""
-    deviance = ratings * (math.log(2 * math.pi * max(squares / ratings, 1e-10)) + 1)
-    return deviance + 2 * (parameters + 1), deviance + math.log(ratings) * (parameters + 1)
+def information(log_likelihood: float, ratings: int, parameters: int) -> tuple[float, float]:
+    """AIC and BIC."""
+    return 2 * parameters - 2 * log_likelihood, math.log(ratings) * parameters - 2 * log_likelihood
 
 
-def resampled_rmse(errors: Array, unit: Array, folds: Folds, seed: int, workers: Workers) -> Array:
-    """The RMSE of each row of `errors` in each resample of the units. All rows get the same resamples.
+def resampled_means(
+    errors: Array, trials: Array, unit: Array, folds: Folds, seed: int, workers: Workers
+) -> Array:
+    """The mean of each row of `errors` in each resample of the units. All rows get the same resamples.
 
     The shape is (rows, 1 + folds, resamples): first over all the ratings, then without each fold.
     """
-    squares = [np.ones(len(unit)), *errors**2]
-    totals = np.array([[np.bincount(unit, row * kept) for kept in [1, *folds.weights]] for row in squares])
+    rows = [trials, *errors * trials]
+    totals = np.array([[np.bincount(unit, row * kept) for kept in [1, *folds.weights]] for row in rows])
     size = max(1, _TASK_DRAWS // totals.shape[2])
     tasks = [(totals, min(size, RESAMPLES - start), (seed, start)) for start in range(0, RESAMPLES, size)]
-    return np.concatenate(list(workers.map(_resample, tasks)), axis=2)
+    return np.concatenate(list(workers.map(_resample, tasks, "Resampling")), axis=2)
 
 
 def _resample(task: tuple[Array, int, tuple[int, int]]) -> Array:
     totals, count, seed = task
     sums = np.einsum("tfu,ru->tfr", totals, multiplicities(totals.shape[2], count, seed))
-    return np.asarray(np.sqrt(sums[1:] / np.maximum(sums[0], 1)))
+    return np.asarray(sums[1:] / np.maximum(sums[0], 1))
 
 
 def multiplicities(units: int, count: int, seed: tuple[int, int]) -> Array:

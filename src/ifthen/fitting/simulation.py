@@ -4,24 +4,30 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass
 from itertools import islice, product
-from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import INFERENCES
+from ifthen.compiler.settings import Choices
 from ifthen.errors import InputError, suggest
-from ifthen.fitting import report, scoring
+from ifthen.fitting import recovery, scoring
+from ifthen.fitting.answers import is_probability
+from ifthen.fitting.catalogue import TheoryChoices, TheoryLike, chosen_theories
 from ifthen.fitting.comparison import Columns, frame
-from ifthen.fitting.design import Column, Design
-from ifthen.fitting.fits import whole_number
-from ifthen.fitting.optimiser import STARTS, TASK_RATINGS, LeastSquares
-from ifthen.fitting.ratings import RATINGS, SIMULATED_COLUMN
-from ifthen.fitting.theory import Theory, TheoryLike, chosen_theories
+from ifthen.fitting.design import Design
+from ifthen.fitting.estimation import Estimation, Estimator, Moments, logistic_moments
+from ifthen.fitting.experiment import Experiment, Protocol, Sample, Truth, noises, several
+from ifthen.fitting.findings import theory_notes
+from ifthen.fitting.noise import Noise
+from ifthen.fitting.optimiser import STARTS, TASK_RATINGS
+from ifthen.fitting.options import split, whole_number
+from ifthen.fitting.ratings import SIMULATED_COLUMN
+from ifthen.fitting.recovery import Case, Recoveries, Recovery
 from ifthen.fitting.unknowns import Sharing, Unknowns, sharings, unknowns
 from ifthen.studies.tasks import Workers, as_workers
+from ifthen.views.report import as_text, for_notebook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,38 +39,14 @@ CRITERIA = {"aic": "AIC", "bic": "BIC", "held-out": "held-out error"}
 WORK = 10**10  # ratings, over all the fits
 _TIE = 0.05  # in deviance: a likelihood ratio of 1.025
 
-Ranges = Mapping[str, tuple[float, float]]
+NoiseLike = float | str | Iterable[float | str] | None
 
 
-@dataclass(frozen=True)
-class Recovery:
-    close: float  # the share of estimates within a tenth of the parameter's range of the truth
-    bias: float
-    rmse: float
-    identified: bool
+class PlanOptions(Protocol, TheoryChoices):
+    """The keywords that `simulate` and `simulated_ratings` share."""
 
 
-@dataclass(frozen=True)
-class Case:
-    """The data sets of one true theory, number of people and noise. `wins` and `ties` are shares of them."""
-
-    people: int
-    noise: float
-    theory: str
-    wins: Mapping[str, float]
-    ties: float
-    parameters: Mapping[str, Recovery]
-
-
-@dataclass(frozen=True, repr=False)
-class Simulation:
-    cases: Sequence[Case]
-    runs: int
-    criterion_name: str
-    description: str
-    sharing: Mapping[str, Sharing]  # by theory
-    drawn: Mapping[str, Ranges]
-
+class Simulation(Recoveries):
     def table(self) -> "pd.DataFrame":
         """A row for each case: how often each theory wins, and how often each parameter is recovered."""
         rows = [
@@ -77,14 +59,24 @@ class Simulation:
             }
             | {f"{name} wins": share for name, share in c.wins.items()}
             | {f"{name} close": each.close for name, each in c.parameters.items()}
+            | {
+                f"{name} {statistic} covered": share
+                for name, each in c.parameters.items()
+                for statistic, share in (each.coverage or {}).items()
+            }
             for c in self.cases
         ]
         return frame({key: [row.get(key) for row in rows] for each in rows for key in each})
 
     def summary(self) -> dict[str, Any]:
         """Plain values for JSON."""
-        facts = {"runs": self.runs, "criterion": self.criterion_name, "design": self.description}
-        return facts | {"drawn": self.drawn, "cases": list(map(asdict, self.cases))}
+        facts = {
+            "runs": self.runs,
+            "criterion": self.criterion_name,
+            "design": self.description,
+            "noise": self.noise,
+        }
+        return facts | {"drawn": self.drawn, "cases": list(map(asdict, self.cases)), "notes": self.notes}
 
     def plot(self) -> "Figure":
         """How often each theory is recovered, against the number of people, with a panel for each noise."""
@@ -93,239 +85,220 @@ class Simulation:
         return simulation_figure(self)
 
     def __repr__(self) -> str:
-        return report.as_text(report.simulation(self))
+        return as_text(recovery.report(self))
 
     def _repr_html_(self) -> str:
-        return report.as_html(report.simulation(self))
+        return for_notebook(recovery.report(self))
 
 
 def simulate(
     theory: TheoryLike | Iterable[TheoryLike] | None = None,
     *,
-    divergence: str | Sequence[str] = (),
     people: int | Iterable[int] = (20, 60),
-    noise: float | Iterable[float] = (5, 15),
-    items: int = 4,
-    before: bool = True,
-    reversed: bool = False,
+    noise: NoiseLike = None,
     share: Mapping[str, str] | None = None,
-    draw: Ranges | None = None,
     runs: int = 40,
     criterion: str = "aic",
     seed: int = 0,
     executor: Executor | Workers | None = None,
+    **options: Unpack[PlanOptions],
 ) -> Simulation:
     """Make `runs` data sets under each theory, for each number of people and each noise, and fit all to them.
 
-    Everyone rates the four inferences on each item, and with `before` does so before the conditional too. With
-    `reversed`, each person gets half the conditionals reversed. `noise` is an SD on a scale from 0 to 100. `draw`
-    gives the ranges of the true values, as in {"s": (0.3, 0.9)}. `criterion` is "aic", "bic" or "held-out".
+    `noise` holds SDs on a scale from 0 to 100, by default 5 and 15, and perhaps the word "censored"; or it is
+    "binary". `criterion` is "aic", "bic" or "held-out". The other keywords come in two groups:
+
+    - the experiment: items, questions, before, reversed, groups, trials, given, given_noise, draw, spread
+    - the theories' settings, as for `fit`
     """
     if criterion not in CRITERIA:
         raise InputError(
             f"There is no criterion {criterion}.", hint=suggest(str(criterion), CRITERIA, "criteria")
         )
-    theories, workers = chosen_theories(theory, divergence, RIVALS), as_workers(executor)
+    protocol, choices = split(options, Protocol, Choices)
+    experiment, workers = (
+        Experiment.of(protocol, chosen_theories(theory, choices, RIVALS)),
+        as_workers(executor),
+    )
     runs, seed = whole_number(runs, "runs", 1, 10**5), whole_number(seed, "seed", 0, 2**63)
-    designs = [_planned(count, items, before, reversed) for count in _several(people, "number of people")]
-    noises, drawn = list(map(_noise, _several(noise, "noise"))), _drawn(theories, draw)
-    work = sum(map(len, designs)) * len(noises) * runs * len(theories) ** 2
+    theories, (kind, sds) = experiment.theories, noises(noise, experiment.trials, (5, 15))
+    designs = [experiment.designs(count, seed) for count in several(people, "number of people")]
+    work = sum(len(design) for design, _ in designs) * len(sds) * runs * len(theories) ** 2
     limits.require(work, WORK, "ratings to fit in all", "Use fewer runs, people or theories.")
-    shared = sharings(theories, share, designs[0])
     cases: list[tuple[Unknowns, float, int]] = []
-    tasks = []
-    for design in designs:
-        laid_out = [unknowns(each, design, sharing) for each, sharing in zip(theories, shared, strict=True)]
-        sources = [_Source.of(each, drawn[each.theory.name]) for each in laid_out]
+    tasks, names = [], [each.name for each in theories]
+    for true_design, design in designs:
+        shared = sharings(theories, share, design)
+        laid_out = _laid_out(experiment, design, shared, kind)
+        sources = _laid_out(experiment, true_design, shared, kind) if experiment.given_noise else laid_out
+        truths = [Truth.of(each, experiment) for each in sources]
         folds = scoring.folds_for(design, shared, None) if criterion == "held-out" else None
         if criterion == "held-out" and not folds:
             raise InputError("With one person and one item, nothing can be held out.")
-        rivals = [(each.problem, each.identification[0]) for each in laid_out]
-        size = max(
-            1, TASK_RATINGS // (len(design) * _starts(rivals[0][0]) * (len(folds.held_out) if folds else 1))
-        )
-        for sd, true in product(noises, range(len(theories))):
-            pieces = [range(start, min(start + size, runs)) for start in range(0, runs, size)]
+        rivals = [(Estimator.of(each), each.identification[0]) for each in laid_out]
+        load = len(design) * _starts(rivals[0][0]) * (len(folds.held_out) if folds else 1)
+        size = max(1, TASK_RATINGS // load // (10 if any(each.cohorts for each, _ in rivals) else 1))
+        pieces = [range(start, min(start + size, runs)) for start in range(0, runs, size)]
+        for sd, true in product(sds, range(len(theories))):
             tasks += [
-                _Trials(sources[true], true, rivals, sd, criterion, folds, seed, piece) for piece in pieces
+                _Trials(truths[true], true, rivals, sd, criterion, folds, seed, piece) for piece in pieces
             ]
             cases.append((laid_out[true], sd, len(pieces)))
-    names, outcomes = [each.name for each in theories], workers.map(_Trials.run, tasks)
+    outcomes = iter(list(workers.map(_Trials.run, tasks, "Simulating")))
     found = [_case(truth, sd, names, list(islice(outcomes, count))) for truth, sd, count in cases]
-    description = f"Each person rates the four inferences on {items} item{'s' * (items > 1)}"
-    description += ", before and after the conditional" * before + ", with half of them reversed" * reversed
-    return Simulation(
-        found, runs, CRITERIA[criterion], f"{description}.", dict(zip(names, shared, strict=True)), drawn
-    )
+    drawn = {
+        each.name: {
+            name: experiment.drawn(each, name)
+            for name in [*each.parameters, *each.given]
+            if name not in experiment.conditions
+        }
+        for each in theories
+    }
+    facts = CRITERIA[criterion], experiment.description(kind), kind.name, experiment.spread
+    notes = theory_notes({truth.name: truth.notes for truth in truths})
+    return Simulation(found, runs, *facts, dict(zip(names, shared, strict=True)), drawn, notes)
+
+
+def _laid_out(
+    experiment: Experiment, design: Design, shared: Sequence[Sharing], noise: Noise
+) -> list[Unknowns]:
+    return [unknowns(each, design, own, noise) for each, own in zip(experiment.theories, shared, strict=True)]
 
 
 def simulated_ratings(
     theory: TheoryLike,
     *,
-    divergence: str | Sequence[str] = (),
     people: int = 20,
-    noise: float = 5,
-    items: int = 4,
-    before: bool = True,
-    reversed: bool = False,
+    noise: NoiseLike = None,
     share: Mapping[str, str] | None = None,
-    draw: Ranges | None = None,
     seed: int = 0,
+    **options: Unpack[PlanOptions],
 ) -> Columns:
     """One data set as `simulate` makes them, as columns that `fit` takes. Those named true_... hold the truth."""
-    theories, design = chosen_theories(theory, divergence, RIVALS), _planned(people, items, before, reversed)
-    if len(theories) > 1:
-        raise InputError("One data set comes from one theory under one divergence.")
-    truth = unknowns(theories[0], design, sharings(theories, share, design)[0])
-    source = _Source.of(truth, _drawn(theories, draw)[truth.theory.name])
-    points, ratings = source.sample(_noise(noise), whole_number(seed, "seed", 0, 2**63), range(1))
-    columns: Columns = {level: [c.labels[code] for code in c.codes] for level, c in design.columns.items()}
-    if before:
+    protocol, choices = split(options, Protocol, Choices)
+    experiment = Experiment.of(protocol, chosen_theories(theory, choices, RIVALS))
+    (kind, sds), seed = noises(noise, experiment.trials, (5,)), whole_number(seed, "seed", 0, 2**63)
+    if len(experiment.theories) > 1 or len(sds) > 1:
+        raise InputError("One data set comes from one theory, under one divergence and one noise.")
+    true_design, design = experiment.designs(people, seed)
+    (source,) = _laid_out(experiment, true_design, sharings(experiment.theories, share, design), kind)
+    sample, top = Truth.of(source, experiment).sample(sds[0], seed, range(1)), 100 if kind.has_sd else 1
+    columns: Columns = {level: factor.spelled() for level, factor in design.factors.items()}
+    if experiment.before:
         columns["phase"] = np.where(design.before, "before", "after").tolist()
-    if reversed:
+    if experiment.reversed:
         columns["direction"] = np.where(design.reversed, "reversed", "original").tolist()
-    columns["inference"] = [INFERENCES[place] for place in design.inference]
-    columns["response"] = (100 * ratings[0]).round(2).tolist()
-    columns[SIMULATED_COLUMN] = [truth.theory.name] * len(design)
-    values = points[0][truth.problem.sparsity.slots].round(4).T.tolist()
-    return columns | {
-        f"true_{name}": column for name, column in zip(truth.theory.parameters, values, strict=True)
-    }
-
-
-def _starts(problem: LeastSquares) -> int:
-    """On ratings this regular, only theories whose updates need a search have many local minima."""
-    return STARTS if any(prediction.stages for prediction, _ in problem.predictions) else STARTS // 2
-
-
-def _several(given: Any, what: str) -> list[Any]:
-    values = (
-        list(dict.fromkeys(given)) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    )
-    if not values:
-        raise InputError(f"Give at least one {what}.")
-    return values
-
-
-def _noise(value: Any) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) <= 100):
-        raise InputError(f"The noise is an SD in rating points, from 0 to 100, not {value!r}.")
-    return float(value)
-
-
-def _planned(people: Any, items: Any, before: bool, reverse: bool) -> Design:
-    people, items = (
-        whole_number(people, "number of people", 1, RATINGS),
-        whole_number(items, "items", 1, RATINGS),
-    )
-    limits.require(people * items * (8 if before else 4), RATINGS, "ratings in one data set")
-    person, item, phase, inference = np.indices((people, items, 2 if before else 1, 4)).reshape(4, -1)
-    columns = {
-        "person": Column([str(number + 1) for number in range(people)], person),
-        "item": Column([str(number + 1) for number in range(items)], item),
-    }
-    return Design(columns, inference, ((person + item) % 2 == 1) & bool(reverse), (phase == 0) & bool(before))
-
-
-def _drawn(theories: Sequence[Theory], given: Ranges | None) -> dict[str, Ranges]:
-    """Unless given, a parameter is drawn from within a quarter of its range of the model's own value."""
-    known = dict.fromkeys(name for theory in theories for name in theory.parameters)
-    if not isinstance(given, Mapping | None):
-        raise InputError("Give draw as a dict, such as {'s': (0.3, 0.9)}.")
-    for name in (given or {}).keys() - known:
-        raise InputError(f"No theory here has a parameter {name}.", hint=suggest(name, known, "parameters"))
-    drawn: dict[str, Ranges] = {}
-    for theory in theories:
-        ranges = {}
-        for name, (low, value, high) in zip(theory.parameters, theory.ranges.T.tolist(), strict=True):
-            usual = max(low, value - (high - low) / 4), min(high, value + (high - low) / 4)
-            ends: Any = (given or {}).get(name, usual)
-            paired = (
-                isinstance(ends, Sequence) and len(ends) == 2 and all(isinstance(end, Real) for end in ends)
+    columns["inference"] = design.question.spelled()
+    responses = (top * experiment.trials * sample.shares[0]).round(2)
+    columns["response"] = (responses if kind.has_sd else responses.astype(int)).tolist()
+    if experiment.trials > 1:
+        columns["trials"] = [experiment.trials] * len(design)
+    columns[SIMULATED_COLUMN] = [source.theory.name] * len(design)
+    for name, values in design.given.items():
+        if (column := experiment.measured.get(name, name)) in columns:
+            raise InputError(
+                f"The column {column} is taken, so it cannot give {name}.", hint=f"Say {name}=COLUMN."
             )
-            if not (paired and low <= ends[0] <= ends[1] <= high):
-                raise InputError(
-                    f"{name} must be drawn between two rising numbers from {low:g} to {high:g}, not {ends}."
-                )
-            ranges[name] = round(float(ends[0]), 12), round(float(ends[1]), 12)
-        drawn[theory.name] = ranges
-    return drawn
+        columns[column] = (
+            (values * (top if is_probability(source.theory.range_of(name)) else 1)).round(4).tolist()
+        )
+    truth = zip(source.theory.parameters, sample.inputs[0].round(4).T.tolist(), strict=True)
+    return columns | {f"true_{name}": column for name, column in truth}
+
+
+def _starts(estimator: Estimator) -> int:
+    """On ratings this regular, only theories whose updates need a search have many local minima."""
+    return STARTS if any(each.stages for each in estimator.objective.predictor.predictions) else STARTS // 2
 
 
 @dataclass(frozen=True)
-class _Source:
-    name: str
-    problem: LeastSquares
-    ends: Array  # (2, unknowns)
+class _Outcome:
+    """The first axis of each field is the data set."""
 
-    @classmethod
-    def of(cls, truth: Unknowns, drawn: Ranges) -> "_Source":
-        ends = np.clip(np.array(list(drawn.values()))[truth.parameter].T, *truth.problem.bounds)
-        point = np.random.default_rng(0).uniform(*ends)
-        truth.verify(point, truth.problem.evaluate(point[None])[0][0])
-        return cls(truth.theory.name, truth.problem, ends)
-
-    def sample(self, noise: float, seed: int, runs: range) -> tuple[Array, Array]:
-        """True values and ratings. A run's own seed makes it the same in whatever task it falls."""
-        randoms = [np.random.default_rng((seed, run)) for run in runs]
-        points = np.array([random.uniform(*self.ends) for random in randoms])
-        values = self.problem.evaluate(points)[0]
-        if not np.isfinite(values).all():
-            raise InputError(
-                f"The theory {self.name} has no answer at some of the drawn values.",
-                hint="Narrow them with --draw.",
-            )
-        errors = np.array([random.normal(0, noise / 100, values.shape[1]) for random in randoms])
-        return points, np.clip(values + errors, 0, 1)
+    winners: Array  # -1 for a tie
+    errors: (
+        Array  # (data sets, 3, parameters): the share of close estimates, the mean error and its mean square
+    )
+    intervals: (
+        Array  # (data sets, 2, parameters, statistics): the share that hold the truth, and their mean width
+    )
 
 
 @dataclass(frozen=True)
 class _Trials:
-    source: _Source
+    truth: Truth
     true: int
-    rivals: Sequence[tuple[LeastSquares, int]]  # each with its number of free parameters
+    rivals: Sequence[tuple[Estimator, int]]  # each with its number of free parameters
     noise: float
     criterion: str
     folds: scoring.Folds | None
     seed: int
     runs: range
 
-    def run(self) -> tuple[Array, Array]:
-        """Each data set's winner, or -1 for a tie; and over them, each unknown's close fits, errors and squares."""
-        truth, ratings = self.source.sample(self.noise, self.seed, self.runs)
-        size, scores, fitted = ratings.shape[1], [], []
-        for problem, rank in self.rivals:
-            fitted.append(problem.minimise(ratings, np.ones_like(ratings), _starts(problem), self.seed))
-            values = self._held_out(problem, ratings, self.folds) if self.folds else fitted[-1].values
-            squares = ((values - ratings) ** 2).sum(axis=1)
-            charged = 0 if self.folds else rank
-            scores.append(
-                [scoring.information(each, size, charged)[self.criterion == "bic"] for each in squares]
-            )
+    def run(self) -> _Outcome:
+        sample = self.truth.sample(self.noise, self.seed, self.runs)
+        weights, scores = np.full(sample.shares.shape, float(self.truth.trials)), []
+        for place, (estimator, rank) in enumerate(self.rivals):
+            if place == self.true or not self.folds:
+                wanted = np.full(len(weights), place == self.true)
+                found = estimator.run(sample.shares, weights, _starts(estimator), self.seed, wanted)
+                criteria = [scoring.information(-each.loss, weights.shape[1], rank) for each in found]
+            if place == self.true:
+                own = found
+            if self.folds:
+                scores.append(self._held_out(estimator, sample.shares, self.folds))
+            else:
+                scores.append(np.array(criteria)[:, int(self.criterion == "bic")])
         near = np.array(scores) <= np.min(scores, axis=0) + _TIE
-        errors, widths = fitted[self.true].point - truth, np.ptp(self.source.problem.bounds, axis=0)
-        sums = np.array([np.abs(errors) <= widths / 10, errors, errors**2]).sum(axis=1)
-        return np.where(near.sum(axis=0) > 1, -1, near.argmax(axis=0)), sums
-
-    def _held_out(self, problem: LeastSquares, ratings: Array, folds: scoring.Folds) -> Array:
-        targets, weights = (
-            np.repeat(ratings, len(folds.held_out), axis=0),
-            np.tile(folds.weights, (len(ratings), 1)),
+        errors = np.array([each.inputs for each in own]) - sample.inputs
+        close = np.abs(errors) <= np.ptp(self.truth.ranges, axis=0) / 10
+        means = np.stack([close, errors, errors**2], axis=1).mean(axis=2)
+        return _Outcome(
+            np.where(near.sum(axis=0) > 1, -1, near.argmax(axis=0)), means, self._intervals(own, sample)
         )
-        values = problem.minimise(targets, weights, _starts(problem), self.seed).values
-        return np.asarray((values.reshape(len(ratings), *folds.held_out.shape) * folds.held_out).sum(axis=1))
+
+    def _held_out(self, estimator: Estimator, shares: Array, folds: scoring.Folds) -> Array:
+        """Each data set's deviance on the ratings that were held out. Under normal noise, that of their RMSE."""
+        count, noise = len(folds.held_out), estimator.objective.noise
+        weights = np.tile(folds.weights * self.truth.trials, (len(shares), 1))
+        repeated, wanted = np.repeat(shares, count, axis=0), np.zeros(len(weights), dtype=bool)
+        found = estimator.run(repeated, weights, _starts(estimator), self.seed, wanted)
+        by_set = [found[start : start + count] for start in range(0, len(found), count)]
+        if noise.name == "normal":
+            values = np.array([folds.gathered([each.values for each in runs]) for runs in by_set])
+            losses = noise.losses(values, shares, noise.best_sd(values, shares, np.ones(shares.shape)))[0]
+        else:
+            losses = np.array([folds.gathered([each.losses for each in runs]) for runs in by_set])
+        return np.asarray(2 * self.truth.trials * losses.sum(axis=1))
+
+    def _intervals(self, found: Sequence[Estimation], sample: Sample) -> Array:
+        parameter, spread = self.rivals[self.true][0].parameter, self.truth.spread
+        totals = np.zeros((len(found), 2, self.truth.ranges.shape[1], len(Moments._fields)))
+        for run, (each, point) in enumerate(zip(found, sample.points, strict=True)):
+            for unknown, moments in each.populations.items():
+                low, high = self.truth.ranges[:, place := parameter[unknown]]
+                centre = np.log((point[unknown] - low) / (high - point[unknown]))
+                mean, sd = logistic_moments(centre, spread)
+                true, (_, lows, highs) = (
+                    [low + (high - low) * mean, (high - low) * sd, centre, spread],
+                    np.array(moments).T,
+                )
+                held = (lows - 1e-12 <= true) & (true <= highs)
+                totals[run, :, place] += np.array([held, highs - lows]) / np.count_nonzero(parameter == place)
+        return totals
 
 
-def _case(
-    truth: Unknowns, noise: float, names: Sequence[str], outcomes: Sequence[tuple[Array, Array]]
-) -> Case:
-    winners = np.concatenate([winners for winners, _ in outcomes])
-    means = np.sum([sums for _, sums in outcomes], axis=0) / len(winners)
+def _case(truth: Unknowns, noise: float, names: Sequence[str], outcomes: Sequence[_Outcome]) -> Case:
+    winners, errors, intervals = map(
+        np.concatenate, zip(*(vars(each).values() for each in outcomes), strict=True)
+    )
     parameters = {}
     for place, name in enumerate(truth.theory.parameters):
-        own = truth.parameter == place
-        close, bias, square = means[:, own].mean(axis=1).tolist()
-        parameters[name] = Recovery(close, bias, square**0.5, not truth.identification[1][own].any())
+        close, bias, square = errors.mean(axis=0)[:, place].tolist()
+        identified = not truth.identification[1][truth.parameter == place].any()
+        rows = intervals.mean(axis=0)[:, place].tolist() if place in truth.pooled else []
+        population = [dict(zip(Moments._fields, row, strict=True)) for row in rows]
+        parameters[name] = Recovery(close, bias, square**0.5, identified, *population)
     wins = {name: float(np.mean(winners == place)) for place, name in enumerate(names)}
     return Case(
         truth.design.count("person"), noise, truth.theory.name, wins, float(np.mean(winners < 0)), parameters

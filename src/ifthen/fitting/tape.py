@@ -85,14 +85,16 @@ class Program:
         self.run(inputs, np.arange(count), values, np.empty((0, 0)))
         return values
 
-    def run(self, inputs: Array, places: Array, values: Array, slopes: Array) -> None:
+    def run(self, inputs: Array, places: Array, values: Array, slopes: Array) -> int:
         """See `tape_kernels.execute`. `inputs` has a row for each input and a column for each point."""
-        kernels(op, math.inf).execute(self.code, self.constants, self.outputs, inputs, places, values, slopes)
+        execute = kernels(op, math.inf).execute
+        return execute(self.code, self.constants, self.outputs, inputs, places, values, slopes)
 
 
 class Tape:
     def __init__(self) -> None:
         self.inputs = 0
+        self.not_negative: dict[Node, None] = {}  # the conditions under which the program has an answer
         self._steps: list[tuple[int, int, int, float]] = []
         self._known: dict[int, Node] = {}
         self._numbers: dict[Any, Node] = {}
@@ -107,6 +109,10 @@ class Tape:
             self._numbers[value] = self._record(fingerprint, op.CONSTANT, 0, 0, exact)
         return self._numbers[value]
 
+    def demand(self, values: Any) -> None:
+        """Make it a condition that none of these numbers is negative."""
+        self.not_negative.update(dict.fromkeys(map(self.number, np.ravel(values))))
+
     def input(self) -> Node:
         self.inputs += 1
         return self._record(_arbitrary(op.INPUT, self.inputs), op.INPUT, self.inputs - 1, 0)
@@ -120,6 +126,8 @@ class Tape:
             fingerprint = _EXACT.get(operation, operator.mul)(x.fingerprint, right) % _PRIME
         elif x.constant is not None and (operation == op.CHANGE or (operation == op.LOG and x == 1)):
             return self.number(0)
+        elif x == 1 and operation == op.GUARD and y == 1:
+            return x
         elif not x and operation in (op.EXP, op.EXPREL, op.LOGREL):
             return self.number(1)
         else:
@@ -157,12 +165,35 @@ class Tape:
     def program(self, outputs: Sequence[Any]) -> Program:
         """The steps that these numbers need."""
         wanted = [self.number(output).index for output in outputs]
+        return self._program(wanted, [], self._needed(wanted))
+
+    def system(self, equations: Sequence[Node], unknowns: Sequence[Node]) -> tuple[Program, Program]:
+        """A program for all that the unknowns do not touch, and one from them and its outputs to the equations."""
+        wanted, moving = [each.index for each in equations], {each.index for each in unknowns}
+        steps, operands = [], set(wanted)
+        for index in self._needed(wanted):
+            operation, x, y, _ = self._steps[index]
+            if operation > op.INPUT and (x in moving or y in moving):
+                moving.add(index)
+                steps.append(index)
+                operands.update((x, y))
+        known = sorted(operands - moving)
+        inputs = [each.index for each in unknowns] + known
+        return self._program(known, [], self._needed(known)), self._program(wanted, inputs, steps)
+
+    def _needed(self, wanted: list[int]) -> list[int]:
         needed = set(wanted)
         for index in range(max(wanted), -1, -1):
             if index in needed and self._steps[index][0] > op.INPUT:
                 needed.update(self._steps[index][1:3])
-        place = {index: position for position, index in enumerate(sorted(needed))}
-        steps = [self._steps[index] for index in place]
+        return sorted(needed)
+
+    def _program(self, wanted: list[int], inputs: list[int], indices: list[int]) -> Program:
+        """The steps at `indices`, after those at `inputs`, which are read instead of being worked out."""
+        place = {index: position for position, index in enumerate(inputs + indices)}
+        steps = [(op.INPUT, j, 0, 0.0) for j in range(len(inputs))] + [
+            self._steps[index] for index in indices
+        ]
         code = [(kind, place[x], place[y]) if kind > op.INPUT else (kind, x, y) for kind, x, y, _ in steps]
         return Program(np.array(code), np.array([s[3] for s in steps]), np.array([place[i] for i in wanted]))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,111 +11,160 @@ from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError, Unsolved, suggest
 from ifthen.fitting.design import LEVELS, Design
-from ifthen.fitting.optimiser import LeastSquares
+from ifthen.fitting.noise import Noise
+from ifthen.fitting.optimiser import Objective
 from ifthen.fitting.optimiser_kernels import Sparsity
-from ifthen.fitting.theory import Theory
+from ifthen.fitting.prediction import Predictor
+from ifthen.fitting.theory import AGREEMENT, Theory
 
 COUPLED = 1500  # unknowns that must be solved for together
-MARGIN = (
-    1e-4  # the share of its range by which a parameter stays off each end, where the updates change in kind
-)
+SEARCHED = 200  # different predictions, where each needs a search of its own
+# The share of its range by which a fitted parameter stays off each end, where the updates change in kind.
+MARGIN = 1e-4
+GIVEN_MARGIN = 1e-6  # the same for a given or a pooled one: too little to show in any rating
+POOLED = "pooled"
+FEWEST_POOLED = 3  # people, for a mean and a spread
 _PRIOR, _REST = "prior", "rest"
 _INDEX = np.uint32  # compiled loops need not test an unsigned index for counting from the end
 
-Sharing = dict[str, tuple[str, ...]]  # for each parameter, the levels by which it varies
+Sharing = dict[
+    str, tuple[str, ...]
+]  # for each parameter, the levels by which it varies, and last perhaps POOLED
 
 
 def sharings(theories: Sequence[Theory], given: Mapping[str, str] | None, design: Design) -> list[Sharing]:
-    """`given` maps a parameter, `prior` or `rest` to words such as "item", "person+item" or "all"."""
+    """`given` maps a parameter, `prior` or `rest` to words such as "item", "person+item", "pooled" or "all"."""
     if not isinstance(given, Mapping | None):
         raise InputError("Give share as a dict, such as {'prior': 'person+item'}.")
     known = list(dict.fromkeys([name for theory in theories for name in theory.parameters] + [_PRIOR, _REST]))
-    chosen: Sharing = {}
-    for name, text in (given or {}).items():
+    for name in given or {}:
+        if name in design.given:
+            raise InputError(f"{name} is given, so it is not fitted and cannot be shared.")
         if name not in known:
-            raise InputError(f"No theory here has a parameter {name}.", hint=suggest(name, known, "choices"))
-        words = re.split(r"\s*[+,]\s*", str(text).strip().lower())
-        for word in words:
-            if word not in (*LEVELS, "all"):
-                raise InputError(
-                    f"{name} cannot be shared by {word}.", hint=suggest(word, [*LEVELS, "all"], "choices")
-                )
-            if word in LEVELS and word not in design.columns:
-                hint = f"Name it with --{word}, or in Python with {word}=."
-                raise InputError(f"{name} is to vary by {word}, but no column gives the {word}.", hint=hint)
-        chosen[name] = tuple(level for level in LEVELS if level in words)
+            hint = suggest(str(name), known, "choices")
+            raise InputError(f"No theory here has a parameter {name} to fit.", hint=hint)
+    chosen = {name: _levels(name, str(text), design) for name, text in (given or {}).items()}
 
     def levels(theory: Theory, name: str) -> tuple[str, ...]:
         if name in theory.of_prior:
-            wanted = chosen.get(name, chosen.get(_PRIOR, ("item",)))
+            wanted = chosen.get(_PRIOR, ("item",))
         else:
-            wanted = chosen.get(
-                name, ("group",) if name in theory.of_divergence else chosen.get(_REST, ("person",))
-            )
-        return tuple(level for level in wanted if level in design.columns)
+            wanted = ("group",) if name in theory.of_divergence else chosen.get(_REST, ("person",))
+        return tuple(level for level in chosen.get(name, wanted) if level in (*design.factors, POOLED))
 
     return [{name: levels(theory, name) for name in theory.parameters} for theory in theories]
 
 
+def _levels(name: str, text: str, design: Design) -> tuple[str, ...]:
+    words, choices = re.split(r"\s*[+,]\s*", text.strip().lower()), [*LEVELS, POOLED, "all"]
+    for word in words:
+        if word not in choices:
+            raise InputError(f"{name} cannot be shared by {word}.", hint=suggest(word, choices, "choices"))
+        if (level := "person" if word == POOLED else word) in LEVELS and level not in design.factors:
+            hint = f"Name it with --{level}, or in Python with {level}=."
+            raise InputError(f"{name} is to vary by {level}, but no column gives the {level}.", hint=hint)
+    if POOLED not in words:
+        return tuple(level for level in LEVELS if level in words)
+    if design.count("person") < FEWEST_POOLED:
+        raise InputError(f"Pooling {name} needs at least {FEWEST_POOLED} people.", hint=f"Say {name}=person.")
+    return (*(level for level in LEVELS if level in words and level != "person"), POOLED)
+
+
+def unpooled(levels: tuple[str, ...]) -> tuple[str, ...]:
+    """The levels by which a parameter varies, or for a pooled one, by which its population's mean does."""
+    return tuple(level for level in levels if level != POOLED)
+
+
 @dataclass(frozen=True)
 class Unknowns:
+    """A pooled parameter has an unknown for each population here, as if its people were all alike."""
+
     theory: Theory
     design: Design
     sharing: Sharing
-    problem: LeastSquares
+    objective: Objective
     parameter: Array  # of each unknown, as a place in the theory's list
     example: Array  # for each unknown, a rating that depends on it
 
-    def verify(self, point: Array, values: Array) -> None:
-        """Have the engine's own solver, with all its checks, confirm the predictions at a point."""
-        for task, (_, ratings) in zip(self.design.tasks, self.problem.predictions, strict=True):
-            checked = self.theory.predict(task, point[self.problem.sparsity.slots[ratings]].T)
-            if not np.abs(checked - values[ratings]).max() <= 1e-6:
+    @property
+    def pooled(self) -> Array:
+        """The places of the pooled parameters."""
+        return np.flatnonzero([POOLED in levels for levels in self.sharing.values()])
+
+    def verify(self, inputs: Array) -> list[str]:
+        """Have the engine confirm the predictions from these values (ratings, parameters). Returns its notes."""
+        predictor, notes = self.objective.predictor, []
+        values = predictor.at(inputs[None])[0][0]
+        for prompt, ratings in zip(self.design.prompts, predictor.ratings, strict=True):
+            points, back = np.unique(
+                np.hstack([inputs, predictor.given])[ratings], axis=0, return_inverse=True
+            )
+            checked, own = self.theory.predict(prompt, points.T)
+            if not np.abs(checked[back.ravel()] - values[ratings]).max() <= AGREEMENT:
                 raise Unsolved(
-                    f"The fitted predictions of {self.theory.name} for {task.inference} failed their check.",
+                    f"The fitted predictions of {self.theory.name} for {prompt.label} failed their check.",
                     hint="Narrow the ranges of its parameters, so that it has a smooth answer throughout.",
                 )
+            notes += own
+        return list(dict.fromkeys([*self.theory.problem.notes, *notes]))
 
     @cached_property
     def _generic(self) -> Array:
         """An arbitrary point well inside the ranges, at which nothing holds by accident."""
-        problem = self.problem
-        point = problem.scattered(1, np.random.default_rng(0))[0]
-        point = (point + problem.bounds.mean(axis=0)) / 2
+        objective = self.objective
+        point = objective.scattered(1, np.random.default_rng(0))[0]
+        point = (point + objective.bounds.mean(axis=0)) / 2
         for _ in range(10):  # towards the model's own values, at which it has answers
-            if all(np.isfinite(found).all() for found in problem.evaluate(point[None])):
+            if all(np.isfinite(found).all() for found in objective.evaluate(point[None])):
                 break
-            point = (point + problem.default) / 2
+            point = (point + objective.default) / 2
         return np.asarray(point)
 
     @cached_property
     def identification(self) -> tuple[int, Array]:
-        """How many numbers the design can fix, and which unknowns it cannot. Ratings play no part in that."""
-        return self.problem.identification(self._generic)
+        """How many numbers the design can fix, and which unknowns it cannot. Ratings play no part in that.
+
+        Pooled people stand at arbitrary distances, in log odds, from their population's mean.
+        """
+        objective, pooled = self.objective, self.pooled
+        slots = objective.sparsity.slots
+        inputs, (low, high) = self._generic[slots], objective.bounds[:, slots[:, pooled]]
+        shifts = np.random.default_rng(1).uniform(0.5, 2, (self.design.count("person"), len(pooled)))
+        odds = (inputs[:, pooled] - low) / (high - inputs[:, pooled]) * shifts[self.design.codes("person")]
+        inputs[:, pooled] = low + (high - low) * odds / (1 + odds)
+        slopes = objective.predictor.at(inputs[None])[1][0]
+        slopes[:, pooled] *= 4 * odds / (1 + odds) ** 2
+        rank, loose = objective.identification(np.nan_to_num(slopes, posinf=0, neginf=0))
+        return rank + int(slopes[:, pooled].any(axis=0).sum()), loose
+
+    @property
+    def fixed_by_shape(self) -> list[str]:
+        """The pooled parameters whose means could be anything, if people were all alike."""
+        if not len(self.pooled):
+            return []
+        alike = self.objective.identification(self.objective.evaluate(self._generic[None])[1][0])[1]
+        weak = self.parameter[alike & ~self.identification[1]]
+        return [self.theory.parameters[place] for place in self.pooled if place in weak]
 
     def can_mimic(self, other: "Unknowns") -> bool:
         """Whether this theory can predict just what the other does at an arbitrary point."""
-        targets = other.problem.evaluate(other._generic[None])[0]
-        found = self.problem.minimise(targets, np.ones_like(targets), starts=3, seed=0)
+        targets = other.objective.evaluate(other._generic[None])[0]
+        found = replace(self.objective, noise=Noise()).minimise(
+            targets, np.ones_like(targets), starts=3, seed=0
+        )
         return bool(np.abs(found.values - targets).max() < 1e-4)
 
-    def filled(self, point: Array, weights: Array) -> Array:
-        """The point, with each unknown that no counted rating bears on set to the mean of its fellows."""
-        seen = self.problem.borne_on(weights)
-        totals, counts = (np.bincount(self.parameter, each)[self.parameter] for each in (point * seen, seen))
-        return np.where(seen, point, totals / counts)
 
-
-def unknowns(theory: Theory, design: Design, sharing: Sharing) -> Unknowns:
-    if not sharing:
+def unknowns(theory: Theory, design: Design, sharing: Sharing, noise: Noise) -> Unknowns:
+    if not (sharing or design.given):
         hint = "Give it one with a range, as in `let s = 0.5 in [0, 1]`."
         raise InputError(f"The theory {theory.name} has no parameter to fit.", hint=hint)
-    levels = list(sharing.values())
+    levels = list(map(unpooled, sharing.values()))
     units = [design.units(each) for each in levels]
-    counts = np.array([len(examples) for _, examples in units])
+    counts = np.array([len(examples) for _, examples in units], dtype=np.intp)
     parameter = np.repeat(np.arange(len(levels)), counts)
-    example = np.concatenate([examples for _, examples in units])
-    codes = np.array([code for code, _ in units])
+    example = np.concatenate([np.zeros(0, np.intp), *(examples for _, examples in units)])
+    codes = np.array([code for code, _ in units]).reshape(-1, len(design))
     slots = np.ascontiguousarray(codes.T + np.cumsum(counts) - counts, dtype=_INDEX)
     # Within a block, eliminating the unknowns of few ratings first keeps the factors sparse.
     order = np.lexsort((example, -counts[parameter]))
@@ -129,11 +178,13 @@ def unknowns(theory: Theory, design: Design, sharing: Sharing) -> Unknowns:
 
     keys = [("person", "item"), ("person",), ("item",), ("group",)]
     sparsity = blocked(min(keys, key=lambda key: outside(key).sum()), order)
+    pooling = any(POOLED in each for each in sharing.values())
     limits.require(
-        max(sparsity.shared, np.diff(sparsity.block_fronts).max()),
+        len(parameter) if pooling else max(sparsity.shared, np.diff(sparsity.block_fronts).max()),
         COUPLED,
         "values of parameters that depend on one another",
-        "Fit fewer items at once, or let fewer parameters vary.",
+        "Fit fewer items at once, or "
+        + ("pool every personal parameter." if pooling else "let fewer parameters vary."),
     )
     sides = []
     for level in ("person", "item"):
@@ -143,12 +194,43 @@ def unknowns(theory: Theory, design: Design, sharing: Sharing) -> Unknowns:
             sides.append(blocked(finest, order[~outside(finest)[order]]))
     low, default, high = theory.ranges[:, parameter]
     bounds = np.array([low + MARGIN * (high - low), high - MARGIN * (high - low)])
-    predictions = tuple(
-        (theory.prediction(task), np.flatnonzero(design.task == index))
-        for index, task in enumerate(design.tasks)
-    )
-    problem = LeastSquares(sparsity, tuple(sides), predictions, bounds, np.clip(default, *bounds))
-    return Unknowns(theory, design, sharing, problem, parameter, example)
+    predictor = _predictor(theory, design, slots, pooling)
+    objective = Objective(sparsity, tuple(sides), predictor, noise, bounds, np.clip(default, *bounds))
+    found = Unknowns(theory, design, sharing, objective, parameter, example)
+    _require_start(found)
+    return found
+
+
+def _predictor(theory: Theory, design: Design, slots: Array, pooling: bool) -> Predictor:
+    given = np.empty((len(design), len(theory.given)))
+    for column, name in zip(given.T, theory.given, strict=True):
+        low, _, high = theory.range_of(name)
+        margin = GIVEN_MARGIN * (high - low) if np.isfinite(high - low) else 0
+        column[:] = np.clip(design.given[name], low + margin, high - margin)
+    predictions = [theory.prediction(prompt) for prompt in design.prompts]
+    if any(each.plan.cells is None for each in predictions):
+        points = np.unique(np.column_stack([design.codes("prompt"), slots, given]), axis=0)
+        limits.require(
+            len(design) if pooling else len(points),
+            SEARCHED,
+            f"different predictions for the theory {theory.name}, each of which needs a search of its own",
+            "Let fewer parameters vary, as with --share rest=all.",
+        )
+    return Predictor.of(predictions, design.codes("prompt"), given)
+
+
+def _require_start(found: Unknowns) -> None:
+    """The model's own values must give every answer under the given ones, and a chance where answers are binary."""
+    objective = found.objective
+    values = objective.evaluate(objective.default[None])[0][0]
+    if not np.isfinite(values).all():
+        found.verify(objective.default[objective.sparsity.slots])
+    for rating in np.flatnonzero(np.abs(values - 0.5) > 0.5 + GIVEN_MARGIN)[: not objective.noise.has_sd]:
+        label = found.design.question.labels[found.design.question.codes[rating]]
+        raise InputError(
+            f"The theory {found.theory.name} predicts {values[rating]:.4g} for {label}, which is no probability.",
+            hint="For yes-or-no answers, its own values must give predictions from 0 to 1.",
+        )
 
 
 def _sparsity(slots: Array, block: Array, owner: Array, free: Array) -> Sparsity:

@@ -1,0 +1,122 @@
+"""A stage's statements as rows of recorded numbers. Bounds and trust on one quantity become a single target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ifthen.arithmetic import Array
+from ifthen.compiler.constraints import Constraint, Trust
+from ifthen.compiler.stage import StageValues
+from ifthen.fitting import tape_kernels as op
+from ifthen.fitting.tape import Node, Tape
+from ifthen.worlds.cells import Cells
+
+_POOLED_BOUNDS = 4  # trusted bounds on one quantity that are written out; each doubles the program
+
+
+class Untraceable(Exception):
+    """The stage has no program, and is left to the engine."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """E[top] / E[bottom] is to stand in `relation` to `value`. `top` and `bottom` have an entry for each cell."""
+
+    top: Array
+    bottom: Array
+    relation: str
+    value: Node
+    weight: Node | None  # beside the prior's 1; None if it must hold exactly
+    start: Node  # the quantity's value before the stage
+    condition: Node  # E[bottom] before the stage
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`plain` (rows, cells) times the masses is 0, or at least 0 for an `inequality`."""
+
+    plain: Array
+    inequality: Array
+    trusted: Sequence[Target] = ()  # all of them probabilities
+
+
+def traced_rows(tape: Tape, numbers: StageValues, cells: Cells, masses: Array, worth: Any) -> Rows:
+    stage, as_nodes = numbers.stage, numbers.scope.arithmetic.array
+    rows, constraints = as_nodes(numbers.rows(cells)[1:, :, 0]), stage.constraints
+    trusts = [stage.statements[owner].trust for owner in stage.owners]
+    if len(rows) != len(constraints):
+        raise Untraceable
+    if not (any(trusts) or stage.inequality.any()):
+        return Rows(rows, stage.inequality)
+    pairs = zip(constraints, trusts, strict=True)
+    targets = [_target(tape, numbers, cells, masses, *pair, worth) for pair in pairs]
+    heeded = [j for j, each in enumerate(targets) if not each or each.weight is None or each.weight]
+    plain = [j for j in heeded if (each := targets[j]) is None or each.weight is None]
+    present = [each for j in heeded if (each := targets[j])]
+    one_quantity = len(present) == len(heeded) and len({constraints[j].quantity for j in heeded}) == 1
+    if one_quantity and stage.inequality[plain].all() and len(present) - len(plain) <= _POOLED_BOUNDS:
+        return Rows((present[0].top - _reached(tape, present) * present[0].bottom)[None], np.array([False]))
+    if not all(constraints[j].is_probability for j in heeded if j not in plain):
+        raise Untraceable
+    return Rows(rows[plain], stage.inequality[plain], [each for each in present if each.weight is not None])
+
+
+def _target(
+    tape: Tape,
+    numbers: StageValues,
+    cells: Cells,
+    masses: Array,
+    constraint: Constraint,
+    trust: Trust | None,
+    worth: Any,
+) -> Target | None:
+    """None for a plain constraint that relates several quantities."""
+    scope = numbers.scope
+    if constraint.quantity is None:
+        if trust:
+            raise Untraceable
+        return None
+    top, bottom = (
+        scope.arithmetic.array(cells.values(f).astype(float)) for f in constraint.quantity.features
+    )
+    condition, weight = bottom @ masses, None
+    if trust and trust.confidence is not None:
+        confidence = tape.number(scope.evaluate(trust.confidence)[0])
+        weight = None if confidence == 1 else confidence / (1 - confidence)
+    elif trust and trust.cases is not None:
+        if worth is None:
+            raise Untraceable
+        weight = tape.number(scope.evaluate(trust.cases)[0] / (scope.evaluate(worth)[0] * condition))
+    value = tape.number(scope.evaluate(constraint.target)[0])
+    return Target(top, bottom, constraint.relation, value, weight, top @ masses / condition, condition)
+
+
+def _reached(tape: Tape, targets: Sequence[Target]) -> Node:
+    """Where statements on one quantity leave it: at the linear pool of the trusted ones, within the plain bounds."""
+    value = pooled(tape, [each for each in targets if each.weight is not None], targets[0].start)
+    bounds = [each for each in targets if each.weight is None]
+    for each in bounds:
+        value = towards(tape, each.relation, value, each.value)
+    for each in bounds[:-1]:
+        tape.demand((value - each.value) * (1 if each.relation == ">=" else -1))
+    return value
+
+
+def pooled(tape: Tape, targets: Sequence[Target], total: Node, weight: Any = 1) -> Node:
+    """(total + sum of w x) / (weight + sum of w), over the targets except the bounds that it meets anyway."""
+    if not targets:
+        return tape.number(total / weight)
+    first, *rest = targets
+    counted = pooled(tape, rest, total + first.value * first.weight, weight + first.weight)
+    if first.relation == "=":
+        return counted
+    return towards(tape, first.relation, pooled(tape, rest, total, weight), counted)
+
+
+def towards(tape: Tape, relation: str, value: Any, goal: Any) -> Node:
+    """The goal, unless the value already stands in this relation to it."""
+    if relation == "=":
+        return tape.number(goal)
+    return tape.apply(op.MAXIMUM if relation == ">=" else op.MINIMUM, value, goal)

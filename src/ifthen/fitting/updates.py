@@ -1,0 +1,211 @@
+"""The update of one stage, on recorded numbers.
+
+It is written out where the rows fix the shares of some cells. Any other stage is searched for at each point, and
+differentiated through its optimality conditions. `order` is the divergence's power minus 1, so 0 for KL.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ifthen.arithmetic import Array
+from ifthen.fitting import tape_kernels as op
+from ifthen.fitting.prediction import Root, Segment
+from ifthen.fitting.tape import Node, Tape
+from ifthen.fitting.targets import Rows, Target, Untraceable, pooled, towards
+
+Column = tuple[Node, ...]  # a cell's entry in each row
+
+_WRITTEN_OUT = 4  # constraints; their determinants grow factorially
+_ROOT_ENTRIES = 2000  # rows times cells; the engine's arrays are as quick on more
+_EMPTY = 1e-25  # a ratio that stands for 0, and has finite slopes
+_POLE = 1 - 1e-15
+
+
+class Updates:
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+        self.searches: list[Segment | Root] = []
+
+    def after(self, masses: Array, rows: Rows, power: Node | None) -> Array:
+        """The masses closest to these that satisfy the rows. `power` is None for Jensen-Shannon."""
+        alive = _possible(masses, rows.plain, rows.inequality)
+        after = np.array([self.tape.number(0)] * len(masses))
+        if not alive.any():
+            return after
+        binding = [j for j, row in enumerate(rows.plain) if any(row[alive])]
+        features = [feature for each in rows.trusted for feature in (each.top, each.bottom)]
+        columns = [tuple(column) for column in np.vstack([rows.plain[binding], *features])[:, alive].T]
+        # Cells that no row tells apart keep their proportions.
+        groups = sorted(dict.fromkeys(columns), key=lambda column: not any(column))
+        group_of, masses = np.array(list(map(groups.index, columns))), masses[alive] / masses[alive].sum()
+        before = np.array([masses[group_of == g].sum() for g in range(len(groups))])
+        cells = np.flatnonzero(alive)[np.unique(group_of, return_index=True)[1]]
+        trusted = [replace(each, top=each.top[cells], bottom=each.bottom[cells]) for each in rows.trusted]
+        merged = Rows(rows.plain[binding][:, cells], rows.inequality[binding], trusted)
+        after[alive] = masses * (self._closest(before, merged, power) / before)[group_of]
+        return after
+
+    def _closest(self, masses: Array, rows: Rows, power: Node | None) -> Array:
+        if not (len(rows.plain) or rows.trusted):
+            return masses
+        after = None
+        if len(rows.plain) <= _WRITTEN_OUT and not (rows.inequality.any() or rows.trusted):
+            columns = [tuple(column) for column in rows.plain.T]
+            after = self._written_out(masses, columns, power)
+            if after is None and power is not None:
+                after = self._along_segment(masses, columns, power)
+        return self._root(masses, rows, None if power is None else power - 1) if after is None else after
+
+    def _written_out(self, masses: Array, columns: list[Column], power: Node | None) -> Array | None:
+        """The new masses, if the rows fix the shares of the cells that they speak of. Any other cell is last."""
+        count = sum(map(any, columns))
+        if count != len(columns[0]) + 1 or (count < len(columns) and power is None):
+            return None
+        solution = _null_vector(columns[:count])
+        if not (all(solution) and sum(solution)):
+            return None
+        shares = solution / sum(solution)
+        self.tape.demand(shares)
+        if count == len(columns) or power is None:
+            return np.asarray(shares)
+        touched = masses[:count].sum()
+        touched *= self._odds_factor(shares, shares / (masses[:count] / touched), power - 1)
+        return np.asarray(np.append(shares * touched, masses[-1]) / (touched + masses[-1]))
+
+    def _odds_factor(self, shares: Array, ratios: Array, order: Node) -> Node:
+        """The factor on the odds of a conditional's antecedent: 1 over the ratios' power mean of this order."""
+        tape = self.tape
+        if order.constant:
+            return tape.number((shares * ratios**order).sum()) ** (-1 / order)
+        logs = [tape.apply(op.LOG, ratio) for ratio in ratios]
+        rise = sum(share * self._slope(log, order) for share, log in zip(shares, logs, strict=True))
+        return tape.apply(op.EXP, -rise * tape.apply(op.LOGREL, order * rise))
+
+    def _slope(self, log: Node, order: Node) -> Node:
+        """f', which is (r^order - 1) / order, given log r, in a form that passes smoothly through KL."""
+        return log * self.tape.apply(op.EXPREL, order * log)
+
+    def _ratio(self, slope: Node, order: Node | None) -> Node:
+        """The ratio Q/P at which f' has this slope."""
+        tape = self.tape
+        if order is not None and not order.constant:
+            return tape.apply(op.EXP, slope * tape.apply(op.LOGREL, self._at_least(order * slope, -_POLE)))
+        base = 2 * tape.apply(op.EXP, -slope) - 1 if order is None else 1 + order * slope
+        if order is not None and (order.constant or 0) > 0:
+            return self._at_least(base, _EMPTY ** float(order.constant or 0)) ** (1 / order)
+        return tape.apply(op.GUARD, base, base) ** (-1 if order is None else 1 / order)
+
+    def _at_least(self, number: Node, floor: float) -> Node:
+        if number.constant is None:
+            return self.tape.apply(op.MAXIMUM, number, floor)
+        return number if number.constant >= floor else self.tape.number(floor)
+
+    def _inputs(self, *counts: int) -> list[Array]:
+        return [np.array([self.tape.input() for _ in range(count)]) for count in counts]
+
+    def _along_segment(self, masses: Array, columns: list[Column], power: Node) -> Array | None:
+        """The new masses, if the rows leave a segment. Each end of that empties a cell."""
+        tape, size, order = self.tape, len(columns), power - 1
+        if size != len(columns[0]) + 2:
+            return None
+        candidates = np.array(
+            [np.insert(_null_vector(columns[:k] + columns[k + 1 :]), k, 0) for k in range(size)]
+        )
+        if not any(candidates.ravel()):
+            return None
+        self.searches.append(Segment(tape.program([*masses, *candidates.ravel(), power]), size, tape.inputs))
+        *factors, (near, far, flatness) = self._inputs(size, size, 3)
+        first, second = (end / end.sum() for end in (factor @ candidates for factor in factors))
+        after, direction = first * near + second * far, first - second
+        ratios = [self._at_least(ratio, _EMPTY) for ratio in after / masses]
+        slopes = [
+            r**order / order if order.constant else self._slope(tape.apply(op.LOG, r), order) for r in ratios
+        ]
+        # The divergence's derivative along the segment is 0, and must stay so.
+        drift = tape.apply(op.CHANGE, direction @ np.array(slopes))
+        return np.asarray(after - direction * (drift * flatness))
+
+    def _root(self, masses: Array, rows: Rows, order: Node | None) -> Array:
+        """The masses at the root of `_conditions`, with the first-order change that keeps it a root."""
+        tape, size = self.tape, len(rows.plain) + 2 * len(rows.trusted) + (order is None)
+        if size * len(masses) > _ROOT_ENTRIES or (rows.trusted and order is None):
+            raise Untraceable
+        first_input = tape.inputs
+        unknowns, inverse = self._inputs(size, size * size)
+        equations = self._conditions(masses, rows, order, unknowns)[1]
+        self.searches.append(Root(*tape.system(equations, list(unknowns)), first_input))
+        drift = np.array([tape.apply(op.CHANGE, each) for each in equations])
+        return self._conditions(masses, rows, order, unknowns - inverse.reshape(size, size) @ drift)[0]
+
+    def _conditions(
+        self, masses: Array, rows: Rows, order: Node | None, unknowns: Array
+    ) -> tuple[Array, Sequence[Node]]:
+        """The masses at which f' is the multipliers' combination of the rows, and numbers that are 0 at the optimum.
+
+        The unknowns are a multiplier for each plain row and each trusted one, then the log odds of the values that
+        the trusted ones reach, measured from where each would end alone. So all start at 0. The power family is
+        homogeneous and is normalised afterwards; Jensen-Shannon has a last multiplier for the sum.
+        """
+        tape, plain, count = self.tape, len(rows.plain), len(rows.plain) + len(rows.trusted)
+        alone = [pooled(tape, [each], each.start) for each in rows.trusted]
+        odds = [y / (1 - y) * tape.apply(op.EXP, t) for y, t in zip(alone, unknowns[count:], strict=False)]
+        reached = [each / (1 + each) for each in odds]
+        soft = [each.top - each.bottom * y for each, y in zip(rows.trusted, reached, strict=True)]
+        slopes = unknowns[:count] @ np.vstack([rows.plain, *soft]) + (unknowns[-1] if order is None else 0)
+        after = masses * np.array([self._ratio(slope, order) for slope in slopes])
+        total, equations = after.sum(), []
+        for row, multiplier, bounded in zip(rows.plain, unknowns, rows.inequality, strict=False):
+            # As a log ratio of its two sides, a row is nearly linear in the multipliers, however rare its event.
+            gains = np.array([self._at_least(entry, 0) for entry in row])
+            slack = tape.apply(op.LOG, (gains @ after) / ((gains - row) @ after))
+            equations.append(tape.apply(op.MINIMUM, multiplier, slack) if bounded else slack)
+        for j, each in enumerate(rows.trusted):
+            assert order is not None and each.weight is not None
+            own = (each.top @ after) / ((each.bottom - each.top) @ after)
+            equations.append(tape.apply(op.LOG, own / odds[j]))
+            # Its multiplier is weight * miss * L(y) / (y - start), where L(y) would bring it to y alone.
+            move = unknowns[plain + j] * total**-order / self._stiffness(each, reached[j], order)
+            miss = towards(tape, each.relation, 0, each.value - reached[j])
+            equations.append((move - each.weight * miss) / ((1 + each.weight) * alone[j] * (1 - alone[j])))
+        return after / total, equations + [tape.apply(op.LOG, total)] * (order is None)
+
+    def _stiffness(self, target: Target, value: Node, order: Node) -> Node:
+        """The multiplier that would bring a probability to this value alone, over the length of that move."""
+        tape, starts = self.tape, np.array([target.start, 1 - target.start])
+        shares = np.array([value, 1 - value])
+        changes = shares / starts - 1
+        logrels = [tape.apply(op.LOGREL, change) for change in changes]
+        stiffness = sum(
+            logrel / start * tape.apply(op.EXPREL, order * change * logrel)
+            for logrel, start, change in zip(logrels, starts, changes, strict=True)
+        )
+        factor = self._odds_factor(shares, shares / starts, order) if order else 1
+        return tape.number(stiffness * tape.number(factor / (1 + (factor - 1) * target.condition)) ** order)
+
+
+def _possible(masses: Array, rows: Array, inequality: Array) -> Array:
+    """The cells that neither the prior nor a certainty rules out."""
+    alive = masses.astype(bool)
+    for _ in rows:
+        for row, bounded in zip(rows, inequality, strict=True):
+            signs = {None if e.constant is None else e.constant > 0 for e in row[alive] if e}
+            if signs == {False} or (signs == {True} and not bounded):
+                alive = alive & ~row.astype(bool)
+    return alive
+
+
+def _null_vector(columns: list[Column]) -> Array:
+    """Weights under which the columns cancel, by Cramer's rule. There is one more column than there are rows."""
+    return np.array([(-1) ** i * _determinant(columns[:i] + columns[i + 1 :]) for i in range(len(columns))])
+
+
+def _determinant(columns: list[Column]) -> Any:
+    if not columns:
+        return 1
+    return sum(
+        (-1) ** i * column[0] * _determinant([other[1:] for other in columns[:i] + columns[i + 1 :]])
+        for i, column in enumerate(columns)
+    )

@@ -44,6 +44,10 @@ class Family(ABC):
     def beliefs(self, tables: Array) -> Beliefs: ...
 
     @abstractmethod
+    def tables_of(self, beliefs: Beliefs) -> Array:
+        """The entries that give a member of the family."""
+
+    @abstractmethod
     def probabilities(self, tables: Array, masses: Array) -> Iterator[tuple[str, float, float]]:
         """Events in the user's names, simplest first, each with its probability before and after."""
 
@@ -92,10 +96,13 @@ class Reweighted(Family):
     @cached_property
     def space(self) -> ListedSpace:
         cells, count = self.cells, self.cells.count
-        prior = cells.totals(self.translation.request.beliefs.masses(self.worlds)[..., None])[:, 0]
+        prior = self.tables_of(self.translation.request.beliefs)
         values = evaluated(self._functions, cells.worlds.columns, (count,))
         flat = prior, TableRows(zeros := np.zeros(count, int)), zeros
         return self._listed(flat, np.arange(count)[:, None], np.ones(count), np.empty((0, count)), values)
+
+    def tables_of(self, beliefs: Beliefs) -> Array:
+        return self.cells.totals(beliefs.masses(self.worlds)[..., None])[:, 0]
 
     def beliefs(self, tables: Array) -> Beliefs:
         ratio = np.where(self.space.prior > 0, tables / self.space.prior, 1)
@@ -143,7 +150,7 @@ class Retabled(Family):
         places = np.arange(len(owners))
         widths = np.array([table.shape[-1] for table in tables], dtype=int)[owners]
         rows = TableRows(places - (places - self._starts[owners]) % widths)
-        return np.concatenate([np.empty(0), *tables], axis=None), rows, owners
+        return self.tables_of(self.network), rows, owners
 
     def split(self, flat: Array) -> dict[str, Array]:
         return {
@@ -222,6 +229,10 @@ class Retabled(Family):
             least,
             translation.constraints,
         )
+
+    def tables_of(self, beliefs: Beliefs) -> Array:
+        assert isinstance(beliefs, Network)
+        return np.concatenate([np.empty(0), *(beliefs.tables[name] for name in self.names)], axis=None)
 
     def beliefs(self, tables: Array) -> Network:
         # A row that moved by rounding alone keeps its bits, so that a saved file shows no change there.

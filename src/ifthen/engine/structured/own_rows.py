@@ -69,7 +69,7 @@ def _rows(family: Retabled) -> dict[Place, dict[int, Array]] | None:
     """By row and then by constraint: the constraint's values on the row's states, and its event's."""
     request, network, free = family.translation.request, family.network, set(family.names)
     numbers, constraints = request.numbers, request.stage.constraints
-    if numbers.likelihoods or request.pieces or request.clearance:
+    if numbers.likelihoods or request.pieces or request.clearance or request.soft_statements:
         return None
     if not free.isdisjoint(ancestors(network.parents, [p for name in free for p in network.parents[name]])):
         return None

@@ -35,7 +35,7 @@ def is_out_of_reach(family: Retabled) -> bool:
         spoken = variables_of(mixtures[left])
         above = ancestors(parents, spoken)
         moving = ancestors(parents, [name for name in family.names if name in above])
-        if index in translation.dispensable or spoken.issubset(moving):
+        if index in translation.dispensable or constraints.softness[index] or spoken.issubset(moving):
             continue
         border = {name for below in above if below not in moving for name in parents[below]} | spoken
         try:
@@ -75,7 +75,7 @@ class Reach:
             top, bottom = self._quotient(moments[:, 0], sign)
             return float(top / bottom)
         space, best = family.space, -np.inf
-        tables = np.concatenate([self.start.tables[name] for name in names], axis=None)
+        tables = family.tables_of(self.start)
         # Children go first, while each of their rows still has a chance.
         order = [names.index(name) for name in reversed(free_first(family.network.parents, names, names))]
         for _ in range(_SWEEPS if len(names) > 1 else 1):

@@ -24,7 +24,7 @@ def branches(
         {text: (before, after) for text, before, after in own} for own in islice(quantities, MOST_BRANCHES)
     ]
     return tuple(
-        Branch(_description(cost, own, facts), cost.divergence)
+        Branch(_description(cost, own, facts), float(cost.divergence))
         for cost, own in zip(costs, facts, strict=False)
     )
 

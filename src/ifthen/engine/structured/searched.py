@@ -22,7 +22,8 @@ _FEW_VARIABLES = 6  # which are measured in one go
 def revise(family: Family) -> Revision:
     """Raises NothingFound or Unattained if there is no answer."""
     translation, request = family.translation, family.translation.request
-    found = BranchAndBound(family.space, translation.constraints, request.any_will_do).run()
+    start = None if request.start is None else family.tables_of(request.start)
+    found = BranchAndBound(family.space, translation.constraints, request.any_will_do).run(start)
     if not found.minima:
         raise NothingFound(found.proved)
     best = found.minima[0]
@@ -58,14 +59,10 @@ def revise(family: Family) -> Revision:
 
 
 def _multipliers(translation: Translation, best: LocalMinimum) -> list[float]:
-    """The search's are those of log(left / right). Where that is 0, left - right has `left` times its gradient."""
-    constraints, own, linear = (
-        translation.constraints,
-        best.point.multipliers,
-        len(translation.constraints.left),
-    )
-    curved = [c.probed(best.moments[None, c.reads])[0][0, 0].real for c in constraints.nonlinear]
-    scaled = np.where(own == 0, 0, own / np.append(best.moments[constraints.left], curved))
+    """Those of left - right, from the search's own."""
+    constraints, own = translation.constraints, best.point.multipliers
+    scaled = np.where(own == 0, 0, own / constraints.units(best.moments, best.point.slacks))
+    linear = len(constraints.left)
     return [*scaled[:linear].tolist(), *whole_multipliers(translation.request.pieces, scaled[linear:])]
 
 
@@ -97,7 +94,9 @@ def _measured(
             pulls.append(math.inf if certain else float(np.ptp(weights @ values[:, masses(worlds) > 0])))
         else:
             pulls.append(0.0)
-    residual = float(np.abs(constraints.misses(constraints.at(moments)[0])).max(initial=point.residual))
+    residual = float(
+        np.abs(constraints.misses(constraints.at(moments, point.slacks)[0])).max(initial=point.residual)
+    )
     if not residual <= TOLERANCE:
         raise unsolved(residual)
     return residual, tuple(pulls)

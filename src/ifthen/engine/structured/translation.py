@@ -30,6 +30,9 @@ class Translation:
     # By each constraint that is a certainty, the moment of its condition, which may be ruled out.
     dispensable: dict[int, int] = field(default_factory=dict)
     trivial_zeros: dict[tuple[int, frozenset[int]], None] = field(default_factory=dict)
+    events: list[int] = field(
+        default_factory=list
+    )  # the moments of the events within terms that are not linear
     # For terms that no constraint needs: the moments of the top's positive and negative parts, and the condition.
     watched: dict[Term, tuple[int, int, int]] = field(default_factory=dict)
 
@@ -43,7 +46,11 @@ class Translation:
             top, given = term.features
             self.watched[term] = self._moment((top, 1)), self._moment((top, -1)), self._moment((given, 1))
         left, right = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-        inequality = np.array([not c.equality for c in [*stage.constraints, *pieces]], dtype=bool)
+        inequality = np.array(
+            [not c.equality for c in stage.constraints] + [not p.equality for p in pieces], bool
+        )
+        events = [self._moment((ALWAYS, 1)), *dict.fromkeys([*self.antecedents, *self.events])]
+        softness, offsets = request.penalties
         self.constraints = MomentConstraints(
             len(self.mixtures),
             left,
@@ -51,8 +58,11 @@ class Translation:
             nonlinear,
             inequality,
             np.array([c.strict * request.clearance for c in stage.constraints] + request.piece_clearances),
+            softness,
+            offsets,
             np.array(list(self.antecedents), dtype=np.intp),
-            list(self.trivial_zeros),
+            np.array(events),
+            [(index, zeros) for index, zeros in self.trivial_zeros if not softness[index]],
         )
         return self
 
@@ -87,7 +97,7 @@ class Translation:
         pair = self._moment(*terms), self._moment(*((feature, -c) for feature, c in terms))
         if constraint.given != ALWAYS:
             given = self._moment((constraint.given, 1))
-            if numbers.certain(index)[0]:
+            if numbers.certain(index)[0] and not self.request.penalties[0][index]:
                 self.dispensable[index] = given
             else:
                 self.antecedents[given] = self.owners[index], constraint.condition
@@ -112,6 +122,7 @@ class Translation:
                 return lambda moments: (moments[above] / moments[total], moments[below] / moments[total])
             rest = self._moment((conjunction(given, negation(term.feature)), 1))
             self.trivial_zeros[index, frozenset([rest])] = None
+            self.events += [self._moment((top, 1)), rest]
             return lambda moments: (moments[above] / moments[total], np.zeros(1))
 
         sides = piece.evaluator(self.request.numbers, of_term)

@@ -34,9 +34,14 @@ class NonlinearConstraint:
         )
         return left, right
 
-    def at(self, moments: Array) -> tuple[Array, Array]:
-        """log(left / right) and its gradient by the moments' logarithms, for each row of `moments`."""
+    def at(self, moments: Array, unit: float = 0) -> tuple[Array, Array]:
+        """log(left / right), or (left - right) / `unit`, and its gradient by the moments' logarithms.
+
+        Both have a row for each row of `moments`.
+        """
         left, right = self.probed(moments)
+        if unit:
+            return (left - right).real[:, 0] / unit, (left - right).imag / (COMPLEX_STEP * unit)
         slopes = (left.imag / left.real - right.imag / right.real) / COMPLEX_STEP
         return _log_ratio(left.real[:, 0], right.real[:, 0]), np.where(np.isfinite(slopes), slopes, 0)
 
@@ -47,6 +52,10 @@ class MomentConstraints:
 
     `antecedents` lists the moments that must stay positive. `trivial_zeros` pairs constraints with sets of
     moments whose vanishing may satisfy them as 0 = 0, where a logarithm cannot lead.
+
+    A constraint with some `softness` s may miss, at the price (left - right - offset)^2 / (2 s). It is held as
+    left - right - offset + sqrt(s) z = 0 with a slack z that costs z^2 / 2, which is well conditioned however
+    small s is. Its value is that sum over the size of its terms.
     """
 
     moment_count: int
@@ -55,8 +64,22 @@ class MomentConstraints:
     nonlinear: Sequence[NonlinearConstraint]
     inequality: Array
     clearances: Array  # by which each log(left / right) must exceed 0
+    softness: Array
+    offsets: Array
     antecedents: Array
+    events: Array  # the moments that are probabilities of events worth making rare, after that of all worlds
     trivial_zeros: Sequence[tuple[int, frozenset[int]]]
+
+    @cached_property
+    def soft(self) -> Array:
+        """The indices of the soft constraints."""
+        return np.flatnonzero(self.softness)
+
+    @cached_property
+    def exact_linear(self) -> tuple[Array, Array, Array]:
+        """`left`, `right` and `inequality` of the linear constraints that are not soft."""
+        exact = np.flatnonzero(self.softness[: len(self.left)] == 0)
+        return self.left[exact], self.right[exact], self.inequality[exact]
 
     @cached_property
     def _linear_slopes(self) -> Array:
@@ -65,22 +88,52 @@ class MomentConstraints:
         slopes[linear, self.right] -= 1
         return slopes
 
-    def at(self, moments: Array) -> tuple[Array, Array]:
+    def units(self, moments: Array, slacks: Array) -> Array:
+        """By what each constraint's value must be multiplied to have the gradient of left - right, where it is 0."""
+        sides = np.empty((2, len(self.inequality)))
+        sides[:, : len(self.left)] = moments[self.left], moments[self.right]
+        for index, constraint in enumerate(self.nonlinear, len(self.left)):
+            sides[:, index] = [side[0, 0].real for side in constraint.probed(moments[None, constraint.reads])]
+        sizes = sides[:, self.soft].sum(axis=0) + np.abs(self._shifts(slacks))
+        sides[0, self.soft] = np.where(sizes > 0, sizes, 1)
+        return np.asarray(sides[0])
+
+    def _shifts(self, slacks: Array) -> Array:
+        return np.asarray(np.sqrt(self.softness[self.soft]) * slacks - self.offsets[self.soft])
+
+    def _soft_units(self, moments: Array, slacks: Array) -> Array:
+        """0 for a constraint that is not soft."""
+        return np.where(self.softness, self.units(moments, slacks), 0) if len(slacks) else self.softness
+
+    def slack_slopes(self, moments: Array, slacks: Array) -> Array:
+        """The derivative of each soft constraint by its slack."""
+        return np.asarray(np.sqrt(self.softness[self.soft]) / self.units(moments, slacks)[self.soft])
+
+    def at(self, moments: Array, slacks: Array) -> tuple[Array, Array]:
         """The constraints' values, and their derivatives by the moments' logarithms: (constraints, moments)."""
         values, slopes = np.empty(len(self.inequality)), self._linear_slopes.copy()
         values[: len(self.left)] = _log_ratio(moments[self.left], moments[self.right])
+        units = self._soft_units(moments, slacks)
         for index, constraint in enumerate(self.nonlinear, len(self.left)):
             reads = constraint.reads
-            (values[index],), (slopes[index, reads],) = constraint.at(moments[None, reads])
+            (values[index],), (slopes[index, reads],) = constraint.at(moments[None, reads], units[index])
+        if len(slacks):
+            linear = self.soft[self.soft < len(self.left)]
+            slopes[linear] *= moments / units[linear, None]
+            values[linear] = slopes[linear].sum(axis=1)
+            values[self.soft] += self._shifts(slacks) / units[self.soft]
         return values - self.clearances, slopes
 
-    def hessian(self, moments: Array, multipliers: Array) -> Array:
+    def hessian(self, moments: Array, slacks: Array, multipliers: Array) -> Array:
         """The Hessian of multipliers @ values, by the logarithms of the moments."""
-        hessian = np.zeros((len(moments), len(moments)))
-        for constraint, multiplier in zip(self.nonlinear, multipliers[len(self.left) :], strict=True):
-            if multiplier:
+        units, linear = self._soft_units(moments, slacks), self.soft[self.soft < len(self.left)]
+        hessian = np.diag(multipliers[linear] / units[linear] @ self._linear_slopes[linear] * moments)
+        for index, constraint in enumerate(self.nonlinear, len(self.left)):
+            if multiplier := multipliers[index]:
                 reads, count = constraint.reads, len(constraint.reads)
-                _, slopes = constraint.at(moments[reads] * np.exp(_NUDGE * np.eye(count + 1, count)))
+                _, slopes = constraint.at(
+                    moments[reads] * np.exp(_NUDGE * np.eye(count + 1, count)), units[index]
+                )
                 hessian[np.ix_(reads, reads)] += multiplier * (slopes[:-1] - slopes[-1]) / _NUDGE
         return hessian
 

@@ -52,9 +52,10 @@ class ListedSpace(SearchSpace):
     @cached_property
     def _linear(self) -> tuple[Array, Array]:
         """The rows of the convex problem that bounds a face, and which of them are inequalities."""
-        left, right = self.functions[self.constraints.left], self.functions[self.constraints.right]
+        *sides, inequality = self.constraints.exact_linear
+        left, right = (self.functions[side] for side in sides)
         rows = np.where(np.abs(left - right) > _CANCELLED * left, left - right, 0)
-        inequality = np.append(self.constraints.inequality[: len(rows)], np.zeros(len(self.implied), bool))
+        inequality = np.append(inequality, np.zeros(len(self.implied), bool))
         return np.vstack([rows, self.implied]), inequality
 
     def joint(self, tables: Array) -> Array:
@@ -69,6 +70,10 @@ class ListedSpace(SearchSpace):
         ratios = np.array([1 - _NUDGE, 1, 1 + _NUDGE])
         low, level, high = self.divergence.slope(ratios)
         return level, 2 * self.divergence.generator(ratios).sum() / (_NUDGE * (high - low))
+
+    @property
+    def slope_unit(self) -> float:
+        return self.slope_line[1]
 
     def by_entry(self, masses: Array) -> Array:
         return np.bincount(self.entries.ravel(), masses.repeat(self.entries.shape[1]), len(self.prior))

@@ -7,7 +7,7 @@ bound of every face that could win, the answer is proved global.
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import count
 
@@ -16,13 +16,16 @@ import numpy as np
 from ifthen import progress
 from ifthen.arithmetic import Array
 from ifthen.solvers.structured.constraints import ONE_SIDED, MomentConstraints
-from ifthen.solvers.structured.descent import Descent, Iterate
-from ifthen.solvers.structured.space import Distance, Face, SearchSpace
+from ifthen.solvers.structured.descent import Descent
+from ifthen.solvers.structured.iterate import FaceProblem, Iterate
+from ifthen.solvers.structured.space import OVERHEAD, Distance, Face, SearchSpace
+from ifthen.solvers.structured.starts import directed_starts, random_starts
 
 WORK = 10**9  # the search's budget, in the units of `SearchSpace.work`; it is doubled while nothing is found
 LISTED = 6  # faces that are searched although they cannot win, to show the competition
-_OVERHEAD = 10**5  # the interpreter's share of one measurement
-_FEWEST = 600  # measurements that any search may take
+_FEWEST = 300  # measurements that any search may take while it has found nothing
+_STARTS = 12  # random ones that must reach a minimum on a face of a small problem
+_FLOOR = 1e-20  # the share of its prior at which an entry starts that a face's optimum has at 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +34,16 @@ class LocalMinimum:
 
     tables: Array
     masses: Array  # of the entries
-    moments: Array
-    cost: Distance
     point: Iterate
     attained: bool = True
+
+    @property
+    def cost(self) -> Distance:
+        return self.point.cost
+
+    @property
+    def moments(self) -> Array:
+        return self.point.measured.moments
 
 
 @dataclass(frozen=True)
@@ -63,36 +72,53 @@ class _FaceNode:
         return self.face.leaks(self.tables)
 
 
+@dataclass(eq=False)
 class BranchAndBound:
-    def __init__(self, space: SearchSpace, constraints: MomentConstraints, any_will_do: bool = False) -> None:
-        self.space, self.constraints, self.any_will_do = space, constraints, any_will_do
-        self.budget, self.spent = max(_FEWEST, WORK // (space.work + _OVERHEAD)), 0
-        self.effort = (self.budget * _OVERHEAD / WORK) ** 0.5  # 1 on a small problem
-        self.budget //= 4 if any_will_do else 1  # such searches come many in a row
-        self.minima: list[LocalMinimum] = []
-        self.doubts: list[Distance] = []  # the bounds of faces that are not proved empty
-        self.queue: list[tuple[Distance, int, _FaceNode]] = []
-        self.seen: set[bytes] = set()
-        self.tried: set[tuple[bytes, frozenset[int]]] = set()
-        self.order, self.searched = count(), 0
+    space: SearchSpace
+    constraints: MomentConstraints
+    any_will_do: bool = False  # whether to stop at the first minimum
+    minima: list[LocalMinimum] = field(default_factory=list)
+    doubts: list[Distance] = field(default_factory=list)  # the bounds of faces that are not proved empty
+    seen: set[bytes] = field(default_factory=set)  # the faces' keys
+    tried: set[tuple[bytes, frozenset[int]]] = field(default_factory=set)  # the zeros that led to them
+    searched: int = 0  # faces
+    spent: float = 0.0  # measurements
+
+    @cached_property
+    def effort(self) -> float:
+        """1 on a small problem, and less on a large one."""
+        return float((OVERHEAD / (self.space.work + OVERHEAD)) ** 0.5)
 
     @property
-    def exhausted(self) -> bool:
-        return self.spent > self.budget * (1 if self.minima else 2)
+    def left(self) -> float:
+        """The measurements that may still be taken. Searches for any answer come many in a row, and get fewer."""
+        budget = WORK / (self.space.work + OVERHEAD) / (4 if self.any_will_do else 1)
+        return (budget if self.minima else max(_FEWEST, 2 * budget)) - self.spent
 
-    def run(self) -> SearchOutcome:
-        with progress.task("Searching") as self.progress:
-            return self._run()
+    def run(self, start: Array | None = None) -> SearchOutcome:
+        """If the tables `start` lead to a minimum, no other is looked for."""
+        with progress.task("Searching") as self._progress:
+            if start is not None and self._continue_from(start):
+                return SearchOutcome(self.minima, False)
+            self._branch()
+        minima = self._ranked()
+        proved = not any(not minima or doubt.beats(minima[0].cost) for doubt in self.doubts)
+        return SearchOutcome(minima, proved)
 
-    def _run(self) -> SearchOutcome:
-        node = self._node((), frozenset())
-        self.root = node.face.used if node else np.empty(0, dtype=bool)
-        while node or self.queue:
-            node = node or heapq.heappop(self.queue)[-1]
-            if self.minima and self.any_will_do:
-                break
-            if self.exhausted:
-                self.doubts += [node.face.bound, *(bound for bound, _, _ in self.queue)]
+    def _continue_from(self, start: Array) -> bool:
+        face = self._face(() if self.space.kinked else (start == 0,), frozenset())
+        if face and not (node := _FaceNode(self.space, face, (), frozenset(), start)).leaks.any():
+            list(self._descend(node))
+        return bool(self.minima)
+
+    def _branch(self) -> None:
+        node, order = self._node((), frozenset()), count()
+        queue: list[tuple[Distance, int, _FaceNode]] = []
+        self._possible = node.face.used if node else np.empty(0, dtype=bool)
+        while (node or queue) and not (self.minima and self.any_will_do):
+            node = node or heapq.heappop(queue)[-1]
+            if self.left < 0:
+                self.doubts += [node.face.bound, *(bound for bound, _, _ in queue)]
                 break
             children = [] if self._is_hopeless(node.face) else self._children(node)
             children.sort(key=lambda child: child.face.bound)
@@ -101,16 +127,13 @@ class BranchAndBound:
                 node = next((child for child in children if not child.leaks.any()), children[0])
                 children.remove(node)
             for child in children:
-                heapq.heappush(self.queue, (child.face.bound, next(self.order), child))
-        minima = self._ranked()
-        proved = not any(not minima or doubt.beats(minima[0].cost) for doubt in self.doubts)
-        return SearchOutcome(minima, proved)
+                heapq.heappush(queue, (child.face.bound, next(order), child))
 
     def _allowed(self, cuts: Sequence[Array]) -> Array:
         return np.asarray(~reduce(np.logical_or, cuts, self.space.prior == 0))
 
     def _face(self, cuts: Sequence[Array], barred: frozenset[int]) -> Face | None:
-        self.spent += 2
+        self.spent += 2 * self.space.plain_share
         return self.space.face(self._allowed(cuts), barred)
 
     def _node(
@@ -147,18 +170,18 @@ class BranchAndBound:
 
     def _trivial_faces(self, node: _FaceNode) -> Iterator[_FaceNode | None]:
         """Faces on which a constraint holds whatever the tables are, as Q(A) = 0 makes A independent of all."""
-        constraints, face = self.constraints, node.face
-        before = constraints.misses(constraints.at(face.moments)[0])
+        constraints, face, slacks = self.constraints, node.face, np.zeros(len(self.constraints.soft))
+        before = constraints.misses(constraints.at(face.moments, slacks)[0])
         for index, zeros in constraints.trivial_zeros:
             if face.positive[list(zeros)].any() and (child := self._face(node.cuts, node.barred | zeros)):
-                after = constraints.at(child.moments)[0][index]
+                after = constraints.at(child.moments, slacks)[0][index]
                 # A constraint that has lost one side may need several trivial_zeros to lose the other.
                 if index < len(constraints.left) or abs(before[index]) >= ONE_SIDED or not abs(after) > 1e-12:
                     yield self._node(node.cuts, node.barred | zeros)
 
     def _widest(self, node: _FaceNode) -> _FaceNode:
         """The node, without the zeros of each table in turn that later cuts have made needless."""
-        space, zeros = self.space, self.root & ~node.face.used
+        space, zeros = self.space, self._possible & ~node.face.used
         cuts = [zeros & (space.owners == owner) for owner in set(space.owners[zeros])]
         for cut in list(cuts):
             others = [other for other in cuts if other is not cut]
@@ -172,7 +195,7 @@ class BranchAndBound:
         """Sets of entries to make 0. One of a witness's must be, so those alone leave nothing out."""
         space, face, entries = self.space, node.face, np.arange(len(node.leaks))
         guilty, witness = face.used & (node.leaks > 0), face.witness(node.tables)
-        self.spent += len(witness)
+        self.spent += len(witness) * self.space.plain_share
         for entry in witness[face.used[witness]]:
             yield entries == entry
         # Stopping every leak in one table reaches a face in one step, and often the best.
@@ -181,37 +204,48 @@ class BranchAndBound:
 
     def _descend(self, node: _FaceNode) -> Iterator[_FaceNode | None]:
         """Collects the face's minima, and yields the faces that descents were heading for."""
-        face, descent = node.face, Descent(self.space, node.face, self.constraints)
-        first = self.space.tables(face.masses) if node.start is None else node.start
-        logs = np.log(np.where(first > 0, first, 1e-20 * self.space.prior)[face.used])
+        face, problem = node.face, FaceProblem(self.space, node.face, self.constraints)
+        known: list[Iterate] = []
         if node.start is None:
             self.searched += 1
             self.doubts.append(face.bound)
-        known: list[Iterate] = []
-        arrived, generator = 0, None
-        for attempt in count():
-            before = descent.measurements
-            outcome = descent.run(logs, known)
-            self.spent += descent.measurements - before
-            self.progress.detail = f"{self.spent} steps, {len(self.minima)} local minima"
-            arrived += bool(outcome.known or outcome.point)
-            if outcome.point:
-                known.append(outcome.point)
-            if outcome.fading.any() and not outcome.known:
-                yield self._faded(node, outcome.logs, outcome.fading, outcome.point)
-            elif outcome.point:
-                self._keep(face, outcome.point)
-            if node.start is not None or (known and self.any_will_do):
+        arrived = failed = 0
+        for attempt, (tables, at_random) in enumerate(self._starts(node)):
+            logs = np.log(np.where(tables > 0, tables, _FLOOR * self.space.prior)[face.used])
+            problem.spent = 0
+            end = Descent(problem, self.left, self._report).run(logs, known)
+            self.spent += problem.spent
+            if end.minimum:
+                known.append(end.minimum)
+            if end.fading.any() and not end.known:
+                yield self._faded(node, end.logs, end.fading, end.minimum)
+            elif end.minimum:
+                self._keep(end.minimum)
+            if (known and self.any_will_do) or (end.one_sided and attempt) or self.left < 0:
                 return
-            if outcome.point and not face.bound.beats(face.cost(outcome.point.logs)):
+            if end.minimum and not face.bound.beats(end.minimum.cost):
                 return
-            if outcome.lopsided and attempt:
-                break
-            wanted = max(3, 12 * self.effort) * (1 + min(len(known), 6)) / 2
-            if arrived >= wanted or attempt >= (4 if known else 3) * wanted or self.exhausted:
-                break
-            generator = generator or np.random.default_rng(0)
-            logs = descent.prior * (attempt % 2) + generator.normal(0, 1 + attempt % 3, len(logs))
+            if at_random:  # each further minimum earns more starts
+                arrived, failed = (
+                    arrived + bool(end.known or end.minimum),
+                    failed + (not (end.known or end.minimum)),
+                )
+                wanted = max(2, _STARTS * self.effort) * (1 + min(len(known), 6)) / 2
+                if arrived >= wanted or arrived + failed >= (4 if known else 3) * wanted:
+                    return
+
+    def _starts(self, node: _FaceNode) -> Iterator[tuple[Array, bool]]:
+        """Tables to start from, each with whether it is a random one."""
+        if node.start is not None:
+            yield node.start, False
+            return
+        yield self.space.tables(node.face.masses), False
+        yield from ((tables, False) for tables in directed_starts(self.space, node.tables, self.constraints))
+        yield from ((tables, True) for tables in random_starts(self.space))
+
+    def _report(self, point: Iterate) -> None:
+        steps = self.spent + point.problem.spent
+        self._progress.detail = f"{steps:.0f} steps, {len(self.minima)} local minima, off by {point.miss:.0e}"
 
     def _faded(self, node: _FaceNode, logs: Array, fading: Array, point: Iterate | None) -> _FaceNode | None:
         """The face without the fading entries. A minimum at their bound of 0 is finished there at once."""
@@ -221,16 +255,18 @@ class BranchAndBound:
             return self._node((cut,), node.barred, tables)
         face = self._face((cut,), node.barred)
         if face is None:
-            self._keep(node.face, point, attained=False)
-        elif exact := Descent(self.space, face, self.constraints).run(logs[face.used[node.face.used]]).point:
-            self._keep(face, exact)
+            self._keep(point, attained=False)
+            return None
+        descent = Descent(FaceProblem(self.space, face, self.constraints), _FEWEST, self._report)
+        if exact := descent.run(logs[face.used[node.face.used]]).minimum:
+            self._keep(exact)
         return None
 
-    def _keep(self, face: Face, point: Iterate, attained: bool = True) -> None:
-        tables, masses = np.zeros((2, len(face.used)))
-        tables[face.used], masses[face.used] = point.tables, point.measured.masses
-        cost, moments = face.cost(point.logs), point.measured.moments
-        self.minima.append(LocalMinimum(self.space.tables(tables), masses, moments, cost, point, attained))
+    def _keep(self, point: Iterate, attained: bool = True) -> None:
+        used = point.problem.face.used
+        tables, masses = np.zeros((2, len(used)))
+        tables[used], masses[used] = np.exp(point.logs), point.measured.masses
+        self.minima.append(LocalMinimum(self.space.tables(tables), masses, point, attained))
 
     def _ranked(self) -> list[LocalMinimum]:
         """Best first, without repeats, or those that are merely the edge of a better one's face."""

@@ -16,6 +16,7 @@ import numpy as np
 from ifthen.arithmetic import Array
 
 TIE = 1e-11  # a constraint that is off by this share moves a divergence by about this share of its root
+OVERHEAD = 10**5  # the interpreter's part in one measurement, in the units of `SearchSpace.work`
 
 
 class Distance(NamedTuple):
@@ -82,6 +83,18 @@ class Measurement:
         """The part of each moment that comes from the worlds that use each entry: (moments, entries)."""
         return self._derivatives[1]
 
+    def with_slacks(self, slacks: Array) -> "Measurement":
+        """With further coordinates z, which add z @ z / 2 to the value and nothing to the moments."""
+        entries, more = len(self.masses), len(slacks)
+        return Measurement(
+            self.value + float(slacks @ slacks) / 2,
+            self.masses,
+            np.append(self.metric, np.ones(more)),
+            self.moments,
+            lambda: (np.append(self.gradient, slacks), np.pad(self.usage, [(0, 0), (0, more)])),
+            lambda weights, moves: np.hstack([self.second(weights, moves[:, :entries]), moves[:, entries:]]),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Face(ABC):
@@ -128,7 +141,17 @@ class SearchSpace(ABC):
     @property
     @abstractmethod
     def work(self) -> int:
-        """About the arithmetic in one measurement."""
+        """About the arithmetic in one measurement with its derivatives."""
+
+    @property
+    def plain_share(self) -> float:
+        """The share of that time which a measurement takes without them."""
+        return 1.0
+
+    @property
+    def slope_unit(self) -> float:
+        """The factor that turns a measurement's value into a divergence."""
+        return 1.0
 
     @abstractmethod
     def usage(self, tables: Array) -> Array:

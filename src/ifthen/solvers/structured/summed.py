@@ -14,10 +14,11 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.inference.chain import CellChain
 from ifthen.solvers.structured.constraints import MomentConstraints
-from ifthen.solvers.structured.space import Distance, Face, Measurement, SearchSpace, TableRows
+from ifthen.solvers.structured.space import OVERHEAD, Distance, Face, Measurement, SearchSpace, TableRows
 
 Local = tuple[int, Array]  # a function on one of the chain's grids: the grid's number, and its cells' values
 
+_PLAIN_LANES = 6  # a pass without derivatives takes about as long as so many more functions in one with them
 _NUDGE = 1e-5  # of the central differences that give the Hessian's products
 _ROUNDING = 1e-13  # of a pass's expected score given an entry, which is a difference
 
@@ -42,10 +43,13 @@ class SummedSpace(SearchSpace):
 
     @cached_property
     def work(self) -> int:
-        scores, mixing = self.basis
-        return (len(self.chain.links) + len(scores)) * (10 + scores.shape[1]) + mixing.size * len(
-            scores
-        ) // 10
+        """The passes along the chain, and the products of the matrices of derivatives, which BLAS makes quick."""
+        lanes, products = self.basis[0].shape[1], len(self.functions) ** 2 * len(self.prior) // 5
+        return (len(self.chain.links) + len(self.chain.masses)) * (_PLAIN_LANES + lanes) + products
+
+    @cached_property
+    def plain_share(self) -> float:
+        return (len(self.chain.links) * _PLAIN_LANES + OVERHEAD) / (self.work + OVERHEAD)
 
     def _cells(self, grid: int) -> slice:
         return slice(self.chain.starts[grid], self.chain.starts[grid + 1])
@@ -109,8 +113,7 @@ class SummedSpace(SearchSpace):
         return self.chain.times(self.product(self.weights)).total
 
     def face(self, allowed: Array, barred: frozenset[int]) -> Face | None:
-        left, right = self.constraints.left, self.constraints.right
-        equality = ~self.constraints.inequality[: len(left)]
+        left, right, inequality = self.constraints.exact_linear
         while True:
             masks = [(self.functions[moment][0], self.functions[moment][1] == 0) for moment in barred]
             ratios = self.product([*self.weights, *masks])
@@ -123,7 +126,7 @@ class SummedSpace(SearchSpace):
             # A constraint that has lost one side must lose the other.
             alone = {
                 *right[positive[right] & ~positive[left]],
-                *left[equality & positive[left] & ~positive[right]],
+                *left[~inequality & positive[left] & ~positive[right]],
             }
             if not alone:
                 break

@@ -72,6 +72,7 @@ BIF_ROWS = SAMPLES["bif"][SAMPLES["bif"].index("  (yes, off)") : SAMPLES["bif"].
         ("bif", "Wet | Rain, Sprinkler", '"Wet" "Rain" "Sprinkler"'),
         ("bif", "{ yes, no };", "{ yes no }; property see http://example.org/a;"),
         ("net", "(0.2 0.8)", "(20 80)"),
+        ("bif", "A lawn", "A lawn \x1a\x01 pasted from elsewhere"),
         ("net", "(0 1)", "(0 7)"),
         ("net", "(0 1)", "(-1.19209e-07 1)"),
         ("net", "node Rain", "discrete node Rain"),

@@ -81,7 +81,7 @@ class Builder:
             self.fail(f"A state of {name} has no name.", at)
         if len(set(states)) < len(states):
             self.fail(f"{name} has the state {_repeated(states)} twice.", at)
-        if UNDECODED in name or UNDECODED in "".join(states):
+        if UNDECODED in (words := name + "".join(states)) or "\0" in words:
             self.fail(f"The name of {name}, or of one of its states, is not valid text.", at, SAVE_AS_UTF8)
         self.variables[name] = Variable(name, tuple(states))
         self._places[name] = at

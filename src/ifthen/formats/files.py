@@ -23,7 +23,7 @@ KINDS_READ = (
 # Offered more code pages, a detector misreads short Western files.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 # The inside of a run of ASCII. Keywords and numbers say nothing of the encoding, and drown the names that do.
-_FILLER = re.compile(rb"(?<=.{4}[\t-\r -~]{4})[\t-\r -~]+(?=[\t-\r -~]{4})", re.DOTALL)
+_FILLER = re.compile(rb"(?<=.{4}[\x01-\x7f]{4})[\x01-\x7f]+(?=[\x01-\x7f]{4})", re.DOTALL)
 # Other programs' own files, which have no media type.
 _FOREIGN = {
     **dict.fromkeys((".rda", ".rdata", ".rds"), "an R data file"),

@@ -12,6 +12,7 @@ from ifthen.compiler.problem import Problem, Question
 from ifthen.engine.revision import Branch, Learned, Revision
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, Undefined
+from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows, Weighting
 from ifthen.studies import explanations
 from ifthen.worlds.beliefs import Beliefs
@@ -99,6 +100,7 @@ class Solved:
     def notes(self) -> list[str]:
         """What a reader should know about this answer, such as a convention that it rests on."""
         read = self.prior.variables.notes if isinstance(self.prior, Rows) else []
+        read = list(self.prior.origin.notes) if isinstance(self.prior, Network) else read
         return list(dict.fromkeys(read + self._update.notes))
 
     @property

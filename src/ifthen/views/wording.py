@@ -21,7 +21,7 @@ def column_number(value: float, digits: int = 4) -> str:
 
 def signed(value: float) -> str:
     """A difference or slope, as `column_number` gives it, with its sign."""
-    return "+" * (value > 0) + column_number(value) if value else "0"
+    return ("+" if value > 0 else "") + column_number(value) if value else "0"
 
 
 def printable(text: str) -> str:

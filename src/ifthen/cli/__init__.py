@@ -1,5 +1,7 @@
 """The command line. Each command is the `command` of the module named after it, imported when it is used."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -70,5 +72,6 @@ def main() -> None:
     Exit status: 0 done, 1 a claim is refuted, 2 bad input, 3 conflict, 4 a limit was met, 5 output could not
     be written, 70 a fault in ifthen itself, 130 interrupted.
     """
+    atexit.register(gc.freeze)  # the collections at exit would take a tenth of a small job's time
     if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows cannot take a Greek name
         sys.stdout.reconfigure(errors="backslashreplace")

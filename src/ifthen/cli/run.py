@@ -7,11 +7,9 @@ from typing import Any
 import click
 
 from ifthen import Conflict, InputError, Model, Result
-from ifthen.cli import options, output
-from ifthen.cli.working import takes_workers
+from ifthen.cli import options, output, working
 from ifthen.compiler.parameters import parse_number
 from ifthen.result import require_not_among
-from ifthen.studies.tasks import Workers
 from ifthen.views import updates
 from ifthen.views.report import Block, notes, records
 
@@ -53,7 +51,8 @@ class _Wanted:
     "--rename", is_flag=True, help="In saving, replace names that the network's format cannot hold."
 )
 @options.as_json
-@takes_workers
+@working.cores
+@working.cluster
 def command(
     model: Model,
     parameters: dict[str, float],
@@ -62,7 +61,8 @@ def command(
     divergences: Sequence[str],
     readings: Sequence[str],
     cases: str | None,
-    workers: Workers,
+    cores: int | None,
+    address: str | None,
     **flags: Any,
 ) -> None:
     """Update a model, and show the prior beside the posterior.
@@ -84,7 +84,8 @@ def command(
         require_not_among(path, model.files)
     if cases:
         wanted.refuse("cannot be combined with --cases.", "why", "changes", "save_changes", "total", "rename")
-        _score(model.configured(**choices[""]), parameters, cases, wanted, workers)
+        with working.workers(cores, address) as workers:
+            _score(model.configured(**choices[""]), parameters, cases, wanted, workers)
     else:
         _update(model, parameters, choices, wanted)
 
@@ -159,7 +160,7 @@ def _summary(result: Result, wanted: _Wanted) -> dict[str, Any]:
     return summary
 
 
-def _score(model: Model, parameters: dict[str, float], path: str, wanted: _Wanted, workers: Workers) -> None:
+def _score(model: Model, parameters: dict[str, float], path: str, wanted: _Wanted, workers: Any) -> None:
     from ifthen.formats.tables import read_table
     from ifthen.formats.tables.saving import save_table
     from ifthen.studies.cases import score

@@ -25,16 +25,17 @@ _DECIMAL_NOISE = Decimal("1e-70")  # 80-digit values this close to 1 may be 1, a
 class Exact(LongFloat):
     """A float that remembers the constant `expression` that it rounds. Arithmetic on it gives plain floats."""
 
-    __slots__ = ("expression",)
+    __slots__ = ("expression", "text")
     expression: Expression
+    text: str  # as it was written; `parse_number` reads it back
 
-    def __new__(cls, rounded: float, expression: Expression) -> Self:
+    def __new__(cls, rounded: float, expression: Expression, text: str) -> Self:
         number = super().__new__(cls, rounded)
-        number.expression = expression
+        number.expression, number.text = expression, text
         return number
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Exact, (float(self), self.expression)
+        return Exact, (float(self), self.expression, self.text)
 
     @property
     def fraction(self) -> Fraction | None:
@@ -54,7 +55,10 @@ def exact(number: float | Fraction | Decimal) -> Exact:
         fraction = Fraction(int(number.numerator), int(number.denominator))
     else:
         fraction = Fraction(number if isinstance(number, Decimal) else Decimal(repr(float(number))))
-    return Exact(float(number), Constant(fraction))
+    shortest = repr(float(number)).removesuffix(".0")
+    return Exact(
+        float(number), Constant(fraction), shortest if Fraction(shortest) == fraction else str(fraction)
+    )
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Range:
         return self.low < value < self.high or value in ends
 
     def __str__(self) -> str:
-        return f"{'(['[self.includes_low]}{self.low:g}, {self.high:g}{')]'[self.includes_high]}"
+        return f"{'(['[self.includes_low]}{exact(self.low).text}, {exact(self.high).text}{')]'[self.includes_high]}"
 
 
 UNIT_RANGE = Range(exact(0), exact(1))
@@ -102,7 +106,7 @@ def parameter(line: s.Let, expression: Expression, names: Names) -> Parameter:
     """The parameter of a `let` line, whose value is the constant `expression`."""
     value = _evaluated(expression, line.value.span)
     if line.interval is None:
-        inside = 0 < value < 1 or (value in (0, 1) and _is_just_inside(value))
+        inside = 0 < value < 1 or (float(value) in (0, 1) and _is_just_inside(value))
         return Parameter(line.name.text, _plainest(value), UNIT_RANGE if inside else None, line.span)
     low, high = constant(line.interval.low, names), constant(line.interval.high, names)
     if not low < high:
@@ -122,7 +126,7 @@ def constant(node: s.Node, names: Names) -> Exact:
 
 def parse_number(text: str) -> Exact:
     """A number in any spelling that a model allows, such as 1/3, 90% or sqrt(2)."""
-    return constant(parse_question(text, "<number>").expression, Names({}, {}.get, {}))
+    return constant(parse_question(text, "<number>").expression, Names({}, lambda _: None, {}))
 
 
 def given_value(name: str, value: Any) -> Exact:
@@ -149,9 +153,9 @@ def plain_scope(
 
 def _evaluated(expression: Expression, span: Span) -> Exact:
     if isinstance(expression, Constant):
-        return Exact(float(expression.value), expression)
+        return Exact(float(expression.value), expression, span.text)
     rounded = FLOAT.array([_digits(expression)])
-    return Exact(Checks().finite(rounded, span)[0], expression)
+    return Exact(Checks().finite(rounded, span)[0], expression, span.text)
 
 
 def _digits(expression: Expression) -> Decimal:

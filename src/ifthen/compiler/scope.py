@@ -10,11 +10,11 @@ from functools import reduce
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Arithmetic, Array, arithmetic_of
-from ifthen.compiler.expressions import Apply, Constant, Expression, Inference, Symbol, Term, reach
+from ifthen.compiler.expressions import Apply, Atom, Constant, Expression, Symbol, reach
 from ifthen.errors import Error, InputError, Span, Undefined
 from ifthen.status import Status
 
-Measure = Callable[[Term | Inference], Array]
+Measure = Callable[[Atom], Array]
 
 
 class Checks:

@@ -5,41 +5,36 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Constant, Expression, Symbol, atoms
+from ifthen.compiler.choices import named_divergence, named_reading, power_divergence
+from ifthen.compiler.expressions import Constant, Expression, Symbol, Variant, VaryingPower, atoms
 from ifthen.compiler.names import Names
 from ifthen.compiler.parameters import constant
-from ifthen.compiler.statements import READINGS
 from ifthen.errors import InputError, Span, suggest
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_divergence, parse_reading
-from ifthen.solvers.divergences import KL, NAMED, POWER_RANGE, Divergence, Generator, Power
+from ifthen.solvers.divergences import KL, Divergence, Generator
+
+__all__ = ["Choices", "DivergenceLike", "Options", "Settings", "VaryingPower", "power_divergence"]
 
 DivergenceLike = str | Divergence | Callable[[Array], Array]
 
 
-@dataclass(frozen=True)
-class VaryingPower:
-    """alpha(r), where r depends on the parameters."""
-
-    power: Expression
-    span: Span
-
-    @property
-    def name(self) -> str:
-        return f"alpha({self.span.text})"
-
-
-class Choices(TypedDict, total=False):
+class Options(TypedDict, total=False):
     """The keywords that override a model's settings, in `solve` and in every study. None overrides nothing."""
 
-    divergence: DivergenceLike | None
-    reading: str | None
     keep_structure: bool | None
     keep_weights: tuple[float, float] | None
     keep_final_weights: tuple[float, float] | None
     compromise: bool | None
     change_only: Iterable[str] | str | None
     keep_tables: Iterable[str] | str | None
+
+
+class Choices(Options, total=False):
+    """The options, and the two settings of which a sweep can take several."""
+
+    divergence: DivergenceLike | None
+    reading: str | None
 
 
 @dataclass(frozen=True)
@@ -77,11 +72,19 @@ class Settings:
             changes |= {"keep_structure": True, "free_tables": _free_tables(names, only, kept or ())}
         return replace(self, **changes) if changes else self
 
+    def varied(self, variant: Variant | None) -> "Settings":
+        """The settings under which Q[...] is solved."""
+        if variant is None:
+            return self
+        return replace(
+            self, divergence=variant.divergence or self.divergence, reading=variant.reading or self.reading
+        )
+
     def amended(self, line: s.Node, names: Names) -> "Settings":
         """These settings after one of the SETTING_LINES."""
         match line:
             case s.Divergence():
-                return replace(self, divergence=named_divergence(line, names))
+                return replace(self, divergence=named_divergence(line, names.expression))
             case s.Reading():
                 return replace(self, reading=named_reading(line))
             case s.KeepWeights(interval=interval, final=final):
@@ -158,32 +161,8 @@ def _chosen(divergence: DivergenceLike, names: Names) -> Divergence | VaryingPow
     return (
         Generator(divergence)
         if callable(divergence)
-        else named_divergence(parse_divergence(divergence), names)
+        else named_divergence(parse_divergence(divergence), names.expression)
     )
-
-
-def named_divergence(line: s.Divergence, names: Names) -> Divergence | VaryingPower:
-    if line.name == "alpha" and line.power:
-        power = names.expression(line.power)
-        if not all(isinstance(atom, Symbol) for atom in atoms(power)):
-            raise InputError("The power may depend on parameters only.", line.power.span)
-        if isinstance(power, Constant):
-            return power_divergence(float(power.value), line.power.span)
-        return VaryingPower(power, line.power.span)
-    if line.name in NAMED and not line.power:
-        return NAMED[line.name]
-    hint = suggest(line.name, [*NAMED, "alpha(r)"], "divergences")
-    if line.name in ("tv", "total-variation"):
-        hint = f"Total variation is not strictly convex, so it picks no single posterior. {hint}"
-    raise InputError("There is no such divergence.", line.span, hint)
-
-
-def power_divergence(power: float, span: Span) -> Power:
-    if not abs(power) <= POWER_RANGE:
-        raise InputError(
-            f"The power must lie between -{POWER_RANGE} and {POWER_RANGE}, but is {power:g}.", span
-        )
-    return Power(1.0 if abs(power - 1) < 1e-13 else power)
 
 
 def weight_bounds(
@@ -198,9 +177,3 @@ def weight_bounds(
     if not 0 <= low < 1 < high:
         raise InputError("The bounds on weights must satisfy 0 <= lower < 1 < upper.", span, hint)
     return low, high
-
-
-def named_reading(line: s.Reading) -> str:
-    if line.name not in READINGS:
-        raise InputError("There is no such reading.", line.span, suggest(line.name, READINGS, "readings"))
-    return line.name

@@ -1,18 +1,21 @@
-"""What a learned sentence means: linear constraints on Q, likelihoods, or constraints that are not convex."""
+"""What the learned sentences of a stage mean: linear constraints on Q, margins, likelihoods, or curved constraints."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from fractions import Fraction
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from ifthen.compiler.constraints import Bound, Constraint, Nonlinear, Statement
+from ifthen.compiler import distributions, lists
+from ifthen.compiler.choices import READINGS
+from ifthen.compiler.comparisons import Comparisons, written_rounding
+from ifthen.compiler.constraints import Bound, Nonlinear, Statement, Trust, joined, target_constraint
+from ifthen.compiler.events import pointing_at
 from ifthen.compiler.expressions import (
     ONE,
     ZERO,
-    Apply,
+    Atom,
     Constant,
     Expression,
-    Inference,
+    Quantile,
     Symbol,
     Term,
     apply,
@@ -20,60 +23,53 @@ from ifthen.compiler.expressions import (
     complement,
     minus,
     reach,
+    substituted,
+    varies,
 )
 from ifthen.compiler.names import Names
-from ifthen.compiler.written import require_length, rescaling_note, slack_of
-from ifthen.errors import InputError, Span
+from ifthen.errors import InputError
 from ifthen.language import syntax as s
-from ifthen.worlds.features import Feature, Value, conjunction, negation, restricted
+from ifthen.language.phrases import around
+from ifthen.language.tokens import quoted
+from ifthen.worlds.features import ALWAYS, in_state, leaves, negation
+from ifthen.worlds.variables import Variable
+
+__all__ = ["MINOR_PREMISE", "READINGS", "compile_observation", "compile_stage"]
 
 MINOR_PREMISE = "the minor premise of "  # and an inference's name: the place given for that statement
 
-_STRICT = "In `{}`, < and > were taken to include equality; otherwise no beliefs would be closest."
 
-# The event and the condition whose probability "if A then C" speaks of.
-READINGS: dict[str, Callable[[s.Node, s.Node], tuple[s.Node, s.Node | None]]] = {
-    "conditional": lambda a, c: (c, a),
-    "conjunction": lambda a, c: (s.Logic(c.span, "and", (a, c)), None),
-    "material": lambda a, c: (s.Logic(c.span, "or", (s.Logic(a.span, "not", (a,)), c)), None),
-}
-
-
-def compile_statement(
-    node: s.Node, names: Names, derived: Mapping[str, Expression], reading: str
-) -> Statement:
-    if isinstance(node, s.Assertion):
-        statement = _assertion(node, names, reading)
-    elif isinstance(node, s.Likelihood):
-        statement = _likelihood(node, names)
-    else:
-        statement = _comparisons(node, names)
-    inner = [
-        atom
-        for expression in statement.expressions
-        if not isinstance(expression, Constant)
-        for atom in atoms(expression)
-    ]
-    fixed: list[Expression] = [atom for atom in inner if not (statement.nonlinear and isinstance(atom, Term))]
-    for atom in reach(fixed, derived):
-        if isinstance(atom, Inference) or (isinstance(atom, Term) and atom.side == "Q"):
-            hint = "Write Q(...) directly in a comparison; a strength or a `let` may use only P."
-            raise InputError(
-                "A number in this statement depends on the beliefs that it is to produce.", node.span, hint
-            )
-    return statement
+def compile_stage(
+    nodes: Sequence[s.Node], names: Names, derived: Mapping[str, Expression], reading: str
+) -> list[Statement]:
+    """A statement for each node, except that separate shares may merge, and that each `by` adds one."""
+    compiler = _Compiler(names, reading, Comparisons(names))
+    statements = [compiler.statement(node) for node in nodes]
+    known = 0
+    while known < (
+        known := len(compiler.comparisons.fixed)
+    ):  # a later line may fix what an earlier one needs
+        statements = [
+            compiler.statement(n) if x.nonlinear else x for n, x in zip(nodes, statements, strict=True)
+        ]
+    for statement in statements:
+        _require_fixed_numbers(statement, derived)
+    statements = [_pooled(x) if x.nonlinear and x.trust else x for x in statements]
+    statements = distributions.with_complete_sets(statements, names)
+    return statements + _kept_groups(nodes, statements, names)
 
 
 def compile_observation(node: s.Node, names: Names, derived: Mapping[str, Expression]) -> list[Statement]:
     """Findings and likelihoods, all as likelihoods: those act by Bayes' rule under every divergence."""
-    if isinstance(node, s.Assertion) and not node.antecedent and not node.degree:
-        both = isinstance(node.event, s.Logic) and node.event.connective == "and"
-        findings = node.event.parts if both else (node.event,)
+    plain = isinstance(node, s.Assertion) and not node.antecedent and not node.qualifiers
+    if isinstance(node, s.Assertion) and plain and not node.degree:
+        event = node.event
+        findings = event.parts if isinstance(event, s.Logic) and event.connective == "and" else (event,)
         return [_finding(finding, names) for finding in findings]
     if isinstance(node, s.Likelihood) or (
-        isinstance(node, s.Assertion) and node.degree and node.degree.kind == "likelihood ratio"
+        isinstance(node, s.Assertion) and plain and node.degree and node.degree.kind == "likelihood ratio"
     ):
-        return [compile_statement(node, names, derived, "conditional")]
+        return compile_stage([node], names, derived, "conditional")
     hint = "Write `observe X = yes` or `observe B with likelihood ratio 4`. For anything else, use `learn`."
     raise InputError("Only findings and likelihoods can be observed.", node.span, hint)
 
@@ -84,228 +80,241 @@ def _finding(node: s.Node, names: Names) -> Statement:
     return Statement(node.span, meaning, likelihood=((event, ONE), (negation(event), ZERO)))
 
 
-def _assertion(node: s.Assertion, names: Names, reading: str) -> Statement:
-    event, given = READINGS[reading](node.antecedent, node.event) if node.antecedent else (node.event, None)
-    term = names.term(s.Probability(node.span, "Q", event, given))
-    if node.degree is None:
-        return Statement(node.span, (f"{term} = 1",), (), (_target(term, "=", ONE, ZERO),))
-    kind, amount = node.degree.kind, names.expression(node.degree.amount)
-    if kind == "likelihood ratio":
-        if node.antecedent:
-            raise InputError(
-                "A likelihood ratio applies to an event, not to a conditional.", node.degree.span
+def qualifiers_of(node: s.Node) -> s.Qualifiers | None:
+    if isinstance(node, s.Assertion) and node.degree and node.degree.kind == "confidence":
+        return s.Qualifiers(node.degree.span, node.degree.amount, None, ())
+    return node.qualifiers if isinstance(node, s.Assertion | s.Qualified) else None
+
+
+@dataclass
+class _Compiler:
+    names: Names
+    reading: str
+    comparisons: Comparisons
+
+    def statement(self, node: s.Node) -> Statement:
+        qualifiers = qualifiers_of(node)
+        if qualifiers is None:
+            return self._unqualified(node, True, (), ())
+        inner = node.statement if isinstance(node, s.Qualified) else node
+        trust, bounds = self._trust(qualifiers)
+        by, groups, vacant = self._groups(qualifiers)
+        found = self._unqualified(inner, trust is None, by, groups)
+        if found.likelihood:
+            hint = "Its numbers already say how telling the evidence is. To weaken it, bring them closer together."
+            raise InputError("A likelihood takes no confidence, cases or `by`.", qualifiers.span, hint)
+        each = f", within each {' and '.join(quoted(variable.name) for variable in by)}" * bool(by)
+        margins = tuple(replace(margin, vacant=vacant) if margin.by else margin for margin in found.margins)
+        return replace(
+            found,
+            span=node.span,
+            meaning=(*found.meaning, each),
+            bounds=found.bounds + bounds,
+            margins=margins,
+            trust=trust,
+        )
+
+    def _unqualified(
+        self, node: s.Node, exact: bool, by: Sequence[Variable], groups: Sequence[s.Node]
+    ) -> Statement:
+        if isinstance(node, s.Assertion):
+            if not by:
+                return self._assertion(node, None)
+            whole = joined(node.span, [self._assertion(node, group) for group in groups])
+            return replace(
+                whole,
+                meaning=(
+                    node.span.text.removesuffix(node.qualifiers.span.text if node.qualifiers else "").strip(),
+                ),
             )
-        bound = Bound(amount, node.degree.amount.span, "A likelihood ratio", math.inf)
-        holds = names.event(event)
-        meaning = ("evidence ", amount, f" times as likely if {term.subject} as otherwise")
-        return Statement(node.span, meaning, (bound,), likelihood=((holds, amount), (negation(holds), ONE)))
-    value, rest = amount, complement(amount)
-    if kind == "strength" and amount != ONE:
-        before = term.under("P")
-        value, rest = apply("+", amount, apply("*", rest, before)), apply("*", rest, complement(before))
-    bound = Bound(amount, node.degree.amount.span, f"A {kind}", 1)
-    return Statement(node.span, (f"{term} = ", value), (bound,), (_target(term, "=", value, rest),))
+        if isinstance(node, s.Likelihood):
+            return self._likelihood(node)
+        if isinstance(node, s.Balance):
+            if by or not exact:
+                raise InputError(
+                    "A balance holds exactly, and over all groups at once.",
+                    node.span,
+                    "Write a line for each mean.",
+                )
+            return self._balance(node)
+        if type(node).__module__ == s.__name__:
+            return self.comparisons.statement(node, exact, by, groups)
+        # Only here, as they bring the readers of tables with them.
+        from ifthen.compiler.targets import compile_target
+        from ifthen.formats.tables.targets import TargetMargin
 
+        assert isinstance(node, TargetMargin)
+        with pointing_at(node.span):
+            return compile_target(node, self.names, tuple(by))
 
-def _likelihood(node: s.Likelihood, names: Names) -> Statement:
-    events = [names.event(state) for state in names.each_state(node.variable)]
-    require_length(node.values, names.variable(node.variable))
-    values = [names.expression(item) for item in node.values.items]
-    bounds = [
-        Bound(v, item.span, "A likelihood", math.inf)
-        for v, item in zip(values, node.values.items, strict=True)
-    ]
-    states = names.variable(node.variable).states
-    meaning = _listing(f"evidence on {s.show_event(node.variable)} with likelihoods ", states, values)
-    return Statement(node.span, meaning, tuple(bounds), likelihood=tuple(zip(events, values, strict=True)))
+    def _trust(self, qualifiers: s.Qualifiers) -> tuple[Trust | None, tuple[Bound, ...]]:
+        if node := qualifiers.confidence:
+            confidence = self.names.expression(node)
+            trust = None if confidence == ONE else Trust(confidence=confidence)
+            return trust, (Bound(confidence, node.span, "A confidence", 1),)
+        if node := qualifiers.cases:
+            cases = self.names.expression(node)
+            if isinstance(cases, Constant) and cases.value <= 0:
+                hint = "Give the size of the study, as in `from 40 cases`, or leave the line out."
+                raise InputError("A count of cases must be positive.", node.span, hint)
+            return Trust(cases=cases), (Bound(cases, node.span, "A count of cases", math.inf),)
+        return None, ()
 
+    def _groups(self, qualifiers: s.Qualifiers) -> tuple[tuple[Variable, ...], list[s.Node], frozenset[int]]:
+        """The variables of `by`, the event of each group that occurs, and the indices of the others."""
+        if not qualifiers.by:
+            return (), [], frozenset()
+        by = distributions.empty_margin(qualifiers.by, None, qualifiers.span, self.names).variables
+        groups = self.names.each_state(qualifiers.by)
+        occurs = self.names.rows.shares(by) > 0 if self.names.rows else [True] * len(groups)
+        vacant = frozenset(index for index, found in enumerate(occurs) if not found)
+        return by, [group for index, group in enumerate(groups) if index not in vacant], vacant
 
-def _listing(start: str, states: tuple[str, ...], values: list[Expression]) -> tuple[str | Expression, ...]:
-    pieces = [
-        piece for state, value in zip(states, values, strict=True) for piece in (", ", f"{state} ", value)
-    ]
-    return (start, *pieces[1:])
-
-
-def _target(term: Term, relation: str, value: Expression, rest: Expression) -> Constraint:
-    """Q(E | G) = x as (1 - x) Q(E and G) - x Q(not E and G) = 0, given both x and its `rest`, 1 - x."""
-    terms: list[tuple[Feature, Expression]]
-    if isinstance(term.feature, Value):
-        feature, offset = _centred(term.feature, value)
-        terms = [(restricted(feature, term.given), ONE), (term.given, apply("neg", offset))]
-    else:
-        terms = [
-            (term.features[0], rest),
-            (conjunction(term.given, negation(term.feature)), apply("neg", value)),
-        ]
-    if relation == "<=":
-        terms = [(feature, apply("neg", coefficient)) for feature, coefficient in terms]
-    return Constraint(tuple(terms), relation == "=", term.given, term.condition, term, relation, value)
-
-
-def _centred(feature: Value, target: Expression) -> tuple[Value, Expression]:
-    """Both measured from the state nearest the target, so that a mean of 4.0000001 keeps its last digit."""
-    if not (isinstance(target, Constant) and 0 < len(feature.numbers) <= 100):
-        return feature, target
-    exact = [Fraction(repr(number)) for number in feature.numbers]
-    origin = min(exact, key=lambda number: abs(number - target.value))
-    moved = tuple(float(x - origin) for x in exact)
-    if any(Fraction(repr(new)) != x - origin for new, x in zip(moved, exact, strict=True)):
-        return feature, target  # each number must still print as its exact value
-    return replace(feature, numbers=moved), Constant(target.value - origin)
-
-
-def _comparisons(node: s.Node, names: Names) -> Statement:
-    chains = node.parts if isinstance(node, s.Logic) and node.connective == "and" else (node,)
-    links = []
-    for chain in chains:
-        if not isinstance(chain, s.Comparison):
-            hint = "Write, say, Q(A) = 0.3. Alternatives and negations of such statements cannot be learned."
-            raise InputError("Expected a comparison.", chain.span, hint)
-        operands = _about_posterior(chain)
-        links += [
-            _link(chain.span, *link, names)
-            for link in zip(operands, chain.relations, operands[1:], strict=False)
-        ]
-    return Statement(
-        node.span,
-        tuple(piece for link in links for piece in (" and ", *link.meaning))[1:],
-        tuple(bound for link in links for bound in link.bounds),
-        tuple(constraint for link in links for constraint in link.constraints),
-        nonlinear=tuple(curved for link in links for curved in link.nonlinear),
-        strict=any(link.strict for link in links),
-        notes=tuple(note for link in links for note in link.notes)
-        + (_STRICT.format(node.span.text),) * any(link.strict for link in links),
-    )
-
-
-def _terms(node: s.Node) -> list[s.Probability | s.Mean]:
-    if isinstance(node, s.Call | s.Vector):
-        return [
-            term
-            for part in (node.arguments if isinstance(node, s.Call) else node.items)
-            for term in _terms(part)
-        ]
-    return [node] if isinstance(node, s.Probability | s.Mean) else []
-
-
-def _about_posterior(chain: s.Comparison) -> tuple[s.Node, ...]:
-    """The operands, with a lone P read as Q: `learn P(C | A) = 0.9` can only be about the new beliefs."""
-    terms = [term for operand in chain.operands for term in _terms(operand)]
-    if any(term.side == "Q" for term in terms):
-        return chain.operands
-    if len(terms) != 1:
-        message = (
-            "It is not clear which of these are the new beliefs."
-            if terms
-            else "This says nothing about beliefs."
+    def _assertion(self, node: s.Assertion, group: s.Node | None) -> Statement:
+        event, given = (
+            READINGS[self.reading](node.antecedent, node.event) if node.antecedent else (node.event, None)
         )
+        probability = s.Probability(node.span, "Q", event, s.both(given, group) if group else given)
+        degree = node.degree
+        if degree and degree.width:
+            return self.comparisons.statement(around(node.span, probability, degree.amount, degree.width))
+        term = self.names.term(probability)
+        if degree is None or degree.kind == "confidence":
+            return Statement(node.span, (f"{term} = 1",), (), (target_constraint(term, "=", ONE, ZERO),))
+        amount = self.names.expression(degree.amount)
+        if degree.kind == "likelihood ratio":
+            if node.antecedent:
+                raise InputError("A likelihood ratio applies to an event, not to a conditional.", degree.span)
+            bound = Bound(amount, degree.amount.span, "A likelihood ratio", math.inf)
+            holds = self.names.event(event)
+            meaning = ("evidence ", amount, f" times as likely if {term.subject} as otherwise")
+            return Statement(
+                node.span, meaning, (bound,), likelihood=((holds, amount), (negation(holds), ONE))
+            )
+        value, rest = amount, complement(amount)
+        rounding = written_rounding(degree.amount, amount) if degree.kind == "probability" else None
+        if degree.kind == "strength" and amount != ONE:
+            before = term.under("P")
+            value, rest = apply("+", amount, apply("*", rest, before)), apply("*", rest, complement(before))
+        bound = Bound(amount, degree.amount.span, f"A {degree.kind}", 1)
+        constraint = target_constraint(term, "=", value, rest, rounding=rounding)
+        return Statement(node.span, (f"{term} = ", value), (bound,), (constraint,))
+
+    def _likelihood(self, node: s.Likelihood) -> Statement:
+        variable = self.names.categories(node.variable)
+        self.names.require_few([variable])
+        found = lists.by_state(node.values, [variable], self.names)
+        items = [item for item in found if item]
+        if len(items) < len(found):
+            missing = [state for state, item in zip(variable.states, found, strict=True) if not item]
+            raise lists.unnamed(node.values, missing, "Give every state its likelihood, which may be 0.")
+        values = [self.names.expression(item) for item in items]
+        bounds = [
+            Bound(v, item.span, "A likelihood", math.inf) for v, item in zip(values, items, strict=True)
+        ]
+        start = f"evidence on {quoted(node.variable.text)} with likelihoods "
+        meaning = distributions.listing(start, variable.states, values)
+        likelihood = tuple((in_state(variable, index), value) for index, value in enumerate(values))
+        return Statement(node.span, meaning, tuple(bounds), likelihood=likelihood)
+
+    def _balance(self, node: s.Balance) -> Statement:
+        """The group takes the model's means and shares, and keeps its total weight, so no other row changes."""
+        span, names = node.span, self.names
+        group = node.group or s.Logic(span, "not", (node.model,))
+        sides: list[tuple[s.Node, s.Node]] = []
+        for column in node.columns:
+            if isinstance(column, s.Name) and names.variable(column).numbers is None:
+                sides.append(
+                    (s.Probability(span, "Q", column, group), s.Probability(span, "P", column, node.model))
+                )
+            else:
+                sides.append(
+                    (
+                        s.Statistic(span, "Q", "mean", (column,), group),
+                        s.Statistic(span, "P", "mean", (column,), node.model),
+                    )
+                )
+        parts = [self.comparisons.statement(s.Comparison(span, pair, ("=",))) for pair in sides]
+        share = names.term(s.Probability(span, "Q", group, None))
+        before = share.under("P")
+        kept = target_constraint(share, "=", before, complement(before))
+        return joined(span, [*parts, Statement(span, (f"{share} = ", before), scalars=(kept,))])
+
+
+def _require_fixed_numbers(statement: Statement, derived: Mapping[str, Expression]) -> None:
+    """Refuse a coefficient that depends on a posterior, and a statistic that no solver can search over."""
+    numbers = [expression for expression in statement.numbers if not isinstance(expression, Constant)]
+    quantities = [constraint.quantity for constraint in statement.scalars]
+    for atom in (atom for curved in statement.nonlinear for atom in atoms(curved.expression)):
+        if isinstance(atom, Quantile) and varies(atom):
+            hint = f"Also learn quantile({atom.term.subject}, {float(atom.level):g}) = NUMBER, in the same stage."
+            raise InputError("This can only be learned once its quantile is known.", atom.span, hint)
+        if isinstance(atom, Term):
+            quantities.append(atom)
+        else:
+            numbers.append(atom)
+    for term in quantities:
+        if term and term.variant:
+            raise InputError(
+                "A statement speaks of the beliefs of its own stage.", term.span, "Write a plain Q."
+            )
+    if numbers and any(
+        not isinstance(atom, Symbol) and not _is_prior(atom) for atom in reach(numbers, derived)
+    ):
+        hint = "Write Q(...) directly in a comparison; a strength or a `let` may use only P."
         raise InputError(
-            message, chain.span, "Write Q for the new beliefs and P for the old, as in Q(A) = P(B)."
+            "A number in this statement depends on the beliefs that it is to produce.", statement.span, hint
         )
 
-    def turned(node: s.Node) -> s.Node:
-        if isinstance(node, s.Call):
-            return replace(node, arguments=tuple(map(turned, node.arguments)))
-        return replace(node, side="Q") if isinstance(node, s.Probability | s.Mean) else node
 
-    return tuple(map(turned, chain.operands))
+def _is_prior(atom: Atom) -> bool:
+    return isinstance(atom, Term | Quantile) and not varies(atom)
 
 
-def _link(span: Span, left: s.Node, written: str, right: s.Node, names: Names) -> Statement:
-    if written == "!=":
+def _pooled(statement: Statement) -> Statement:
+    """A curved statement with confidence c, as the plain one that goes the share c of the way from the prior."""
+    confidence = statement.trust.confidence if statement.trust else None
+    if confidence is None or statement.scalars or statement.margins:
+        hint = "Give each comparison that is not linear a line of its own, `with confidence`."
         raise InputError(
-            "No beliefs are closest among those where two numbers merely differ.", span, "Use =, <= or >=."
+            "This statement is not linear, so it cannot be weighed like that.", statement.span, hint
         )
-    relation = written if written.endswith("=") else written + "="
-    if all(term.side == "P" for term in _terms(left)):
-        left, right, relation = right, left, {"=": "=", "<=": ">=", ">=": "<="}[relation]
-    if isinstance(left, s.Probability) and isinstance(left.event, s.Name) and relation == "=":
-        if isinstance(right, s.Probability) and right.side == "P" and (states := names.spread(right)):
-            right = s.Vector(right.span, tuple(states))
-        if isinstance(right, s.Vector):
-            return _distribution(left, left.event, right, names)
-    strict, (quantity, value) = not written.endswith("="), map(names.expression, (left, right))
-    if not _varies(quantity):
-        raise InputError("Each comparison in a statement must speak of Q.", left.span.to(right.span))
-    if isinstance(quantity, Term) and not _varies(value):
-        stated = isinstance(value, Constant | Symbol) and not quantity.is_mean
-        bound = Bound(value, right.span, "A probability", 1 if stated else None)
-        constraint = _target(quantity, relation, value, complement(value))
-        constraint = replace(constraint, strict=strict)
-        return Statement(span, (f"{quantity} {relation} ", value), (bound,), (constraint,), strict=strict)
-    difference = minus(value, quantity) if relation == "<=" else minus(quantity, value)
-    meaning = (f"{left.span.text} {relation} {right.span.text}",)
-    parts = _linear(difference)
-    conditions = {term.given: term.condition for term in parts or () if term}
-    if parts is None or len(conditions) > 1:
-        return Statement(span, meaning, nonlinear=(Nonlinear(difference, relation == "="),), strict=strict)
-    ((given, condition),) = conditions.items()
-    terms = tuple((term.features[0] if term else given, coefficient) for term, coefficient in parts.items())
-    bounds = tuple(Bound(coefficient, span) for _, coefficient in terms)
-    return Statement(
-        span,
-        meaning,
-        bounds,
-        (Constraint(terms, relation == "=", given, condition, strict=strict),),
-        strict=strict,
-    )
-
-
-def _distribution(left: s.Probability, variable: s.Name, right: s.Vector, names: Names) -> Statement:
-    terms = [names.term(replace(left, event=state)) for state in names.each_state(variable)]
-    require_length(right, names.variable(variable))
-    values = [names.expression(item) for item in right.items]
-    total = apply("+", *values)
-    bounds = [Bound(v, item.span, "A probability", 1) for v, item in zip(values, right.items, strict=True)]
-    bounds.append(
-        Bound(
-            total,
-            right.span,
-            "The sum of a distribution",
-            1 + slack_of(right.items),
-            1 - slack_of(right.items),
-        )
-    )
-    shares = [apply("/", value, total) for value in values]
-    constraints = [
-        _target(term, "=", share, complement(share)) for term, share in zip(terms, shares, strict=True)
-    ]
-    if len(constants := [share.value for share in shares if isinstance(share, Constant)]) == len(shares) > 1:
-        del constraints[constants.index(max(constants))]  # the others imply it, and it loses least by that
-    start = str(replace(terms[0], subject=s.show_event(variable)))
-    meaning = _listing(f"{start}: ", names.variable(variable).states, shares)
-    rescaled = isinstance(total, Constant) and total != ONE
-    notes = (rescaling_note(start, float(total.value)),) if rescaled else ()
-    return Statement(left.span, meaning, tuple(bounds), tuple(constraints), notes=notes)
-
-
-def _varies(expression: Expression) -> bool:
-    return any(isinstance(atom, Term) and atom.side == "Q" for atom in atoms(expression))
-
-
-def _linear(expression: Expression) -> dict[Term | None, Expression] | None:
-    """The coefficient of each Q term, with the constant under None; or None if it is not linear in them."""
-    if not _varies(expression):
-        return {None: expression}
-    if not isinstance(expression, Apply):
-        assert isinstance(expression, Term)
-        return {expression: ONE}
-    function, arguments = expression.function, expression.arguments
-    forms = [form for form in map(_linear, arguments) if form is not None]
-    if len(forms) < len(arguments):
-        return None
-    if function in ("+", "neg"):
-        collected: dict[Term | None, list[Expression]] = {}
-        for form in forms:
-            for term, coefficient in form.items():
-                collected.setdefault(term, []).append(coefficient)
-        return {
-            t: parts[0] if function == "+" and len(parts) == 1 else apply(function, *parts)
-            for t, parts in collected.items()
+    curves = []
+    for curve in statement.nonlinear if confidence != ZERO else ():
+        old: dict[Atom, Expression] = {
+            atom: atom.under("P") for atom in atoms(curve.expression) if isinstance(atom, Term)
         }
-    if function in ("*", "/") and not _varies(arguments[1]):
-        return {term: apply(function, coefficient, arguments[1]) for term, coefficient in forms[0].items()}
-    if function == "*" and not _varies(arguments[0]):
-        return {term: apply("*", arguments[0], coefficient) for term, coefficient in forms[1].items()}
-    return None
+        gap = substituted(curve.expression, old)
+        left = apply("*", complement(confidence), gap if curve.equality else apply("min", gap, ZERO))
+        curves.append(Nonlinear(minus(curve.expression, left), curve.equality))
+    note = (
+        f"`{statement.span.text}` is not linear, so its target was moved from the prior's value by the share that "
+        "its confidence gives, and then held exactly."
+    )
+    return replace(statement, nonlinear=tuple(curves), trust=None, notes=(*statement.notes, note))
+
+
+def _kept_groups(nodes: Sequence[s.Node], statements: list[Statement], names: Names) -> list[Statement]:
+    """For each `by`, the statement that its groups keep their shares, unless the stage gives them others."""
+    found: list[Statement] = []
+    for qualifiers in map(qualifiers_of, nodes):
+        if qualifiers and qualifiers.by:
+            text = f"by {', '.join(name.span.text for name in qualifiers.by)}"
+            margin = distributions.empty_margin(qualifiers.by, None, s.reworded(qualifiers.span, text), names)
+            if not any(_sets_shares(statement, margin.variables) for statement in statements + found):
+                found.append(distributions.kept(margin))
+    return found
+
+
+def _sets_shares(statement: Statement, groups: Sequence[Variable]) -> bool:
+    """Whether the statement gives these groups' shares, or some of them, outright."""
+    wanted = {variable.name for variable in groups}
+    for margin in statement.margins:
+        if (
+            not margin.by
+            and margin.given == ALWAYS
+            and wanted <= {variable.name for variable in margin.variables}
+        ):
+            return True
+    terms = [c.quantity for c in statement.scalars if c.quantity and c.given == ALWAYS]
+    return any({leaf.variable for leaf in leaves(term.feature)} <= wanted for term in terms)

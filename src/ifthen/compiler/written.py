@@ -15,6 +15,7 @@ import numpy as np
 from ifthen import limits
 from ifthen.arithmetic import FLOAT, Array
 from ifthen.compiler.expressions import ONE, Constant, Expression, apply
+from ifthen.compiler.lists import by_state, rescaling_note, slack_of
 from ifthen.compiler.names import Names
 from ifthen.compiler.scope import Scope
 from ifthen.errors import InputError, Span, suggest
@@ -26,10 +27,10 @@ from ifthen.priors.table import chain_rule
 from ifthen.status import Status
 from ifthen.worlds.beliefs import Grid, Worlds
 from ifthen.worlds.features import All, Event, Feature, Is
-from ifthen.worlds.variables import Variable, rounding_slack
+from ifthen.worlds.variables import TRUTH_PAIRS, Variable
 
 _UNSET = -1
-_FLOAT_NOISE = 1e-12  # by which a sum of floats may miss 1 unremarked
+FLOAT_NOISE = 1e-12  # by which a sum of floats may miss 1 unremarked
 _MOST_NOTES = 5  # on rescaled rows; the rest are counted
 
 
@@ -43,15 +44,6 @@ def show_states(variables: Sequence[Variable], states: Sequence[int]) -> str:
         else:
             parts.append(name if state == variable.true_state else f"not {name}")
     return " and ".join(parts)
-
-
-def slack_of(items: Sequence[s.Node]) -> float:
-    """How far from 1 these may sum. Only numbers written in digits can have been rounded."""
-    return rounding_slack(item.value for item in items if isinstance(item, s.Number))
-
-
-def rescaling_note(distribution: str, total: float) -> str:
-    return f"{distribution} sums to {total:.12g}, which rounding explains, so it was rescaled to sum to 1."
 
 
 @dataclass(eq=False)
@@ -74,7 +66,7 @@ class Block:
         self.slots = np.full(
             (math.prod(_shape(self.parents)), math.prod(_shape(self.heads))), _UNSET, np.int32
         )
-        self.slack = np.full(len(self.slots), _FLOAT_NOISE)
+        self.slack = np.full(len(self.slots), FLOAT_NOISE)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -150,8 +142,8 @@ class Block:
     def notes(self, scope: Scope) -> list[str]:
         """A note for each row that was rescaled."""
         totals = scope.each(self.entries)[self.slots, 0].sum(axis=1)
-        rows = np.flatnonzero((np.abs(totals - 1) > _FLOAT_NOISE) & (np.abs(totals - 1) <= self.slack))
-        return [rescaling_note(self.show(row), totals[row]) for row in rows]
+        rows = np.flatnonzero((np.abs(totals - 1) > FLOAT_NOISE) & (np.abs(totals - 1) <= self.slack))
+        return [rescaling_note(self.show(int(row)), totals[row]) for row in rows]
 
     def _fault(self, scope: Scope, values: Array, totals: Array) -> InputError:
         for slot, (value, span) in enumerate(zip(values, self.spans, strict=True)):
@@ -226,19 +218,25 @@ def declared_variables(lines: Sequence[s.Node]) -> dict[str, Variable]:
                 if state.text in states:
                     raise InputError(f"The state {quoted(state.text)} is listed twice.", state.span)
                 states[state.text] = None
-            declared[line.name.text] = Variable(line.name.text, *([tuple(states)] if states else []))
+            declared[line.name.text] = Variable(line.name.text, tuple(states) or TRUTH_PAIRS[0])
     variables = {}
     for line in lines:
         if isinstance(line, s.Var):
             variables[line.name.text] = declared[line.name.text]
         elif isinstance(line, s.Entry):
-            for name in _mentions(line.probability.event):
-                if isinstance(line.value, s.Vector) and name.text not in declared:
+            for name in mentions(line.probability.event):
+                if isinstance(line.value, s.Vector) and line.value.labels and name is line.probability.event:
+                    states = dict.fromkeys(label.text for label in line.value.labels)
+                    if len(states) > 1:
+                        declared.setdefault(name.text, Variable(name.text, tuple(states)))
+                elif isinstance(line.value, s.Vector) and name.text not in declared:
                     hint = f"Declare them, as in `var {quoted(name.text)}: low, high`. Decimals take a point."
                     raise InputError(
                         f"A list needs the states of {quoted(name.text)}.", line.value.span, hint
                     )
-                variables.setdefault(name.text, declared.get(name.text) or Variable(name.text))
+                variables[name.text] = (
+                    declared.get(name.text) or variables.get(name.text) or Variable(name.text)
+                )
     return variables
 
 
@@ -254,12 +252,12 @@ def written_prior(lines: Sequence[s.Node], names: Names) -> WrittenPrior:
     grouped: dict[frozenset[str], list[s.Entry]] = {}
     for line in lines:
         if isinstance(line, s.Entry):
-            grouped.setdefault(frozenset(name.text for name in _mentions(line.probability.event)), []).append(
+            grouped.setdefault(frozenset(name.text for name in mentions(line.probability.event)), []).append(
                 line
             )
     first_lines: dict[str, s.Entry] = {}
     for entries in grouped.values():
-        for name in _mentions(entries[0].probability.event):
+        for name in mentions(entries[0].probability.event):
             if (other := first_lines.setdefault(name.text, entries[0])) is not entries[0]:
                 message = f"The prior of {quoted(name.text)} is already given on line {other.span.line}."
                 hint = (
@@ -283,10 +281,10 @@ def written_prior(lines: Sequence[s.Node], names: Names) -> WrittenPrior:
 
 
 def _block(lines: Sequence[s.Entry], names: Names) -> Block:
-    heads = {name.text: names.variable(name) for name in _mentions(lines[0].probability.event)}
+    heads = {name.text: names.variable(name) for name in mentions(lines[0].probability.event)}
     parents = {}
     for line in lines:
-        for name in _mentions(line.probability.given):
+        for name in mentions(line.probability.given):
             if name.text not in names.variables:
                 hint = f"Add a line for P({quoted(name.text)}). "
                 hint += suggest(name.text, names.variables, "variables with a prior")
@@ -298,11 +296,16 @@ def _block(lines: Sequence[s.Entry], names: Names) -> Block:
         rows = _where(names.event(line.probability.given), block.parents)
         if not len(rows):
             raise InputError("This condition can never hold.", (line.probability.given or head).span)
-        if isinstance(value, s.Vector) and isinstance(head, s.Name):
-            items, columns = value.items, list(range(len(value.items)))
-            require_length(value, block.heads[0])
+        if isinstance(value, s.Vector) and (listed := names.crossing(head)):
+            order = [list(heads).index(name.text) for name in listed]
+            if len(order) > len(heads):
+                raise InputError("A variable is named twice in this distribution.", head.span)
+            places = np.arange(block.slots.shape[1]).reshape(_shape(block.heads)).transpose(order).ravel()
+            found = by_state(value, [block.heads[axis] for axis in order], names)
+            columns = [place for place, item in zip(places.tolist(), found, strict=True) if item]
+            items = [item for item in found if item]
         else:
-            items, columns = (value,), _where(names.event(head), block.heads).tolist()
+            items, columns = [value], _where(names.event(head), block.heads).tolist()
             if len(columns) != 1:
                 hint = "For any other fact about the prior, use `prior uniform` and `learn`."
                 raise InputError(
@@ -316,18 +319,14 @@ def _block(lines: Sequence[s.Entry], names: Names) -> Block:
     return block
 
 
-def require_length(vector: s.Vector, variable: Variable) -> None:
-    if len(vector.items) != len(variable.states):
-        message = f"{quoted(variable.name)} has {len(variable.states)} states, not {len(vector.items)}."
-        raise InputError(message, vector.span, suggest("", map(quoted, variable.states), "states"))
-
-
-def _mentions(event: s.Node | None) -> Iterator[s.Name]:
+def mentions(event: s.Node | None) -> Iterator[s.Name]:
     if isinstance(event, s.Logic):
         for part in event.parts:
-            yield from _mentions(part)
+            yield from mentions(part)
     elif isinstance(event, s.Test | s.Name):
         yield event.variable if isinstance(event, s.Test) else event
+    elif event:
+        yield from (node for node in s.walk(event) if isinstance(node, s.Name))
 
 
 def _shape(variables: Sequence[Variable]) -> tuple[int, ...]:

@@ -2,35 +2,54 @@
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import pairwise, takewhile
+from dataclasses import replace
 from typing import TypeVar
 
 from ifthen import limits
 from ifthen.errors import InputError, suggest
 from ifthen.language import syntax as s
+from ifthen.language.keywords import FUNCTIONS, LINE_WORDS, RESERVED, SIDES, STATISTICS
 from ifthen.language.phrases import Phrases
+from ifthen.language.reader import NAME_KINDS
 from ifthen.language.tokens import Token
 
 T = TypeVar("T")
 
 _LINE_END = re.compile(r"\r\n|[\r\n\u2028\u2029]")
+_CONDITIONAL = "Write a conditional as `if A then C`."
+_NOT_TERMS = frozenset({*RESERVED, *FUNCTIONS, "implies", "iff", "unless"})  # though a bracket may follow
 
 
 class Lines(Phrases):
-    def any_line(self) -> s.Node:
+    def any_line(self) -> list[s.Node]:
         first = self.peek()
-        if first.text == "P" and self.peek(1).key == "(":
-            return self.entry(first)
-        if first.key in _OPENERS:
-            return _OPENERS[first.key](self, self.take())
+        side = SIDES.get(first.text) if first.kind == "word" else None
+        if side == "P" and self.peek(1).key in ("(", "["):
+            return [self.entry(first)]
+        if first.key == "var" and self.peek(2).key == ",":
+            self.position += 1
+            return [s.Var(name.span, name, ()) for name in self.names()]
+        if first.key in LINE_WORDS:
+            return [self.opened(first.key, self.take())]
         keys = {token.key for token in self.tokens}
-        if first.key in ("if", "likelihood") or first.text == "Q":
-            hint = f"Put `{'learn' if first.text != 'Q' or keys & set(s.RELATIONS) else 'ask'}` before it."
+        if first.key in ("if", "likelihood", "balance"):
+            hint = "Put `learn` before it."
+        elif side == "Q" or first.key in STATISTICS:
+            hint = f"Put `{'learn' if keys & set(s.RELATIONS) else 'ask'}` before it."
         elif self.peek(1).key == "=":
             hint = "Put `let` before a parameter, or `learn` before an event."
+        elif self.peek(1).key == "if":
+            hint = "Put `learn` before it."
         else:
-            hint = suggest(first.text, ["P", *_OPENERS], "words that begin a line")
+            hint = suggest(first.text, ["P", *LINE_WORDS], "words that begin a line")
         return self.fail("the start of a line", hint)
+
+    def opened(self, word: str, first: Token) -> s.Node:
+        """The rest of a line that begins with one of the LINE_WORDS."""
+        line: s.Node = getattr(self, "named_event" if word == "event" else word)(first)
+        return line
+
+    # The prior and definitions
 
     def entry(self, first: Token) -> s.Entry:
         probability = self.term(first, "P")
@@ -39,23 +58,29 @@ class Lines(Phrases):
         value = self.expression()
         return s.Entry(self.since(first), probability, value)
 
-    def let(self, first: Token) -> s.Let:
+    def let(self, first: Token) -> s.Let | s.Function:
         name = self.name("a parameter's name")
         if name.span.text[0] in ".0123456789":
             raise InputError("A parameter's name cannot begin with a digit.", name.span)
+        if self.accept("("):
+            if name.text in SIDES or name.text.lower() in (*FUNCTIONS, *STATISTICS, "lowest", "highest"):
+                hint = "A line of the prior takes no `let`." if name.text in SIDES else "Choose another name."
+                raise InputError(f"{name.text}(...) already has a meaning.", name.span, hint)
+            parameters = self.names("the name of an argument")
+            self.expect(")")
+            self.expect("=")
+            body = self.expression()
+            return s.Function(self.since(first), name, parameters, body)
         self.expect("=", hint="Give the parameter a value, as in `let a = 0.4 in (0, 1)`.")
         value = self.expression()
         interval = self.interval() if self.accept("in") else None
         return s.Let(self.since(first), name, value, interval)
 
-    def interval(self) -> s.Interval:
-        first = self.peek()
-        opening = self.expect("(", "[")
-        ends = self.listed(self.expression)
-        if len(ends) != 2:
-            self.fail("a range with two ends", "Write it as (0, 1) or [0, 1].")
-        closing = self.expect(")", "]")
-        return s.Interval(self.since(first), ends[0], ends[1], opening == "[", closing == "]")
+    def named_event(self, first: Token) -> s.NamedEvent:
+        name = self.name("the event's name")
+        self.expect("=", hint="Write, say, `event E = A and B`.")
+        event = self.inner_event()
+        return s.NamedEvent(self.since(first), name, event)
 
     def var(self, first: Token) -> s.Var:
         name = self.name()
@@ -69,9 +94,10 @@ class Lines(Phrases):
             return s.Worth(self.since(first), cases)
         if self.accept("uniform"):
             return s.Prior(self.since(first), None, None)
-        if self.peek().kind != "quoted":
-            self.fail("`uniform`, `worth` or a file's name in quotes")
-        path = self.name()
+        if self.accept("any"):
+            regular = bool(self.accept("regular"))
+            return s.AnyPrior(self.since(first), None, None, regular=regular)
+        path = self.path("`uniform`, `any`, `worth` or a file's name in quotes")
         single: dict[str, s.Name] = {}
         blanks: dict[str, tuple[s.Name, ...]] = {"drop": (), "keep": ()}
         while option := self.accept(*blanks, *({"sheet", "weight"} - single.keys())):
@@ -80,31 +106,37 @@ class Lines(Phrases):
                 blanks[option] += self.names("the name of a column")
             else:
                 single[option] = self.name(
-                    f"the name of {'a sheet' if option == 'sheet' else 'the column of weights'}"
+                    "the name of a sheet" if option == "sheet" else "the column of weights"
                 )
-        return s.Prior(self.since(first), path, single.get("weight"), *blanks.values(), single.get("sheet"))
+        weight, sheet = single.get("weight"), single.get("sheet")
+        return s.Prior(self.since(first), path, weight, blanks["drop"], blanks["keep"], sheet)
 
-    def names(self, wanted: str = "a variable's name") -> tuple[s.Name, ...]:
-        found = [self.name(wanted)]
-        while self.accept(","):
-            found.append(self.name(wanted))
-        return tuple(found)
+    def path(self, wanted: str) -> s.Name:
+        return self.name() if self.peek().kind == "quoted" else self.fail(wanted)
 
-    def observe(self, first: Token) -> s.Observe:
-        statement = self.statement()
-        return s.Observe(self.since(first), statement)
+    # What is learned
 
     def learn(self, first: Token) -> s.Learn:
         statement = self.statement()
         return s.Learn(self.since(first), statement, first.key == "then")
 
     def then(self, first: Token) -> s.Node:
-        return self.learn(first) if self.expect("learn", "minor") == "learn" else self.minor(first)
+        return self.opened(self.expect("learn", "minor", "targets"), first)
+
+    def targets(self, first: Token) -> s.Targets:
+        path = self.path("a file's name in quotes")
+        sheet = self.name("the name of a sheet") if self.accept("sheet") else None
+        qualifiers = self.qualifiers()
+        return s.Targets(self.since(first), path, sheet, qualifiers, first.key == "then")
 
     def minor(self, first: Token) -> s.MinorPremise:
         self.expect("premise")
-        degree = self.degree()
+        degree = self.degree("confidence")
         return s.MinorPremise(self.since(first), degree, first.key == "then")
+
+    def observe(self, first: Token) -> s.Observe:
+        statement = self.statement()
+        return s.Observe(self.since(first), statement)
 
     def bare_learn(self) -> s.Learn:
         """A statement given on its own, where `learn` goes without saying."""
@@ -115,6 +147,14 @@ class Lines(Phrases):
 
     def statement(self) -> s.Node:
         first = self.peek()
+        statement = self.unqualified(first)
+        if self.tokens[self.position].kind == "end" or not (qualifiers := self.qualifiers()):
+            return statement
+        if isinstance(statement, s.Assertion):
+            return replace(statement, span=self.since(first), qualifiers=qualifiers)
+        return s.Qualified(self.since(first), statement, qualifiers)
+
+    def unqualified(self, first: Token) -> s.Node:
         if self.accept("likelihood"):
             variable = self.name()
             self.expect("=")
@@ -122,42 +162,109 @@ class Lines(Phrases):
             if not isinstance(values, s.Vector):
                 raise InputError("A likelihood needs a number for each state, as in (0.8, 0.1).", values.span)
             return s.Likelihood(self.since(first), variable, values)
+        if first.key == "balance" and self.balance_ahead():
+            return self.balance(self.take())
+        if first.key != "if" and self.comparison_ahead():
+            parts = self.listed(self.formula, numbers=False)
+            return parts[0] if len(parts) == 1 else s.Logic(self.since(first), "and", parts)
+        return self.assertion(first)
+
+    def assertion(self, first: Token) -> s.Assertion:
         antecedent = None
         if self.accept("if"):
             antecedent = self.event()
             self.accept(",")
-            self.expect("then", hint="Write a conditional as `if A then C`.")
-        elif self.comparison_ahead():
-            parts = self.listed(self.formula, numbers=False)
-            return parts[0] if len(parts) == 1 else s.Logic(self.since(first), "and", parts)
+            if self.peek().key == "if":
+                self.literal()
+            self.expect("then", hint=_CONDITIONAL)
         event = self.event()
-        if self.peek().key == "implies":
-            self.fail("the end of the event", "Write a conditional as `if A then C`.")
+        self.position += self.peek().key == "," and self.peek(1).key == "if"
+        if not antecedent and self.accept("if", "given"):
+            antecedent = self.event()
+        if (key := self.tokens[self.position].key) in ("if", "implies", "iff", "unless", "only", "then", "|"):
+            hint = {
+                "if": "Conditionals do not nest. Join the conditions, as in `if A and B then C`.",
+                "iff": "Write `if A then C` and `if C then A` on two lines, or Q(A iff C) = 1.",
+                "unless": "For `C unless A`, write `if not A then C`.",
+                "only": "For `A only if C`, write `if A then C` or `if not C then not A`.",
+            }.get(key, _CONDITIONAL)
+            self.fail("the end of the event", hint)
         degree = self.degree()
         return s.Assertion(self.since(first), antecedent, event, degree)
 
     def comparison_ahead(self) -> bool:
-        rest = takewhile(lambda token: token.key not in ("with", ";"), self.tokens[self.position :])
-        return any(b.key == "(" and a.key in ("p", "q", "mean") for a, b in pairwise(rest))
+        """Whether the statement holds a term such as Q(A), mean(x) or d(H, E) before its qualifiers."""
+        before = self.tokens[self.position]
+        for token in self.rest():
+            if token.key in ("(", "[") and before.kind == "word" and before.key not in _NOT_TERMS:
+                return before.key != "from"
+            if token.key == "with":
+                break
+            before = token
+        return False
 
-    def degree(self) -> s.Degree | None:
-        first = self.peek()
-        if not self.accept("with"):
+    def balance_ahead(self) -> bool:
+        """Whether `balance` is the verb, and not a variable of that name."""
+        after = self.peek(1)
+        return after.kind in NAME_KINDS and any(token.key == "to" for token in self.rest())
+
+    def balance(self, first: Token) -> s.Balance:
+        columns = self.listed(self.expression)
+        group = self.event() if self.accept("of") else None
+        self.expect("to", hint="Write, say, `balance age, income to treated`.")
+        model = self.event()
+        return s.Balance(self.since(first), columns, group, model)
+
+    def degree(self, *more: str) -> s.Degree | None:
+        first = self.tokens[self.position]
+        if first.key != "with" or (self.peek(1).key == "confidence" and not more):
             return None
-        kind = self.expect("strength", "probability", "likelihood")
+        self.position += 1
+        kind = self.expect("strength", "probability", "likelihood", "confidence")
         if kind == "likelihood":
             kind += " " + self.expect("ratio")
         self.accept("=")
         amount = self.expression()
-        return s.Degree(self.since(first), kind, amount)
+        width = self.width(amount) if kind == "probability" and self.accept("±") else None
+        return s.Degree(self.since(first), kind, amount, width)
+
+    def qualifiers(self) -> s.Qualifiers | None:
+        first = self.peek()
+        confidence, cases, by = None, None, tuple[s.Name, ...]()
+        while (key := self.peek().key) in ("with", "from", "by"):
+            if by if key == "by" else confidence or cases:
+                self.fail(
+                    "the end of the line", "A statement takes one `by`, and a confidence or a count of cases."
+                )
+            self.position += 1
+            if key == "by":
+                by = self.names()
+            elif key == "with":
+                self.expect(
+                    "confidence", hint="A strength or a probability follows an event or a conditional."
+                )
+                self.accept("=")
+                confidence = self.expression()
+            else:
+                cases = self.expression()
+                self.expect("cases", "case")
+        return s.Qualifiers(self.since(first), confidence, cases, by) if confidence or cases or by else None
+
+    # What is asked
 
     def ask(self, first: Token) -> s.Ask:
+        after = self.peek(1)
+        ranged = self.peek().key == "range" and (
+            after.key == "(" or (after.kind == "word" and after.key != "as")
+        )
+        if ranged:
+            self.position += 1 + (after.key == "of")
         start = self.peek()
         expression = self.formula()
-        label = self.since(start).text
-        if self.accept("as"):
+        label = (expression.span if ranged else self.since(start)).text
+        if named := bool(self.accept("as")):
             label = self.name("a label").text
-        return s.Ask(self.since(first), expression, label)
+        return s.Ask(self.since(first), expression, label, ranged, named)
 
     def claim(self, first: Token) -> s.Claim:
         start = self.peek()
@@ -168,29 +275,22 @@ class Lines(Phrases):
             formula = s.Trend(self.since(start), formula, direction == "increases", parameter)
         return s.Claim(self.since(first), formula)
 
+    def find(self, first: Token) -> s.Find:
+        formula = self.formula()
+        return s.Find(self.since(first), formula)
+
     def assume(self, first: Token) -> s.Assume:
         formula = self.formula()
         return s.Assume(self.since(first), formula)
 
-    def divergence(self, first: Token) -> s.Divergence:
-        name, power = self.hyphenated("a divergence"), None
-        if self.accept("("):
-            power = self.expression()
-            self.expect(")")
-        return s.Divergence(self.since(first), name, power)
+    # Settings
 
     def reading(self, first: Token) -> s.Reading:
         name = self.hyphenated("a reading")
         return s.Reading(self.since(first), name)
 
-    def hyphenated(self, wanted: str) -> str:
-        words = [self.name(wanted).text]
-        while self.accept("-") or self.peek().kind == "word":
-            words.append(self.name(wanted).text)
-        return "-".join(words).lower().replace("_", "-")
-
     def keep(self, first: Token) -> s.Node:
-        kept = self.expect("structure", "tables", "table", "weights", "final")
+        kept = self.accept("table") or self.expect("structure", "tables", "weights", "final")
         if kept == "structure":
             return s.KeepStructure(self.since(first))
         if kept.startswith("table"):
@@ -210,38 +310,17 @@ class Lines(Phrases):
     def compromise(self, first: Token) -> s.Compromise:
         return s.Compromise(self.since(first))
 
-    def finish(self) -> None:
-        if self.peek().kind != "end":
-            self.fail("the end of the line")
-
-
-_OPENERS: dict[str, Callable[[Lines, Token], s.Node]] = {
-    "let": Lines.let,
-    "assume": Lines.assume,
-    "var": Lines.var,
-    "prior": Lines.prior,
-    "learn": Lines.learn,
-    "then": Lines.then,
-    "minor": Lines.minor,
-    "ask": Lines.ask,
-    "claim": Lines.claim,
-    "divergence": Lines.divergence,
-    "reading": Lines.reading,
-    "keep": Lines.keep,
-    "change": Lines.change,
-    "observe": Lines.observe,
-    "compromise": Lines.compromise,
-}
-
 
 def parse_lines(text: str, file: str) -> list[s.Node]:
     """The lines of a model. A semicolon separates lines as a line break does."""
     limits.require(len(text), limits.MODEL_BYTES, "characters in a model")
     found = []
     for number, source in enumerate(_LINE_END.split(text), 1):
+        if not source or source[0] == "#":
+            continue
         parser = Lines(source, file, number)
         while parser.peek().kind != "end":
-            found.append(parser.any_line())
+            found += parser.any_line()
             if not parser.accept(";"):
                 parser.finish()
     return found
@@ -271,7 +350,7 @@ def parse_each(opener: str, texts: Iterable[str] | str) -> list[s.Node]:
     def line(parser: Lines) -> s.Node:
         first = parser.peek()
         parser.accept(opener)
-        return _OPENERS[opener](parser, first)
+        return parser.opened(opener, first)
 
     return [_phrase(text, f"<{opener}>", line) for text in ([texts] if isinstance(texts, str) else texts)]
 

@@ -5,9 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from ifthen.errors import InputError, Span
-
-# Words that would be misread as grammar where a variable's name is expected.
-RESERVED = frozenset({"and", "or", "not", "if", "then", "with", "in", "learn", "likelihood"})
+from ifthen.language.keywords import RESERVED
 
 _SPELLINGS = {
     "not": "¬ ~ ∼ ˜ !",
@@ -25,17 +23,20 @@ _SPELLINGS = {
     "/": "÷ ∕ ⁄",
     "^": "** ˆ",
     "|": "∣ │",
+    "±": "∓ +- +− +– -+ +/- +/− +/– -/+",
 }
 _SYMBOLS = {spelling: symbol for symbol, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-_SYMBOLS |= {symbol: symbol for symbol in ["!=", "<=", ">=", *"=<>+-*/^|()[]{},:;%"]}
+_SYMBOLS |= {symbol: symbol for symbol in ["!=", "<=", ">=", *"=<>+-*/^|()[]{},:;%±"]}
 
-_NUMBER = r"(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+−]?[0-9]++)?(?![\w.])"
-_WORD = r"(?:(?!ˆ)[\w\u0300-\u036f])++['’′]*+"
+_CLOSING = r"\s*+(?:[#;]|$)"  # what follows a full stop that ends a line
+_NUMBER = rf"(?:[0-9]++(?:\.(?!{_CLOSING})[0-9]*+)?|\.[0-9]++)(?:[eE][-+−]?[0-9]++)?(?!\w|\.(?!{_CLOSING}))"
+_WORD = r"(?:[^\Wˆ]++|[\u0300-\u036f])++['’′]*+"
+_LONG_SYMBOLS = "|".join(re.escape(text) for text in sorted(_SYMBOLS, key=len, reverse=True) if len(text) > 1)
 _TOKEN = re.compile(
-    rf"""[\s\u200b\u2060\ufeff]*+(?:
+    rf"""[\s\u200b\u2060\ufeff]*+(?:[.?](?={_CLOSING})\s*+)?(?:
       (?P<number>{_NUMBER})
-    | (?P<symbol>{"|".join(map(re.escape, sorted(_SYMBOLS, key=len, reverse=True)))})
     | (?P<word>{_WORD})
+    | (?P<symbol>{_LONG_SYMBOLS}|[{re.escape("".join(text for text in _SYMBOLS if len(text) == 1))}])
     | (?P<quoted>"(?:[^"]|"")*+"|[“„”][^“”"]*+[“”"]|['‘’][^'’]*+['’])
     | (?P<end>\#.*|$)
     | (?P<stray>.))""",
@@ -60,7 +61,7 @@ def tokenize(source: str, file: str, line: int) -> list[Token]:
         if kind == "symbol":
             key = _SYMBOLS[text]
         elif kind == "word":
-            text = plain(text)
+            text = text if text.isascii() else plain(text)
             key = text.lower()
         elif kind == "quoted":
             text = text[1:-1].replace('""', '"')
@@ -73,7 +74,7 @@ def tokenize(source: str, file: str, line: int) -> list[Token]:
                 raise InputError("This quotation mark is never closed.", span)
             hint = 'Put a name that holds such a character in quotes, as in Age = "12+".'
             raise InputError(f"The character {text!r} has no meaning here.", span, hint)
-        tokens.append(Token(kind, text, key, start, end))
+        tokens.append(tuple.__new__(Token, (kind, text, key, start, end)))  # quicker than Token(...)
     return tokens
 
 
@@ -86,6 +87,8 @@ def plain(word: str) -> str:
 
 def quoted(name: str) -> str:
     """A name as it must be written in a model."""
+    if name.isascii() and name.isidentifier() and name.lower() not in RESERVED:
+        return name
     if re.fullmatch(_WORD, name) and plain(name) == name and name.lower() not in RESERVED:
         return name
     return name if re.fullmatch(_NUMBER, name) else '"' + name.replace('"', '""') + '"'

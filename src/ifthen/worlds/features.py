@@ -5,12 +5,17 @@ number of worlds. The columns need only broadcast against each other, so a grid 
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import field, replace
 from functools import reduce
+from operator import not_
 
 import numpy as np
 
+from ifthen import limits
 from ifthen.arithmetic import Array
+from ifthen.errors import InputError, LimitError
+from ifthen.language.records import record
+from ifthen.worlds.variables import Variable
 
 Columns = Mapping[str, Array]
 
@@ -22,9 +27,28 @@ COMPARISONS = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
+OPERATIONS: dict[str, np.ufunc] = {
+    "+": np.add,
+    "neg": np.negative,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "log": np.log,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+_MOST_PARTS = 10_000
+_ROUNDING = 2.0**-51  # relative to a difference's terms, so that 0.1 + 0.2 > 0.3 is false
+_NO_VALUE = (
+    "has no value in some rows or states: it divides by 0, overflows, or takes a log or root out of range."
+)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Is:
     """The variable is in one of the states marked true."""
 
@@ -40,7 +64,7 @@ class Is:
         return np.array(self.states).take(column)
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Compares:
     """A measurement stands in a relation to a number."""
 
@@ -52,7 +76,7 @@ class Compares:
         return np.asarray(COMPARISONS[self.relation](columns[self.variable], self.number))
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Blank:
     """A table's row has no value in this column."""
 
@@ -67,7 +91,7 @@ class Blank:
         return columns[self.key]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Not:
     event: "Event"
 
@@ -75,7 +99,7 @@ class Not:
         return np.asarray(~self.event.on(columns))
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class All:
     events: tuple["Event", ...]
 
@@ -83,17 +107,37 @@ class All:
         return reduce(np.logical_and, [event.on(columns) for event in self.events] or [np.array(True)])
 
 
-Event = Is | Compares | Blank | Not | All
+@record
+class Exceeds:
+    """Arithmetic over columns stands in a relation to 0. A difference within its own rounding counts as 0."""
+
+    difference: "Operand"
+    relation: str
+    text: str = field(compare=False)
+
+    def on(self, columns: Columns) -> Array:
+        with np.errstate(all="ignore"):
+            values, sizes = _with_sizes(self.difference, columns)
+        if np.isnan(values).any():
+            raise InputError(
+                f"`{self.text}` {_NO_VALUE}", hint="Compare without that, as a > b does for a / b > 1."
+            )
+        rounding = np.where(np.isfinite(sizes), _ROUNDING * sizes, 0)
+        return np.asarray(COMPARISONS[self.relation](np.where(np.abs(values) <= rounding, 0, values), 0))
+
+
+Event = Is | Compares | Blank | Exceeds | Not | All
 ALWAYS = All(())
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Value:
     """A numeric variable's value where an event holds, and 0 elsewhere. A measurement has no `numbers`."""
 
     variable: str
     numbers: tuple[float, ...]
     where: Event = ALWAYS
+    rounded: bool = False  # if not, each of the numbers prints as its exact value
 
     def on(self, columns: Columns) -> Array:
         column = columns[self.variable]
@@ -101,17 +145,80 @@ class Value:
         return values if self.where == ALWAYS else np.where(self.where.on(columns), values, 0.0)
 
 
-Feature = Event | Value
+@record
+class Operation:
+    """One of the OPERATIONS, on columns, numbers and other operations."""
+
+    function: str
+    operands: tuple["Operand", ...]
+
+
+Operand = Operation | Value | float
+
+
+@record
+class Computed:
+    """Arithmetic over columns where an event holds, and 0 elsewhere."""
+
+    formula: Operand
+    text: str = field(compare=False)
+    where: Event = ALWAYS
+
+    def on(self, columns: Columns) -> Array:
+        with np.errstate(all="ignore"):
+            values = computed(self.formula, columns)
+        if self.where != ALWAYS:
+            values = np.where(self.where.on(columns), values, 0.0)
+        if not np.isfinite(values).all():
+            hint = "Leave those out with a condition, as in mean(log(x) | x > 0)."
+            raise InputError(f"`{self.text}` {_NO_VALUE}", hint=hint)
+        return values
+
+
+Numeric = Value | Computed
+Feature = Event | Numeric
+
+
+def _operated(function: str, values: list[Array]) -> Array:
+    operation = OPERATIONS[function]
+    return np.asarray(reduce(operation, values) if operation.nin == 2 else operation(values[0]))
+
+
+def computed(operand: Operand, columns: Columns) -> Array:
+    if isinstance(operand, Operation):
+        return _operated(operand.function, [computed(part, columns) for part in operand.operands])
+    return np.asarray(operand.on(columns) if isinstance(operand, Value) else operand, dtype=float)
+
+
+def _with_sizes(operand: Operand, columns: Columns) -> tuple[Array, Array]:
+    """The values, and the sizes to which their rounding errors are proportional, had no sum cancelled."""
+    if not isinstance(operand, Operation):
+        values = np.asarray(operand.on(columns) if isinstance(operand, Value) else operand)
+        coarseness = np.finfo(np.float32).eps / _ROUNDING / 2 if values.dtype == np.float32 else 1
+        values = values.astype(float, copy=False)
+        return values, np.abs(values) * coarseness
+    parts, sizes = map(list, zip(*(_with_sizes(part, columns) for part in operand.operands), strict=True))
+    values = _operated(operand.function, parts)
+    if operand.function in ("+", "neg", "abs", "min", "max"):
+        return values, _operated("+", sizes)
+    relative = [np.where(part == 0, 1, size / np.abs(part)) for part, size in zip(parts, sizes, strict=True)]
+    return values, np.abs(values) * _operated("max", relative)
 
 
 def negation(event: Event) -> Event:
     if isinstance(event, Is):
-        return Is(event.variable, tuple(not state for state in event.states))
+        return Is(event.variable, tuple(map(not_, event.states)))
     return event.event if isinstance(event, Not) else Not(event)
 
 
+def conjuncts(event: Event) -> tuple[Event, ...]:
+    return event.events if isinstance(event, All) else (event,)
+
+
 def conjunction(*events: Event) -> Event:
-    parts = [part for event in events for part in (event.events if isinstance(event, All) else [event])]
+    parts: list[Event] = []
+    for event in events:
+        parts += event.events if isinstance(event, All) else (event,)
     return parts[0] if len(parts) == 1 else All(tuple(parts))
 
 
@@ -121,21 +228,57 @@ def disjunction(*events: Event) -> Event:
 
 def restricted(feature: Feature, event: Event) -> Feature:
     """The feature where the event holds, and 0 elsewhere."""
-    if isinstance(feature, Value):
-        return Value(feature.variable, feature.numbers, conjunction(event, feature.where))
-    return conjunction(event, feature)
+    if not isinstance(feature, Numeric):
+        return conjunction(event, feature)
+    return feature if feature.where == event else replace(feature, where=conjunction(event, feature.where))
 
 
-def leaves(feature: Feature) -> Iterator[Is | Compares | Blank | Value]:
-    """The parts of a feature that read a variable."""
+def in_state(variable: Variable, index: int) -> Event:
+    if variable.measured and variable.numbers:
+        return Compares(variable.name, "=", variable.numbers[index])
+    return Is(variable.name, (False,) * index + (True,) + (False,) * (len(variable.states) - index - 1))
+
+
+def _parts(feature: Feature | Operand) -> tuple[Feature | Operand, ...]:
     match feature:
-        case Not(event):
-            yield from leaves(event)
         case All(events):
-            for event in events:
-                yield from leaves(event)
-        case Value(where=where):
-            yield feature
-            yield from leaves(where)
-        case _:
-            yield feature
+            return events
+        case Not(event) | Value(where=event):
+            return (event,)
+        case Computed(formula, _, where):
+            return formula, where
+        case Exceeds(difference):
+            return (difference,)
+        case Operation(_, operands):
+            return operands
+    return ()
+
+
+def leaves(feature: Feature | Operand) -> Iterator[Is | Compares | Blank | Value]:
+    """The parts of a feature that read a variable."""
+    if isinstance(feature, _READERS):
+        yield feature
+        if not isinstance(feature, Value):
+            return
+    for part in _parts(feature):
+        yield from leaves(part)
+
+
+_READERS = (Is, Compares, Blank, Value)
+
+
+def require_modest(event: Event) -> None:
+    """Refuse an event that has grown too long or deep, as one can that doubles its parts at each step."""
+    level: list[Feature | Operand] = [event]
+    for _ in range(3 * limits.NESTING):
+        level = [part for feature in level for part in _parts(feature)]
+        limits.require(len(level), _MOST_PARTS, "parts in one event, once it is written out")
+    if level:
+        raise LimitError("Once it is written out, this event is nested too deeply.")
+
+
+def is_exact(feature: Feature | Operand) -> bool:
+    """Whether each of the feature's floats prints as its exact value, so that a proof may rest on them."""
+    if isinstance(feature, Computed | Exceeds) or (isinstance(feature, Value) and feature.rounded):
+        return False
+    return all(map(is_exact, _parts(feature)))

@@ -57,6 +57,14 @@ class Variable:
         )
 
     @cached_property
+    def places_by_number(self) -> dict[Decimal, int | None]:
+        """The index of the state with each of the `decimals`; None if several have it."""
+        places: dict[Decimal, int | None] = {}
+        for index, number in enumerate(self.decimals):
+            places[number] = None if number in places else index
+        return places
+
+    @cached_property
     def rounded(self) -> bool:
         """Whether a state has more digits than its float. If not, each of `numbers` prints as its exact value."""
         return any(Decimal(repr(n)) != d for n, d in zip(self.numbers or (), self.decimals, strict=True))
@@ -69,6 +77,11 @@ class Variable:
 def half_unit(number: Decimal) -> float:
     """Half a unit of the last digit written: how far the number may be from the one that was rounded to it."""
     return float(0.5 * 10.0 ** min(0, int(number.as_tuple().exponent)))
+
+
+def share_rounding(share: Decimal) -> float:
+    """How far a share may have been rounded. 0.5 is taken for 0.50, and 0 and 1 are exact."""
+    return min(half_unit(share), MOST_ROUNDING / 2) if 0 < share < 1 else 0.0
 
 
 def rounding_slack(written: Iterable[Decimal]) -> float:

@@ -1,13 +1,14 @@
 """A file of targets as margins: their variables, categories and numbers, as they were written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 
 from ifthen.errors import InputError, Span
 from ifthen.formats.tables.sheet import Page, cell_text
 from ifthen.formats.tables.target_layouts import Block, Entry, Vocabulary, blocks
 from ifthen.formats.tables.target_numbers import amounts, is_amount, is_whole, names_shares
+from ifthen.language.records import tree_node
 from ifthen.language.syntax import Node
 from ifthen.language.tokens import quoted
 from ifthen.worlds.variables import MOST_ROUNDING
@@ -18,7 +19,7 @@ _LAYOUTS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@tree_node
 class TargetMargin(Node):
     """One margin of a file. Entry i gives `numbers[i]` to the `categories[i]`, one for each variable."""
 

@@ -12,6 +12,7 @@ import numpy as np
 from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.constraints import Margin, Statement
+from ifthen.compiler.distributions import listing
 from ifthen.compiler.expressions import Constant
 from ifthen.compiler.names import Names
 from ifthen.errors import InputError, suggest
@@ -25,7 +26,7 @@ from ifthen.worlds.variables import MOST_ROUNDING, Variable
 Item = TypeVar("Item")
 
 TARGET_CELLS = 2**22  # combinations of categories in one margin
-_LISTED = 10  # categories in a message or a statement's meaning
+_LISTED = 10  # categories in a message
 _COMPARED = 2000  # categories among which a near match is looked for
 
 
@@ -53,20 +54,15 @@ def compile_target(node: TargetMargin, names: Names, by: tuple[Variable, ...] = 
     shares, rounding, totals = _shares(node, cells, size, math.prod(shape))
     if not varying and len(axes) > 1:
         _refuse_shares_by_group(node, cells, axes)
-    subject = " * ".join(quoted(variable.name) for variable in variables)
-    subject = f"Q({subject}{' | ' * bool(by)}{', '.join(map(quoted, groups))})"
-    if len(cells) <= _LISTED:
-        listing = [
-            p for c in cells[cells >= 0].tolist() for p in (", ", f"{_label(axes, c, ' ')} ", shares[c])
-        ][1:]
-    else:
-        listing = [f"{len(cells):,} shares"]
+    given = cells[cells >= 0].tolist()
+    subject = f"Q({', '.join(quoted(variable.name) for variable in variables)}): "
+    meaning = listing(subject, (_label(axes, cell, " ") for cell in given), [shares[cell] for cell in given])
     if 0 < len(varying) < len(by):
         shares, rounding = _repeated(shares, by, varying), _repeated(rounding, by, varying)
     odd = [total for total in totals if node.are_shares and total not in (1, 100)]
     notes = [f"The {node.span.text} sum to {float(total):.10g}, and were rescaled." for total in odd[:1]]
     margin = Margin(variables, tuple(shares), node.span, by=by, rounding=tuple(rounding))
-    return Statement(node.span, (f"{subject}: ", *listing), margins=(margin,), notes=(*node.notes, *notes))
+    return Statement(node.span, meaning, margins=(margin,), notes=(*node.notes, *notes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,9 +166,13 @@ def _shares(
     for cell, number in units.items():
         totals[cell // size] += number
     shares, rounding = [Constant(Fraction())] * count, [0.0] * count
+    # Shares that miss their whole by rounding all move when they are rescaled, and that adds to their doubt.
+    misses = [min(abs(float(total * unit) / whole - 1) for whole in (1, 100)) for total in totals]
+    misses = [miss if miss <= MOST_ROUNDING else 0.0 for miss in misses]
     for cell, number in units.items():
-        shares[cell] = Constant(Fraction(number, totals[cell // size]))
-        rounding[cell] = min(1 / (2 * totals[cell // size]), MOST_ROUNDING / 2)
+        total = totals[cell // size]
+        shares[cell] = Constant(Fraction(number, total))
+        rounding[cell] = min(1 / (2 * total), MOST_ROUNDING / 2) + misses[cell // size] * (number / total)
     for group, total in enumerate(totals):
         if not total:
             if (given := np.flatnonzero(cells // size == group)).size:
@@ -207,8 +207,11 @@ def _refuse_shares_by_group(node: TargetMargin, cells: Array, axes: Sequence[Var
 
 
 def _label(axes: Sequence[Variable], cell: int, join: str) -> str:
-    places = np.unravel_index(cell, [len(variable.states) for variable in axes])
-    return join.join(variable.states[place] for variable, place in zip(axes, places, strict=True))
+    states = []
+    for variable in reversed(axes):
+        cell, place = divmod(cell, len(variable.states))
+        states.append(variable.states[place])
+    return join.join(reversed(states))
 
 
 def _listed(items: Iterable[str], count: int) -> str:

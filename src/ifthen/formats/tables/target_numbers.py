@@ -15,7 +15,7 @@ _SHARE_WORDS = re.compile(
 )
 _COUNT_WORDS = re.compile(r"\b(?:n|count|counts|freq\w*|pop\w*|total|number|people|persons|anzahl)\b", re.I)
 _TARGET_WORDS = re.compile(r"\b(?:target|value|weight)s?\b", re.IGNORECASE)
-_EXPONENTS = range(-300, 301)
+_EXPONENTS = range(-100, 101)
 _PLAIN = re.compile(
     r"[0-9]{1,15}(?:\.(?:[0-9]{1,2}|[0-9]{4,30}))?|0\.[0-9]{3}"
 )  # no reader could doubt these

@@ -10,11 +10,12 @@ from ifthen.arithmetic import Array, quietly
 from ifthen.fitting.marginal import Cohort, Pooling, cohorts
 from ifthen.fitting.noise import SD_RANGE
 from ifthen.fitting.optimiser import Objective
-from ifthen.fitting.pooling import Marginal, State, fitted
+from ifthen.fitting.pooling import FOR_ESTIMATES, FOR_SCORES, Marginal, State, Surpassed, fitted
 from ifthen.fitting.unknowns import MARGIN, Unknowns
 
 WIDEST = 8.0  # spread of a population, in log odds; nearly everyone is then at an end of the range
 _FIRST_SPREAD, _FIRST_ODDS = 0.7, 12.0  # at which a pooled fit starts, and the longest odds of its mean there
+_RESTARTS = 3  # from better points that the profiles come upon
 _PROFILED = 8  # populations of one parameter; the means of more get Wald intervals
 _NORMAL_95 = 1.959964
 _GRID = np.linspace(-8, 8, 161)  # standard normal deviates, for the trapezoid rule
@@ -52,6 +53,7 @@ class Estimation:
     # The rest belongs to a pooled fit that was asked for intervals.
     ends: Array | None = None  # (2, ratings, parameters): those of each input's interval
     populations: dict[int, Moments] = field(default_factory=dict)  # by unknown
+    doubt: float = 0.0  # about the loss, from the quadrature
 
 
 @dataclass(frozen=True)
@@ -108,16 +110,25 @@ class Estimator:
         bounds = np.where(means, np.log(1 / MARGIN) * np.array([[-1], [1]]), self.objective.bounds)
         bounds = np.column_stack([bounds, np.outer([0, WIDEST], spreads), np.log(SD_RANGE)])
         stride = np.concatenate([np.where(means, 1.5, 0.3 * (high - low)), spreads, [1]])
-        marginal = Marginal(self.cohorts, shares, weights, bounds, stride)
-        state, converged = fitted(marginal, start)
-        inputs, values, losses, ends = self._posterior(marginal, state)
-        point = state.point[: len(means)].copy()
+        tolerance = FOR_ESTIMATES if intervals else FOR_SCORES
+        best, populations = (
+            fitted(Marginal(self.cohorts, shares, weights, bounds, stride), start, tolerance),
+            {},
+        )
+        for restarts in range(_RESTARTS, -1, -1) if intervals else ():
+            state = best.state
+            covariance = best.marginal.covariance(state)
+            try:
+                populations = self._populations(best.marginal, state, covariance, restarts > 0)
+                break
+            except Surpassed as better:
+                best = fitted(best.marginal, better.state.point, tolerance)
+        inputs, values, losses, ends = self._posterior(best.marginal, best.state)
+        point = best.state.point[: len(means)].copy()
         point[means] = (low + (high - low) / (1 + np.exp(-point)))[means]
-        found = point, inputs, values, losses, state.loss, marginal.sd(state.point), converged
+        found = point, inputs, values, losses, best.loss, best.marginal.sd(best.state.point), best.converged
         if not intervals:
             return Estimation(*found)
-        state = marginal.state(state.point, state, exact=True)
-        covariance = marginal.covariance(state)
         # The other unknowns get Wald intervals on the log odds of their place in the range.
         reach = (
             _NORMAL_95 * np.diag(covariance)[: len(point)] ** 0.5 * (1 / (point - low) + 1 / (high - point))
@@ -125,19 +136,16 @@ class Estimator:
         wald = low + (high - low) / (1 + (high - point) / (point - low) * np.exp([reach, -reach]))
         slots = self.objective.sparsity.slots
         ends = np.where(means[slots], ends, wald[:, slots])
-        return Estimation(*found, ends, self._populations(marginal, state, covariance))
+        return Estimation(*found, ends, populations, best.doubt)
 
     def _posterior(self, marginal: Marginal, state: State) -> tuple[Array, Array, Array, Array]:
         """The `inputs`, `values`, `losses` and pooled `ends` of an Estimation: averages over each person's values."""
         inputs = np.empty(self.objective.sparsity.slots.shape)
         values, losses, ends = np.empty(len(inputs)), np.empty(len(inputs)), np.zeros((2, *inputs.shape))
-        for cohort, at in marginal.standings(state.point, state):
+        for cohort, at in marginal.integrals(state.point, state):
             pooling, own, nodes = cohort.pooling, cohort.ratings, cohort.inputs(state.point, at.u)
             weights = at.weights[:, cohort.person, cohort.cluster]
-            logs = (
-                np.log(weights)
-                - pooling.noise.losses(at.values, marginal.shares[own], marginal.sd(state.point))[0]
-            )
+            logs = np.log(weights) - at.losses[0]
             values[own] = (weights * at.values).sum(axis=0)
             losses[own], inputs[own] = -np.logaddexp.reduce(logs, axis=0), nodes[0]
             z, weights = nodes[..., pooling.pooled], at.weights[..., pooling.cluster][:, cohort.person]
@@ -149,7 +157,9 @@ class Estimator:
             )[0]
         return inputs, values, losses, ends
 
-    def _populations(self, marginal: Marginal, state: State, covariance: Array) -> dict[int, Moments]:
+    def _populations(
+        self, marginal: Marginal, state: State, covariance: Array, restart: bool
+    ) -> dict[int, Moments]:
         """Profile intervals, which few people widen as they widen Student's t."""
         from scipy.special import stdtrit
 
@@ -158,7 +168,9 @@ class Estimator:
             ratio = stdtrit(people - 1, 0.975) ** 2 / (people - 1)
             if profiled:
                 root = (people * np.log1p(ratio)) ** 0.5
-                return [marginal.profile_end(state, covariance, entry, sign * root) for sign in (-1, 1)]
+                return [
+                    marginal.profile_end(state, covariance, entry, sign * root, restart) for sign in (-1, 1)
+                ]
             reach = (people * ratio / covariance[entry, entry]) ** 0.5
             return [marginal.along(state.point, covariance[entry], sign * reach) for sign in (-1, 1)]
 
@@ -191,6 +203,9 @@ def _moments(pooling: Pooling, parameter: int, point: Array, covariance: Array, 
         mean, sd = logistic_moments(*at)
         return np.array([np.log(mean / (1 - mean)), sd])
 
+    # The profiles know the two variances better than the information does, which gives only the correlation.
+    factors = np.abs(np.diag(ends[:, 1] - ends[:, 0])) / (2 * _NORMAL_95) / np.diag(covariance) ** 0.5 + 1e-9
+    covariance = covariance * np.outer(factors, factors)
     centre, step = own_scale(point), 1e-5
     slopes = np.array([own_scale(point + step * unit) - centre for unit in np.eye(2)]).T / step
     found = []

@@ -21,7 +21,7 @@ from ifthen.fitting.optimiser import Objective
 from ifthen.fitting.options import whole_number
 from ifthen.fitting.ratings import RATINGS, require_parameter
 from ifthen.fitting.theory import Theory
-from ifthen.fitting.unknowns import GIVEN_MARGIN, Unknowns
+from ifthen.fitting.unknowns import GIVEN_MARGIN, POOLED, Unknowns
 
 SPREAD = 0.7  # of a population in log odds; around 0.6, that puts 95% of people between 0.28 and 0.86
 Ranges = Mapping[str, tuple[float, float]]
@@ -54,14 +54,18 @@ def several(given: Any, what: str) -> list[Any]:
     return values
 
 
-def noises(given: Any, trials: Any, usual: Sequence[float]) -> tuple[Noise, list[float]]:
-    """The kind of noise and its SDs, from numbers and perhaps one word. Binary noise has the one SD 0."""
+def noises(given: Any, trials: int, usual: Sequence[float], share: Any) -> tuple[Noise, list[float]]:
+    """The kind of noise and its SDs, from numbers and perhaps one word. Binary noise has the one SD 0.
+
+    Simulated ratings are clipped, which would bias a population. So pooled plans are censored unless they say not.
+    """
+    pooled = isinstance(share, Mapping) and any(POOLED in str(levels).lower() for levels in share.values())
     values = several(given, "noise") if given is not None else []
     words, sds = ([v for v in values if isinstance(v, str) is kind] for kind in (True, False))
-    noise = Noise(words[0] if words else "normal" if trials in (None, 1) else "binary")
+    noise = Noise(words[0] if words else "binary" if trials > 1 else "censored" if pooled else "normal")
     if len(words) > 1:
         raise InputError(f"A plan has one kind of noise: {listed(KINDS).replace(' and ', ' or ')}.")
-    if noise.has_sd and trials not in (None, 1):
+    if noise.has_sd and trials > 1:
         raise InputError(f"Counts out of some trials have binary noise, not {noise.name}.")
     if sds and not noise.has_sd:
         raise InputError("Binary noise has no SD.", hint="More --trials of each question make it less.")

@@ -4,9 +4,10 @@ A pooled parameter is low + (high - low) / (1 + exp(-z)), where z = mean + sprea
 normal. A point holds the objective's unknowns, with the mean of z in place of a pooled one; then each pooled
 parameter's spread; and last the log of the noise's SD. The loss is minus the log-likelihood.
 
-The gradient is the posterior mean of the joint gradient (Fisher's identity). The Hessian is the posterior mean of
-the joint Hessian minus the joint gradient's covariance (Louis's). Both are taken along the line on which each
-person's likeliest u follows the point, which spares them the cancellation of large terms when ratings are precise.
+The nodes lie around each person's mode, shifted and stretched to the posterior's mean and covariance as the last
+quadrature found them. The gradient is the posterior mean of the joint gradient (Fisher's identity), taken along
+the line on which the mode follows the point; that spares it the cancellation of large terms when ratings are
+precise. The information is that of the mixed model which is linear in the theory's exact slopes.
 """
 
 from collections.abc import Sequence
@@ -22,25 +23,34 @@ from ifthen.fitting.noise import Noise
 from ifthen.fitting.prediction import Predictor
 from ifthen.fitting.unknowns import GIVEN_MARGIN, Unknowns
 
-_NODES = {1: 11, 2: 5, 3: 4, 4: 3, 5: 3}  # on each axis, by the number of pooled parameters that act together
-_DRAWS = 256  # nodes for more than those
-_COHORT_POINTS = 2**16  # ratings times nodes that are worked on at once, within the processor's cache
+# Nodes on each axis, from coarse to fine, by the number of pooled parameters that act together.
+_RUNGS = {1: (5, 11, 25, 51), 2: (5, 9, 15), 3: (3, 5, 7), 4: (3, 4), 5: (3,)}
+_DRAWS = (128, 512)  # nodes in all, for more than those
+_COHORT_RATINGS, _COHORT_POINTS = 2**12, 2**20  # that are worked on at once; a point is a rating at a node
 _MODE_STEPS, _MODE_SETTLED = 40, 1e-3  # the second is the squared length of a step, in posterior SDs
-_DIFFERENCE = (
-    1e-4  # the step in z, or the share of a range, over which a theory's second derivatives are taken
-)
+_STRETCH = (0.5, 100.0)  # limits on a posterior's variance, as a multiple of that at its mode
+
+
+class Rule(NamedTuple):
+    """A quadrature rule for a standard normal distribution."""
+
+    nodes: Array  # (nodes, axes)
+    log_weights: Array
 
 
 @cache
-def quadrature(dimensions: int) -> tuple[Array, Array]:
-    """Nodes (count, dimensions) for a standard normal distribution, and the logs of their weights."""
-    if dimensions not in _NODES:
-        half = np.random.default_rng(0).normal(size=(_DRAWS // 2, dimensions))
+def rules(axes: int) -> list[Rule]:
+    """Gauss-Hermite grids of growing size. Where those would be too large, fixed draws take their place."""
+    found = []
+    for size in _RUNGS.get(axes, ()):
+        nodes, weights = np.polynomial.hermite_e.hermegauss(size)
+        grid = np.array(list(product(range(size), repeat=axes)))
+        found.append(Rule(nodes[grid], np.log(weights / weights.sum())[grid].sum(axis=1)))
+    for size in () if found else _DRAWS:
+        half = np.random.default_rng(0).normal(size=(size // 2, axes))
         half = np.linalg.qr(half)[0] * len(half) ** 0.5  # so that the first three moments are exact
-        return np.vstack([half, -half]), np.full(_DRAWS, -np.log(_DRAWS))
-    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES[dimensions])
-    grid = np.array(list(product(range(len(nodes)), repeat=dimensions)))
-    return nodes[grid], np.log(weights / weights.sum())[grid].sum(axis=1)
+        found.append(Rule(np.vstack([half, -half]), np.full(size, -np.log(size))))
+    return found
 
 
 @dataclass(frozen=True)
@@ -52,8 +62,7 @@ class Pooling:
     pooled: Array  # places among the theory's parameters
     ranges: Array  # (2, parameters)
     cluster: Array  # of each pooled parameter
-    nodes: Array  # (nodes, pooled)
-    log_weights: Array  # (nodes,)
+    rules: Sequence[Rule]  # from coarse to fine, each with an axis for every pooled parameter
 
     def values(self, z: Array) -> tuple[Array, Array]:
         """The pooled parameters at these log odds (..., pooled), and their derivatives."""
@@ -62,16 +71,26 @@ class Pooling:
         return low + (high - low) * GIVEN_MARGIN + width * share, width * share * (1 - share)
 
 
-class Standing(NamedTuple):
-    """A cohort at a point. The first axis of each array is the person, except in `weights`."""
+class Placement(NamedTuple):
+    """Where a cohort's nodes go. The first axis of each array is the person."""
+
+    mode: Array  # (people, pooled): the likeliest u
+    follow: Array  # (people, pooled, front): its derivative by the point
+    shift: Array  # (people, pooled): the posterior's mean, in units of the normal approximation at the mode
+    stretch: Array  # (people, pooled, pooled): the Cholesky factor of its covariance, in the same units
+    memory: Sequence[Array]  # see Predictor.memory
+
+
+class Integral(NamedTuple):
+    """A cohort at a point."""
 
     loss: float
-    mode: Array  # (people, pooled): the likeliest u
+    placement: Placement  # for the next quadrature
     u: Array  # (nodes, people, pooled)
     weights: Array  # (nodes, people, clusters): the posterior over the nodes
     values: Array  # (nodes, ratings): the predictions
     slopes: Array  # (nodes, ratings, parameters): by z for a pooled parameter
-    memory: Sequence[Array]
+    losses: tuple[Array, Array, Array]  # see Noise.losses
 
 
 @dataclass(frozen=True)
@@ -134,125 +153,87 @@ class Cohort:
                 break
         return mode + step, curvature
 
-    def standing(
-        self,
-        point: Array,
-        start: Array | None,
-        memory: Sequence[Array] | None,
-        shares: Array,
-        weights: Array,
-        sd: float,
-    ) -> Standing:
-        """The quadrature around each person's mode, whose search begins at `start`."""
-        pooling, count = self.pooling, len(self.people)
-        start = np.zeros((count, len(pooling.pooled))) if start is None else start
-        mode, curvature = self._modes(point, start, shares, weights, sd)
+    def integral(
+        self, rule: Rule, point: Array, last: Placement | None, shares: Array, weights: Array, sd: float
+    ) -> Integral:
+        pooling, count, unit = self.pooling, len(self.people), np.eye(len(self.pooling.pooled))
+        origin = np.zeros((count, len(unit)))
+        last = last or Placement(origin, origin, origin, np.tile(unit, (count, 1, 1)), ())
+        mode, curvature = self._modes(point, last.mode, shares, weights, sd)
         root = np.linalg.cholesky(np.linalg.inv(curvature))
-        u = mode + np.einsum("pij,kj->kpi", root, pooling.nodes)
-        memory = memory or self.predictor.memory(len(u))
+        standard = last.shift + np.einsum("pij,kj->kpi", last.stretch, rule.nodes)
+        u = mode + np.einsum("pij,kpj->kpi", root, standard)
+        same_rule = last.memory and len(last.memory[0]) == len(u) * len(self.ratings)
+        memory = last.memory if same_rule else self.predictor.memory(len(u))
         values, slopes = self.predict(self.inputs(point, u), memory)
-        loss = weights * pooling.noise.losses(values, shares, sd)[0]
+        losses = pooling.noise.losses(values, shares, sd)
+        loss = weights * losses[0]
         if not np.isfinite(loss.sum() + slopes.sum()):  # where the theory has no answer, nobody is
             broken = ~np.isfinite(loss + slopes.sum(axis=2))
             loss[broken], values[broken], slopes[broken] = np.inf, 0.5, 0
+            losses = pooling.noise.losses(values, shares, sd)
         clusters = pooling.cluster.max() + 1
         places = (np.arange(len(u))[:, None] * count + self.person) * clusters + self.cluster
         logs = -np.bincount(places.ravel(), loss.ravel(), len(u) * count * clusters).reshape(
             len(u), count, -1
         )
-        density = np.log(np.einsum("pii->pi", root)) + (pooling.nodes[:, None] ** 2 - u**2) / 2
-        logs += density @ np.eye(clusters)[pooling.cluster] + pooling.log_weights[:, None, None]
+        density = np.log(np.einsum("pii,pii->pi", root, last.stretch)) + (rule.nodes[:, None] ** 2 - u**2) / 2
+        logs += density @ np.eye(clusters)[pooling.cluster] + rule.log_weights[:, None, None]
         peak = logs.max(axis=0)
         posterior = np.exp(logs - peak)
         total = posterior.sum(axis=0)
-        return Standing(
-            -float((peak + np.log(total)).sum()), mode, u, posterior / total, values, slopes, memory
-        )
+        posterior, loss = np.nan_to_num(posterior / total), -(peak + np.log(total)).sum()
+        placement = Placement(mode, last.follow, *self._moments(standard, posterior), memory)
+        return Integral(float(loss), placement, u, posterior, values, slopes, losses)
 
-    def _terms(self, point: Array, at: Standing, slopes: Array) -> Array:
-        """A derivative by a rating's parameters, as one by its terms (nodes, ratings, terms). The log SD's is 0."""
-        pooled = slopes[..., self.pooling.pooled]
-        spreads, none = point[-1 - pooled.shape[2] : -1], np.zeros((*slopes.shape[:2], 1))
-        return np.concatenate([slopes, pooled * at.u[:, self.person], none, pooled * spreads], axis=2)
+    def _moments(self, nodes: Array, posterior: Array) -> tuple[Array, Array]:
+        """A Placement's `shift` and `stretch`."""
+        cluster = self.pooling.cluster
+        weights = posterior[..., cluster]
+        mean = (weights * nodes).sum(axis=0)
+        covariance = np.einsum("kpi,kpj->pij", weights * (nodes - mean), nodes - mean) * (
+            cluster[:, None] == cluster
+        )
+        sizes, axes = np.linalg.eigh(covariance)
+        return mean, np.linalg.cholesky(axes * np.clip(sizes, *_STRETCH)[:, None] @ axes.swapaxes(1, 2))
 
     def derivatives(
-        self, point: Array, at: Standing, shares: Array, weights: Array, sd: float, follow: Array | None
-    ) -> tuple[Array, Array | None, Array]:
-        """The gradient (people, front) and the Hessian (people, front, front) of each person's loss, by the point.
+        self, point: Array, at: Integral, shares: Array, weights: Array
+    ) -> tuple[Array, Array, Array]:
+        """The gradient (people, front) and information (people, front, front) of each person's loss; and `follow`."""
+        noise, count, pooled = self.pooling.noise, len(self.people), self.pooling.pooled
+        shared, spreads = self.fronts.shape[1], point[-1 - len(pooled) : -1]
+        width, places = shared + len(pooled), self.person[:, None] * (shared + len(pooled)) + self.seats
+        posterior, (_, slope, bend) = at.weights[:, self.person, self.cluster], at.losses
+        pull, error = posterior * slope, at.values - shares
+        by_spread = at.slopes[..., pooled] * at.u[:, self.person]
 
-        Last comes how each person's mode follows the point. If that is given, there is no Hessian.
-        """
-        noise, count, pooled = self.pooling.noise, len(self.people), len(self.pooling.pooled)
-        width, log_sd = self.fronts.shape[1] + pooled, self.slots.shape[1] + pooled
-        _, slope, bend = noise.losses(at.values, shares, sd)
-        jacobian, error = self._terms(point, at, at.slopes), at.values - shares
-        scores = jacobian * (weights * slope)[..., None]
-        scores[..., log_sd] = weights * (noise.has_density(shares) - error * slope) * noise.has_sd
-        posterior, places = (
-            at.weights[:, self.person, self.cluster],
-            self.person[:, None] * width + self.seats,
+        def by_terms(factors: Array, by_sd: Array) -> Array:
+            """The sum over the nodes of these factors times the predictions' derivatives by each rating's terms."""
+            own, wider = (np.einsum("kr,krj->rj", factors, each) for each in (at.slopes, by_spread))
+            return np.column_stack([own, wider, by_sd, own[:, pooled] * spreads])
+
+        by_sd = (noise.has_density(shares) - np.einsum("kr,kr->r", pull, error)) * noise.has_sd
+        scores = weights[:, None] * by_terms(pull, by_sd)
+        gradient = np.bincount(places.ravel(), scores.ravel(), count * width).reshape(count, width)
+        gradient[:, shared:] += (at.weights[..., self.pooling.cluster] * at.u).sum(axis=0)
+        rows = by_terms(posterior, 0 * by_sd) * np.sqrt(weights * (posterior * bend).sum(axis=0))[:, None]
+        local, log_sd = rows[:, :, None] * rows[:, None], -1 - len(pooled)
+        local[:, log_sd, log_sd] = 2 * weights * noise.has_density(shares)
+        pairs = places[:, :, None] * width + self.seats[:, None]
+        joint = np.bincount(pairs.ravel(), local.ravel(), count * width**2).reshape(count, width, width)
+        variance = np.linalg.inv(joint[:, shared:, shared:] + np.eye(len(pooled)))
+        follow = -variance @ joint[:, shared:, :shared]
+        information = joint[:, :shared, :shared] + joint[:, :shared, shared:] @ follow
+        # As a factor on u, a spread has had half of its information. The other half is in the posterior's width.
+        own = self.seats[np.searchsorted(self.person, np.arange(count)), 2 * log_sd + 1 : log_sd]
+        narrowing = (1 - np.einsum("pii->pi", variance)) / spreads
+        information[np.arange(count)[:, None], own, own] += np.nan_to_num(narrowing**2)
+        return (
+            gradient[:, :shared] + np.einsum("pu,puf->pf", gradient[:, shared:], follow),
+            information,
+            follow,
         )
-        mean = np.einsum("kr,krt->rt", posterior, scores)
-        gradient = np.bincount(places.ravel(), mean.ravel(), count * width).reshape(count, width)
-        gradient[:, -pooled:] += (at.weights[..., self.pooling.cluster] * at.u).sum(axis=0)
-        hessian = None
-        if follow is None:
-            local = self._expected_hessian(
-                point, at, jacobian, error, posterior * weights * np.array([slope, bend])
-            )
-            pairs = places[:, :, None] * width + self.seats[:, None]
-            joint = np.bincount(pairs.ravel(), local.ravel(), count * width**2).reshape(count, width, width)
-            joint[:, -pooled:, -pooled:] += np.eye(pooled)
-            # Any slope would do in exact integration, so a posterior that is not concave is simply taken as flat.
-            sizes, axes = np.linalg.eigh(joint[:, -pooled:, -pooled:])
-            inverse = axes / np.maximum(sizes, 1)[:, None] @ axes.swapaxes(1, 2)
-            follow = -inverse @ joint[:, -pooled:, :-pooled]
-            along = np.concatenate([np.tile(np.eye(width - pooled), (count, 1, 1)), follow], axis=1)
-            spread = self._centred_scores(at, scores, places, width) @ along
-            hessian = along.swapaxes(1, 2) @ joint @ along - spread.swapaxes(1, 2) @ spread
-        return gradient[:, :-pooled] + np.einsum("pu,puf->pf", gradient[:, -pooled:], follow), hessian, follow
-
-    def _expected_hessian(
-        self, point: Array, at: Standing, jacobian: Array, error: Array, weighted: Array
-    ) -> Array:
-        """The posterior mean of each rating's Hessian by its terms. `weighted` holds the loss's two derivatives."""
-        (slope, bend), pooled, parameters = weighted, self.pooling.pooled, self.slots.shape[1]
-        log_sd, spreads = parameters + len(pooled), point[-1 - len(pooled) : -1]
-        rows = jacobian * bend[..., None]
-        local = rows.transpose(1, 2, 0) @ jacobian.transpose(1, 0, 2)
-        if self.pooling.noise.has_sd:
-            local[:, log_sd] = local[:, :, log_sd] = -np.einsum("kr,krt->rt", slope + error * bend, jacobian)
-            local[:, log_sd, log_sd] = (error * (slope + error * bend)).sum(axis=0)
-        inputs, (low, high) = self.inputs(point, at.u), self.pooling.ranges
-        for j in range(parameters):
-            step = _DIFFERENCE * (high[j] - low[j]) * np.where(inputs[..., j] < (low[j] + high[j]) / 2, 1, -1)
-            step = np.full(step.shape, _DIFFERENCE) if j in pooled else step
-            moved = inputs.copy()
-            moved[..., j] += step
-            change = np.nan_to_num(self.predict(moved, at.memory)[1] - at.slopes, posinf=0, neginf=0)
-            change, scale = self._terms(point, at, change), slope / step
-            own = np.einsum("kr,krt->rt", scale, change)
-            local[:, j] += own
-            for place in np.flatnonzero(pooled == j):
-                spread, u = parameters + place, log_sd + 1 + place
-                local[:, spread] += np.einsum("kr,krt->rt", scale * at.u[:, self.person, place], change)
-                local[:, u] += own * spreads[place]
-                mixed = (slope * at.slopes[..., j]).sum(axis=0)  # z is a product of the spread and u
-                local[:, spread, u] += mixed
-                local[:, u, spread] += mixed
-        return np.asarray((local + local.swapaxes(1, 2)) / 2)
-
-    def _centred_scores(self, at: Standing, scores: Array, places: Array, width: int) -> Array:
-        """Rows (people, nodes * clusters, front) whose products sum to the covariance of the joint gradient."""
-        nodes, count, clusters = at.weights.shape
-        block = count * width
-        places = (np.arange(nodes)[:, None, None] * clusters + self.cluster[:, None]) * block + places
-        totals = np.bincount(places.ravel(), scores.ravel(), nodes * clusters * block)
-        totals, weights = totals.reshape(nodes, clusters, count, width), at.weights.swapaxes(1, 2)[..., None]
-        for place, cluster in enumerate(self.pooling.cluster):
-            totals[:, cluster, :, width - at.u.shape[2] + place] += at.u[..., place]
-        centred = (totals - (weights * totals).sum(axis=0)) * weights**0.5
-        return np.asarray(centred.reshape(-1, count, width).swapaxes(0, 1))
 
 
 def cohorts(unknowns: Unknowns) -> list[Cohort]:
@@ -264,14 +245,14 @@ def cohorts(unknowns: Unknowns) -> list[Cohort]:
         cluster[np.isin(cluster, cluster[together])] = cluster[together].min()
     cluster = np.unique(cluster, return_inverse=True)[1]
     axis = np.array([np.count_nonzero(cluster[:j] == cluster[j]) for j in range(len(pooled))])
-    nodes, log_weights = quadrature(int(axis.max()) + 1)
+    ladder = [Rule(nodes[:, axis], log_weights) for nodes, log_weights in rules(int(axis.max()) + 1)]
     size = len(objective.default) + len(pooled) + 1
-    pooling = Pooling(
-        objective.noise, size, pooled, unknowns.theory.ranges[::2], cluster, nodes[:, axis], log_weights
-    )
+    pooling = Pooling(objective.noise, size, pooled, unknowns.theory.ranges[::2], cluster, ladder)
     of_rating = cluster[reads.argmax(axis=1)][prompt]
     order, counts = np.argsort(person, kind="stable"), np.bincount(person)
-    batch = ((np.cumsum(counts) - counts) * len(nodes) // _COHORT_POINTS)[person[order]]
+    batch = ((np.cumsum(counts) - counts) // min(_COHORT_RATINGS, _COHORT_POINTS // len(ladder[-1].nodes)))[
+        person[order]
+    ]
     found = []
     for ratings in np.split(order, np.flatnonzero(np.diff(batch)) + 1):
         people, own = np.unique(person[ratings], return_inverse=True)

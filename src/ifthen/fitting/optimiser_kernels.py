@@ -186,14 +186,13 @@ def solve(sparsity: Sparsity, part: int, slopes: Array, weight: Array, ridge: Ar
     starts, fronts, seats = sparsity.block_unknowns, sparsity.fronts, sparsity.seats
     shared = sparsity.unknowns[starts[-1] :]
     complement = np.zeros((len(shared), len(shared)))
-    widths = sparsity.block_fronts[first + 1 : last + 1] - sparsity.block_fronts[first:last]
-    work, factors = (
-        np.empty((widths.max(), widths.max())),
-        np.empty((starts[last] - starts[first], widths.max())),
-    )
-    members = np.empty((last - first, widths.max()), dtype=np.uint32)
+    edges, widest = sparsity.block_fronts, 0
     for block in range(first, last):
-        places = fronts[sparsity.block_fronts[block] : sparsity.block_fronts[block + 1]]
+        widest = max(widest, edges[block + 1] - edges[block])
+    work, factors = np.empty((widest, widest)), np.empty((starts[last] - starts[first], widest))
+    members = np.empty((last - first, widest), dtype=np.uint32)
+    for block in range(first, last):
+        places = fronts[edges[block] : edges[block + 1]]
         for a in range(len(places)):
             members[block - first, a] = sparsity.unknowns[places[a]]
         front = members[block - first, : len(places)]
@@ -218,7 +217,7 @@ def solve(sparsity: Sparsity, part: int, slopes: Array, weight: Array, ridge: Ar
     _eliminate(complement, shared, len(shared), ridge, right)
     _substitute(complement, shared, len(shared), ridge, right)
     for block in range(first, last):
-        front = members[block - first, : widths[block - first]]
+        front = members[block - first, : edges[block + 1] - edges[block]]
         _substitute(
             factors[starts[block] - starts[first] :], front, starts[block + 1] - starts[block], ridge, right
         )

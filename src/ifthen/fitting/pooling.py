@@ -1,32 +1,37 @@
 """Maximising the marginal likelihood of a pooled fit, and profiling it. marginal.py defines the point and the loss."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.fitting.marginal import Cohort, Standing
+from ifthen.fitting.marginal import Cohort, Integral, Placement
 from ifthen.fitting.noise import BINARY_SD
 
-SETTLED = 1e-4  # a fall in the loss that is not worth another step
-_ROUGH = 0.02  # the same along a profile; and a fall that the quadrature's own error may hide
-_STEPS, _PROFILE_STEPS = 200, 12
-_FLAT = 1e-9  # the least curvature, as a share of that along the axes
+# Falls in the loss that are not worth another step: those of about 0.005 and 0.05 standard errors.
+FOR_ESTIMATES, FOR_SCORES = 1e-5, 1e-3
+_ROUGH = 0.04  # the same along a profile
+_BETTER = 0.3  # a fall that the error of a confirmed quadrature rule does not explain
+_STEPS, _PROFILE_STEPS = 100, 12
+_IDLE = 6  # steps without a new low, after which the quadrature's error is all that moves the loss
 
 
 @dataclass(frozen=True)
 class State:
-    """The loss at a point. `hessian` is positive definite, and is exact if its `age` is 0."""
-
     point: Array
     loss: float
     gradient: Array
-    hessian: Array
-    age: int
-    modes: Sequence[Array]  # this and the next two, for each cohort
-    follows: Sequence[Array]
-    memories: Sequence[Sequence[Array]]
+    information: Array
+    placements: Sequence[Placement]  # for each cohort
+
+
+class Surpassed(Exception):
+    """A profile has led to a `state` that is better than the optimum, which was a local one."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
 
 
 @dataclass(frozen=True)
@@ -36,151 +41,164 @@ class Marginal:
     weights: Array
     bounds: Array  # (2, size of a point)
     stride: Array  # how far each entry may move in one step
+    rung: int = 0  # the quadrature rule in use
 
     def sd(self, point: Array) -> float:
         return float(np.exp(point[-1])) if self.cohorts[0].pooling.noise.has_sd else BINARY_SD
 
-    def standings(self, point: Array, last: State | None) -> Iterator[tuple[Cohort, Standing]]:
+    def integrals(self, point: Array, last: State | None) -> Iterator[tuple[Cohort, Integral]]:
         for place, cohort in enumerate(self.cohorts):
-            start, memory = None, None
+            placement = None
             if last:
-                moved = np.append(point - last.point, 0)[cohort.fronts]
-                start = last.modes[place] + np.einsum("puf,pf->pu", last.follows[place], moved).clip(-2, 2)
-                memory = last.memories[place]
+                placement, moved = last.placements[place], np.append(point - last.point, 0)[cohort.fronts]
+                mode = placement.mode + np.einsum("puf,pf->pu", placement.follow, moved).clip(-2, 2)
+                placement = placement._replace(mode=mode)
             own = self.shares[cohort.ratings], self.weights[cohort.ratings], self.sd(point)
-            yield cohort, cohort.standing(point, start, memory, *own)
+            yield cohort, cohort.integral(cohort.pooling.rules[self.rung], point, placement, *own)
 
-    def state(self, point: Array, last: State | None, exact: bool) -> State:
-        """Unless the Hessian is to be `exact`, it is the last one after a BFGS update."""
-        size = len(point) + 1  # the last entry collects what fills up the fronts
-        loss, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size) if exact else 0)
-        modes, follows, memories = [], [], []
-        for place, (cohort, at) in enumerate(self.standings(point, last)):
-            own = self.shares[cohort.ratings], self.weights[cohort.ratings], self.sd(point)
-            known = None if exact or not last else last.follows[place]
-            slopes, bends, follow = cohort.derivatives(point, at, *own, known)
-            loss, gradient = (
-                loss + at.loss,
-                gradient + np.bincount(cohort.fronts.ravel(), slopes.ravel(), size),
-            )
-            if bends is not None:
-                np.add.at(hessian, (cohort.fronts[:, :, None], cohort.fronts[:, None]), bends)
-            modes.append(at.mode), follows.append(follow), memories.append(at.memory)  # type: ignore[func-returns-value]
-        gradient = gradient[:-1]
-        if not np.isfinite(loss + gradient.sum() + hessian.sum()):
-            return State(point, np.inf, np.zeros(size - 1), np.eye(size - 1), 0, modes, follows, memories)
-        if exact or not last:
-            return State(
-                point, loss, gradient, self._definite(hessian[:-1, :-1]), 0, modes, follows, memories
-            )
-        step, change, hessian = point - last.point, gradient - last.gradient, last.hessian
-        if change @ step > 0.1 * (step @ (pushed := hessian @ step)) > 0:
-            hessian = (
-                hessian
-                + np.outer(change, change / (change @ step))
-                - np.outer(pushed, pushed / (step @ pushed))
-            )
-        return State(point, loss, gradient, hessian, last.age + 1, modes, follows, memories)
-
-    def _definite(self, hessian: Array) -> Array:
-        """The matrix with its eigenvalues made positive, so that a Newton step leaves a saddle."""
-        scale = np.sqrt(np.abs(np.diag(hessian)) + 1 / self.stride**2)
-        sizes, axes = np.linalg.eigh(hessian / np.outer(scale, scale))
-        return np.asarray((axes * np.maximum(np.abs(sizes), _FLAT)) @ axes.T * np.outer(scale, scale))
+    def state(self, point: Array, last: State | None) -> State:
+        size, placements = len(point) + 1, []  # the last entry collects what fills up the fronts
+        loss, gradient, information = 0.0, np.zeros(size), np.zeros(size * size)
+        for cohort, at in self.integrals(point, last):
+            fronts, own = cohort.fronts, (self.shares[cohort.ratings], self.weights[cohort.ratings])
+            slopes, bends, follow = cohort.derivatives(point, at, *own)
+            loss += at.loss
+            np.add.at(gradient, fronts.ravel(), slopes.ravel())
+            np.add.at(information, (fronts[:, :, None] * size + fronts[:, None]).ravel(), bends.ravel())
+            placements.append(at.placement._replace(follow=follow))
+        if not np.isfinite(loss + gradient.sum() + information.sum()):
+            return State(point, np.inf, np.zeros(size - 1), np.eye(size - 1), placements)
+        return State(point, loss, gradient[:-1], information.reshape(size, size)[:-1, :-1], placements)
 
     def _held_back(self, state: State) -> Array:
-        """The Hessian, stiffened for each entry as it nears the bound that it is heading for (Coleman and Li)."""
+        """The information, stiffened for each entry as it nears the bound that it is heading for (Coleman and Li)."""
         room = np.where(state.gradient > 0, state.point - self.bounds[0], self.bounds[1] - state.point)
-        # The loss is even in a spread, so 0 is an ordinary minimum of it.
-        spreads = slice(-1 - len(self.cohorts[0].pooling.pooled), -1)
-        room[spreads] = np.where(state.gradient[spreads] > 0, np.inf, room[spreads])
-        return np.asarray(state.hessian + np.diag(np.abs(state.gradient) / np.maximum(room, 1e-12)))
+        return np.asarray(state.information + np.diag(np.abs(state.gradient) / np.maximum(room, 1e-12)))
 
     def _within(self, point: Array, step: Array) -> Array:
         return np.asarray(np.clip(step, *(0.95 * (self.bounds - point))))
 
-    def _step(self, state: State, free: Array, damping: float) -> tuple[Array, float]:
-        """A damped Newton step in the `free` entries, and the fall in the loss that it promises."""
+    def step(self, state: State, free: Array, damping: float) -> tuple[Array, float]:
+        """A damped step of Fisher scoring in the `free` entries, and the fall in the loss that it promises."""
         matrix, step = (
-            self._held_back(state) + np.diag((damping + 1e-3) / self.stride**2),
+            self._held_back(state) + np.diag((damping + 1e-2) / self.stride**2),
             np.zeros(len(free)),
         )
         step[free] = -np.linalg.solve(matrix[np.ix_(free, free)], state.gradient[free])
         step = self._within(state.point, step / max(1, (np.abs(step) / self.stride).max()))
-        return step, float(-step @ (state.gradient + state.hessian @ step / 2))
+        return step, float(-step @ (state.gradient + state.information @ step / 2))
 
-    def descend(self, state: State, free: Array, tolerance: float) -> tuple[State, bool]:
-        """The nearest minimum over the `free` entries, and whether it was reached."""
-        damping, exact = 0.0, False
-        for _ in range(_STEPS):
-            step, promised = self._step(state, free, damping)
-            if 0 <= promised < tolerance:
+    def descend(self, state: State, free: Array, tolerance: float, steps: int) -> State:
+        """The nearest minimum over the `free` entries, as far as so many steps come."""
+        damping, lowest, idle = 1.0, state.loss, 0
+        for _ in range(steps):
+            lowest, idle = (state.loss, 0) if state.loss < lowest - tolerance / 4 else (lowest, idle + 1)
+            if 0 <= self.step(state, free, 0)[1] < tolerance or idle > _IDLE:
                 break
-            gain = -1.0
+            (step, promised), gain = self.step(state, free, damping), -1.0
             if promised > 0:
-                trial = self.state(state.point + step, state, exact)
-                gain = (state.loss - trial.loss) / promised
+                trial = self.state(state.point + step, state)
+                if _fall(state, trial) < -_BETTER and trial.loss < np.inf:
+                    # In a curved valley a good step ends on the slope, and one more leads back to the floor.
+                    trial = self.state(trial.point + self.step(trial, free, 10 * (damping + 1))[0], trial)
+                gain = _fall(state, trial) / promised
             if gain > 0:
-                state, damping = trial, damping / 8 if gain > 0.5 else damping
-                exact = abs(gain - 1) > 0.4 and state.age >= 2 and promised > _ROUGH
-            elif 0 < promised < _ROUGH:
+                state = trial
+            if 0 < promised < tolerance / 4:
                 break
-            elif state.age >= 2:
-                state, exact = self.state(state.point, state, exact=True), False
-            else:
-                damping, exact = max(8 * damping, promised, 0.1), False
-        return state, bool(self._step(state, free, 0)[1] < 25 * _ROUGH)
+            if gain < 0.4:  # the damping that would have halved the step
+                damping = max(3 * damping, abs(promised) / max(np.sum((step / self.stride) ** 2), 1e-12))
+            elif gain > 0.7:
+                damping /= 4
+        return state
 
     def covariance(self, state: State) -> Array:
-        """The inverse of the observed information. An entry that nothing fixes gets the square of its range."""
+        """The inverse of the information. An entry that nothing fixes gets the square of its range."""
         return np.linalg.inv(self._held_back(state) + np.diag(np.ptp(self.bounds, axis=0) ** -2.0))
 
     def along(self, point: Array, direction: Array, distance: float) -> Array:
         return np.asarray(point + self._within(point, direction * distance))
 
-    def profile_end(self, best: State, covariance: Array, entry: int, deviates: float) -> Array:
+    def profile_end(
+        self, best: State, covariance: Array, entry: int, deviates: float, restart: bool
+    ) -> Array:
         """The point at which the signed root of the profile deviance along an entry is `deviates`, or else a bound.
 
-        It is found by Newton's method within a bracket, on the distance from the estimate.
+        It is found by Newton's method within a bracket, on the distance from the estimate. If a `restart` is
+        wanted, a better point raises Surpassed.
         """
         sign, goal, free = np.sign(deviates), abs(deviates), np.arange(len(best.point)) != entry
         direction, origin = sign * covariance[entry] / covariance[entry, entry], best.point[entry]
         room = abs(self.bounds[int(sign > 0), entry] - origin)
         near, far, state, reached = 0.0, np.inf, best, 0.0
-        distance = min(goal * covariance[entry, entry] ** 0.5, self.stride[entry], room)
+        distance = min(goal * covariance[entry, entry] ** 0.5, self.stride[entry] / 2, room)
 
-        def moved(point: Array) -> Array:
-            point = self.along(point, direction, distance - reached)
+        def foreseen() -> Array:
+            """The profile as a parabola, which leaves the best point in its direction and passes through the last."""
+            bend = (state.point - best.point - reached * direction) / reached**2 if reached else 0
+            point = self.along(state.point, direction + bend * (distance + reached), distance - reached)
             point[entry] = origin + sign * distance
             return point
 
         for _ in range(_PROFILE_STEPS):
-            trial = self.state(moved(state.point), state, exact=False)
+            trial = self.state(foreseen(), state)
             if trial.loss == np.inf:
                 far, distance = distance, (near + distance) / 2
                 continue
-            state, reached = self.descend(trial, free, _ROUGH)[0], distance
-            step, promised = self._step(state, free, 0)
+            state, reached = self.descend(trial, free, _ROUGH, _PROFILE_STEPS), distance
+            if restart and state.loss < best.loss - _BETTER:
+                raise Surpassed(state)
+            step, promised = self.step(state, free, 0)
             root = max(2 * (state.loss - min(promised, _ROUGH) - best.loss), 1e-12) ** 0.5
             if root < goal and distance == room:
                 break
             near, far = (distance, far) if root < goal else (near, distance)
-            rate = sign * (state.gradient + state.hessian @ step)[entry] / root
+            rate = sign * (state.gradient + state.information @ step)[entry] / root
             distance += (goal - root) / rate if rate > 0 and root > 0.1 else np.inf
-            if not near <= distance <= min(far, 3 * reached):
-                distance = (near + far) / 2 if far < np.inf else 3 * reached
+            if not near <= distance <= min(far, 2.5 * reached):
+                distance = (near + far) / 2 if far < np.inf else 2.5 * reached
             distance = min(distance, room)
             if abs(root - goal) < 0.15 and abs(distance - reached) < 0.15 * reached:
                 break
-        return moved(state.point)
+        return foreseen()
 
 
-def fitted(marginal: Marginal, start: Array) -> tuple[State, bool]:
-    state, free = marginal.state(start, None, exact=True), np.ones(len(start), dtype=bool)
+class Optimum(NamedTuple):
+    marginal: Marginal  # with the rule that is fine enough
+    state: State
+    loss: float  # under the finest rule that was tried
+    converged: bool
+    doubt: float  # by which the loss differed between the last two rules
+
+
+def _fall(before: State, after: State) -> float:
+    """How far the loss fell. Over a short step the gradients tell it better, as the nodes move too."""
+    measured, by_slopes = (
+        before.loss - after.loss,
+        (before.point - after.point) @ (before.gradient + after.gradient) / 2,
+    )
+    return float(by_slopes if max(abs(measured), abs(by_slopes)) < _BETTER else measured)
+
+
+def fitted(marginal: Marginal, start: Array, tolerance: float) -> Optimum:
+    """The optimum under the coarsest rule that the next finer one confirms."""
+    pooling, free = marginal.cohorts[0].pooling, np.ones(len(start), dtype=bool)
+    state = marginal.state(start, None)
     for _ in range(6):  # while the theory has no answer for some person, the population narrows
         if state.loss < np.inf:
             break
         start = start.copy()
-        start[-1 - len(marginal.cohorts[0].pooling.pooled) : -1] /= 3
-        state = marginal.state(start, None, exact=True)
-    return marginal.descend(state, free, SETTLED)
+        start[-1 - len(pooling.pooled) : -1] /= 3
+        state = marginal.state(start, None)
+    gap = 0.0
+    while True:
+        state = marginal.descend(state, free, tolerance, _STEPS)
+        converged = marginal.step(state, free, 0)[1] < _BETTER
+        if marginal.rung + 1 == len(pooling.rules):
+            return Optimum(marginal, state, state.loss, converged, gap)
+        finer = replace(marginal, rung=marginal.rung + 1)
+        check = finer.state(state.point, state)
+        gap = abs(check.loss - state.loss)
+        if finer.step(check, free, 0)[1] < _ROUGH and gap < _BETTER:
+            return Optimum(marginal, state, check.loss, converged, gap)
+        marginal, state = finer, check

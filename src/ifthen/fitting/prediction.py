@@ -22,12 +22,12 @@ class Segment:
     program: Program
     cells: int
     first_input: int
-    unknowns = 0  # it needs no memory of its last search
+    unknowns = 1
 
-    def supply(self, inputs: Array, places: Array, _memory: Array) -> None:
+    def supply(self, inputs: Array, places: Array, memory: Array) -> None:
         found = inputs[self.first_input : self.first_input + 2 * self.cells + 3]
         kernels(segment_kernels, math.inf).closest(
-            self.program.values(inputs, len(places)), self.cells, found
+            self.program.values(inputs, len(places)), self.cells, places, memory, found
         )
 
 

@@ -121,7 +121,7 @@ def simulate(
         as_workers(executor),
     )
     runs, seed = whole_number(runs, "runs", 1, 10**5), whole_number(seed, "seed", 0, 2**63)
-    theories, (kind, sds) = experiment.theories, noises(noise, experiment.trials, (5, 15))
+    theories, (kind, sds) = experiment.theories, noises(noise, experiment.trials, (5, 15), share)
     designs = [experiment.designs(count, seed) for count in several(people, "number of people")]
     work = sum(len(design) for design, _ in designs) * len(sds) * runs * len(theories) ** 2
     limits.require(work, WORK, "ratings to fit in all", "Use fewer runs, people or theories.")
@@ -177,7 +177,7 @@ def simulated_ratings(
     """One data set as `simulate` makes them, as columns that `fit` takes. Those named true_... hold the truth."""
     protocol, choices = split(options, Protocol, Choices)
     experiment = Experiment.of(protocol, chosen_theories(theory, choices, RIVALS))
-    (kind, sds), seed = noises(noise, experiment.trials, (5,)), whole_number(seed, "seed", 0, 2**63)
+    (kind, sds), seed = noises(noise, experiment.trials, (5,), share), whole_number(seed, "seed", 0, 2**63)
     if len(experiment.theories) > 1 or len(sds) > 1:
         raise InputError("One data set comes from one theory, under one divergence and one noise.")
     true_design, design = experiment.designs(people, seed)

@@ -10,9 +10,8 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import INFERENCES, Expression, Inference, Symbol, reach
+from ifthen.compiler.expressions import INFERENCES, Expression, Inference, Symbol, VaryingPower, reach
 from ifthen.compiler.problem import Problem
-from ifthen.compiler.settings import VaryingPower
 from ifthen.compiler.written import WrittenPrior
 from ifthen.engine.plan import Plan
 from ifthen.engine.update import Update

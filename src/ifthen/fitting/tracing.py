@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.compiler.expressions import VaryingPower
 from ifthen.compiler.scope import Checks
-from ifthen.compiler.settings import VaryingPower
 from ifthen.compiler.stage import StageValues
 from ifthen.engine.plan import Plan
 from ifthen.errors import Error, Span

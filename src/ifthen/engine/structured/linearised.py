@@ -1,97 +1,60 @@
 """Statements that are not linear, on priors with too many cells to search: the convex core does the work.
 
-Such a statement is g(t) = 0, or >= 0, in a few terms t_i = E[f_i; G_i] / Q(G_i). Once the numbers
-x = (t, log Q(G)) are fixed, its tangent is linear in Q:
-
-    g(t) + sum_i (dg / dt_i) E[f_i - t_i; G_i] / Q(G_i) = 0, or >= 0.
-
-The convex core meets the tangents with the linear statements, and its answer has new numbers T(x). Where
-T(x) = x, the statements hold and the core's conditions of optimality are the true ones. So the search runs over
-x alone, whatever the number of worlds. It begins at the answer to the linear statements, and takes up only the
-statements that an answer breaks.
+The core meets their `tangents` at some numbers x together with the linear statements, and its answer has new
+numbers T(x). Where T(x) = x, the statements hold and the core's conditions of optimality are the true ones. So
+the search runs over x alone, whatever the number of worlds. It begins with the linear statements, and takes up
+only the others that an answer breaks.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from ifthen import progress
 from ifthen.arithmetic import Array
-from ifthen.compiler.constraints import Constraint
-from ifthen.compiler.expressions import Constant, Term
 from ifthen.engine import convex
 from ifthen.engine.revision import Revision
-from ifthen.engine.structured import reports
+from ifthen.engine.structured import guesses, reports
 from ifthen.engine.structured.request import NothingFound, Request
-from ifthen.engine.structured.sides import Evaluator, split, whole_multipliers
+from ifthen.engine.structured.sides import whole_multipliers
+from ifthen.engine.structured.tangents import PieceOnWorlds, Tangent
 from ifthen.errors import Conflict, Unsolved
 from ifthen.solvers.divergences import is_kl
-from ifthen.solvers.structured.constraints import COMPLEX_STEP
 from ifthen.solvers.structured.fixed_point import Extrapolation
 from ifthen.solvers.structured.space import Distance
 from ifthen.tolerances import TOLERANCE
-from ifthen.worlds.beliefs import Beliefs, Worlds
-from ifthen.worlds.features import ALWAYS, Feature
+from ifthen.worlds.beliefs import Beliefs
 
-ITERATIONS = 60  # convex solves from one start
+ITERATIONS = 80  # convex solves from one start
+_PATIENCE = 12  # of them in a row that may fail to halve the residual
 _SETTLED = 1e-11  # the residual at which more iterations would gain only rounding
 _NEAR = 0.03  # standard deviations, within which a start is plainly heading for a known minimum
-_SHORTENED = 12  # steps that may fall short of the tangents before a start is given up
 _REACH = 0.7  # of the way to a tangent's best world, the most that one step is asked to go
-_WORK = 2 * 10**7  # worlds times constraints, added up over the convex solves from all the further starts
-_SOLVE_WORK = 3 * 10**5  # what any convex solve costs, in the same unit
-_RARE = 0.02  # the factor by which a further start plays an event down
+_WORK = 2 * 10**7  # worlds times constraints, added up over the convex solves once there is an answer
+_SOLVE_WORK = 5 * 10**5  # what any convex solve costs, in the same unit
+_FEWEST_SOLVES = 6
 
-
-@dataclass(frozen=True, eq=False)
-class _Terms:
-    """The terms of one smooth piece, on worlds that tell their values apart."""
-
-    worlds: Worlds
-    terms: list[Term]
-    tops: Array  # (terms, worlds): f on G, and 0 elsewhere
-    conditions: Array  # (terms, worlds): G
-    sides: Evaluator
-    clearance: float
-
-    def measure(self, masses: Array) -> Array:
-        """The numbers x: (2, terms)."""
-        totals = self.conditions @ masses
-        return np.array([self.tops @ masses / totals, np.log(totals)])
-
-    def spreads(self, masses: Array) -> Array:
-        """The units of x: each term's standard deviation, and 1 for a logarithm."""
-        values, logs = self.measure(masses)
-        variances = (self.tops - values[:, None] * self.conditions) ** 2 @ masses / np.exp(logs)
-        return np.array([np.where(variances > 0, np.sqrt(variances), 1), np.ones(len(values))])
-
-    def tangent(self, numbers: Array) -> tuple[float, float, Array]:
-        """g; that over the size of its sides; and the tangent's coefficients on the tops and conditions."""
-        values, logs = numbers
-        steps = COMPLEX_STEP * np.where(values == 0, 1, np.abs(values))
-        left, right = self.sides(values[:, None] + 1j * np.diag(steps))
-        gaps = np.broadcast_to(left - right * math.exp(self.clearance), values.shape)
-        slopes, gap = gaps.imag / steps / np.exp(logs), float(gaps[0].real)
-        return gap, gap / (float((left + right).real.max()) or 1), np.array([slopes, -slopes * values])
-
-    def row(self, coefficients: Array) -> Array:
-        return np.asarray(coefficients[0] @ self.tops + coefficients[1] @ self.conditions)
+Numbers = list[Array]  # x, for each piece
 
 
 @dataclass(frozen=True, eq=False)
 class _Answer:
-    """The core's answer to the tangents of the `active` pieces, with the numbers of every piece under it."""
+    """The core's answer to some tangents, with the masses of each piece's worlds and its numbers under it."""
 
     revision: Revision
-    active: list[int]
-    multipliers: Array  # of all the pieces
+    multipliers: Array  # of the pieces
     masses: list[Array]
-    numbers: list[Array]
-    residual: float = math.inf
+    numbers: Numbers
+    residual: float
+
+    @property
+    def is_finite(self) -> bool:
+        """False if a term's condition is ruled out."""
+        return all(np.isfinite(own).all() for own in self.numbers)
 
     @cached_property
     def cost(self) -> Distance:
@@ -106,195 +69,165 @@ class TangentSearch:
     solves: int = 0
 
     @cached_property
-    def pieces(self) -> list[_Terms]:
-        request, found = self.request, []
-        for piece, clearance in zip(request.pieces, request.piece_clearances, strict=True):
-            terms = piece.terms
-            worlds = request.beliefs.worlds(feature for term in terms for feature in term.features)
-            values = np.empty((2, len(terms), *worlds.shape))
-            for position, term in enumerate(terms):
-                values[0, position], values[1, position] = (f.on(worlds.columns) for f in term.features)
-            tops, conditions = values.reshape(2, len(terms), -1)
-
-            def of_term(term: Term, terms: list[Term] = terms) -> Evaluator:
-                position = terms.index(term)
-                return lambda inputs: split(inputs[position])
-
-            sides = piece.evaluator(request.numbers, of_term)
-            found.append(_Terms(worlds, terms, tops, conditions, sides, clearance))
-        return found
+    def pieces(self) -> list[PieceOnWorlds]:
+        return [PieceOnWorlds.of(self.request, index) for index in range(len(self.request.pieces))]
 
     def run(self) -> Revision:
         """Raises NothingFound if there is no answer, and the linear statements' own conflicts."""
         request = self.request
-        if not is_kl(request.divergence):
-            free = self._answer(
-                convex.revise(request.beliefs, request.linear_part, request.divergence, request.source)
-            )
-        else:
-            free = self._first
-        if not self._broken(free.numbers):
-            return self._concluded([replace(free, residual=free.revision.residual)], proved=True)
-        if not all(np.isfinite(numbers).all() for numbers in self._first.numbers):
-            raise NothingFound(proved=True)  # the linear statements rule a condition out
-        broken = self._broken(free.numbers)
+        if not self._widest.is_finite:
+            raise NothingFound(proved=True)
+        free = self._widest if is_kl(request.divergence) and not request.ridge else self._solved({}, 1)
+        if not (broken := self._broken(free)):
+            return self._concluded([free], proved=True)
         size = max(math.prod(self.pieces[index].worlds.shape) for index in broken)
-        work = _SOLVE_WORK + size * (len(request.stage.constraints) + len(broken))
+        work, most = _SOLVE_WORK + size * (len(request.stage.constraints) + len(broken)), 2 * ITERATIONS
         with progress.task("Searching") as self._progress:
-            self._descend(
-                free.numbers if all(np.isfinite(x).all() for x in free.numbers) else self._first.numbers,
-                broken,
-            )
-            most = self.solves + max(6, _WORK // work)
-            for start in self._starts(broken):
-                if self.solves >= most or (self.minima and request.any_will_do):
-                    break
+            for start in self._starts(free if free.is_finite else self._widest, broken):
+                had_none = not self.minima
                 self._descend(start, broken)
+                if had_none and self.minima:
+                    most = self.solves + max(_FEWEST_SOLVES, _WORK // work)
+                if self.solves >= most or (self.minima and (request.any_will_do or request.start)):
+                    break
         if not self.minima:
             raise NothingFound
         return self._concluded(sorted(self.minima, key=lambda answer: answer.cost), proved=False)
 
     @cached_property
-    def _first(self) -> _Answer:
-        return self._answer(self.request.relaxed)
+    def _widest(self) -> _Answer:
+        """An answer to the linear statements that rules out only what they must."""
+        return self._answer(self.request.relaxed, np.zeros(len(self.pieces)))
 
     @cached_property
-    def _units(self) -> list[Array]:
-        return [piece.spreads(masses) for piece, masses in zip(self.pieces, self._first.masses, strict=True)]
+    def _units(self) -> Numbers:
+        return [piece.units(masses) for piece, masses in zip(self.pieces, self._widest.masses, strict=True)]
 
-    def _masses(self, beliefs: Beliefs) -> list[Array]:
-        return [beliefs.masses(piece.worlds).ravel() for piece in self.pieces]
+    def _measured(self, beliefs: Beliefs) -> tuple[list[Array], Numbers]:
+        masses = [beliefs.masses(piece.worlds).ravel() for piece in self.pieces]
+        return masses, [piece.numbers(own) for piece, own in zip(self.pieces, masses, strict=True)]
 
-    def _answer(self, revision: Revision, active: list[int] | None = None) -> _Answer:
-        masses = self._masses(revision.beliefs)
-        numbers = [piece.measure(own) for piece, own in zip(self.pieces, masses, strict=True)]
-        return _Answer(revision, active or [], np.zeros(len(masses)), masses, numbers)
+    def _answer(self, revision: Revision, multipliers: Array) -> _Answer:
+        return _Answer(revision, multipliers, *self._measured(revision.beliefs), revision.residual)
 
-    def _miss(self, index: int, numbers: Array) -> float:
-        share = self.pieces[index].tangent(numbers)[1] if np.isfinite(numbers).all() else math.nan
-        return abs(share) if self.request.pieces[index].equality or not share > 0 else 0.0
+    def _starts(self, free: _Answer, broken: list[int]) -> Iterator[Numbers]:
+        request, base = self.request, free.revision.beliefs
+        if request.start:
+            yield self._measured(request.start)[1]
+        nearby = guesses.nearby_minima(request, base, {request.pieces[index].owner for index in broken})
+        lopsided = guesses.lopsided(base, [self.pieces[index] for index in broken])
+        yield from (self._measured(beliefs)[1] for beliefs in chain(nearby, [base], lopsided))
 
-    def _broken(self, numbers: list[Array]) -> list[int]:
-        return [index for index, own in enumerate(numbers) if not self._miss(index, own) <= _SETTLED]
+    def _miss(self, index: int, numbers: Array, multiplier: float) -> float:
+        """Relative to the piece's sides. A soft piece should miss by its softness times its multiplier."""
+        if not np.isfinite(numbers).all():
+            return math.inf
+        (gap, size, _), place = (
+            self.pieces[index].tangent(numbers),
+            len(self.request.stage.constraints) + index,
+        )
+        softness, offset = (float(values[place]) for values in self.request.penalties)
+        share = (gap - offset + softness * multiplier) / size
+        return 0.0 if share > 0 and not (self.pieces[index].equality or multiplier) else abs(share)
 
-    def _starts(self, broken: list[int]) -> Iterator[list[Array]]:
-        """The numbers of beliefs that play down a term's low values, its high values, or its condition."""
-        first, seen = self._first, set()
-        for kind in range(3):
-            for index in broken:
-                piece = self.pieces[index]
-                for position, term in enumerate(piece.terms):
-                    inside = piece.conditions[position] > 0
-                    high = piece.tops[position] > first.numbers[index][0, position]
-                    rare = (inside, inside & high, inside & ~high)[kind]
-                    if (kind or term.given != ALWAYS) and (kind, term) not in seen:
-                        seen.add((kind, term))
-                        ratio = np.where(rare, _RARE, 1)
-                        ratio = (ratio / (ratio @ first.masses[index])).reshape(piece.worlds.shape)
-                        masses = self._masses(first.revision.beliefs.reweighted(piece.worlds, ratio))
-                        yield [other.measure(own) for other, own in zip(self.pieces, masses, strict=True)]
+    def _misses(self, answer: _Answer) -> list[float]:
+        return list(map(self._miss, range(len(self.pieces)), answer.numbers, answer.multipliers))
 
-    def _flat(self, numbers: list[Array], active: list[int]) -> Array:
+    def _broken(self, answer: _Answer) -> list[int]:
+        return [index for index, miss in enumerate(self._misses(answer)) if not miss <= _SETTLED]
+
+    def _flat(self, numbers: Numbers, active: list[int]) -> Array:
         return np.concatenate([numbers[index] / self._units[index] for index in active], axis=None)
 
-    def _descend(self, numbers: list[Array], active: list[int]) -> None:
+    def _unflat(self, point: Array, active: list[int], otherwise: Numbers) -> Numbers:
+        """The numbers at a point, but those of `otherwise` for a piece that would have no tangent."""
+        numbers, ends = list(otherwise), np.cumsum([otherwise[index].size for index in active])
+        for index, part in zip(active, np.split(point, ends[:-1]), strict=True):
+            if self.pieces[index].tangent(own := part.reshape(2, -1) * self._units[index]).is_finite:
+                numbers[index] = own
+        return numbers
+
+    def _descend(self, numbers: Numbers, active: list[int]) -> None:
         """Adds the minimum to which these numbers lead, if it is a new one."""
-        extrapolation, best, short = Extrapolation(), None, 0
+        extrapolation, best, mark, idle = Extrapolation(), None, math.inf, 0
         for _ in range(ITERATIONS):
-            answer, whole_step = self._step(numbers, active)
-            short += not whole_step
-            if answer is None or short > _SHORTENED:
+            answer, is_whole = self._step(numbers, active)
+            if answer is None:
                 break
             self._progress.detail = f"solve {self.solves}, off by {answer.residual:.0e}"
-            if best and best.residual <= TOLERANCE / 10 and not answer.residual < best.residual / 2:
-                break  # only rounding is left
             best = answer if best is None or answer.residual < best.residual else best
-            if best.residual <= _SETTLED:
-                break
-            if more := set(self._broken(answer.numbers)).difference(active):
-                numbers, active, extrapolation = answer.numbers, sorted({*active, *more}), Extrapolation()
-                continue
-            here, there = self._flat(numbers, active), self._flat(answer.numbers, active)
+            mark, idle = (answer.residual, 0) if answer.residual < mark / 2 else (mark, idle + 1)
+            there = self._flat(answer.numbers, active)
             if any(np.abs(there - self._flat(known.numbers, active)).max() < _NEAR for known in self.minima):
                 return
-            ahead = extrapolation.after(here, there) if whole_step else there
-            numbers = list(answer.numbers)
-            for index, part in zip(
-                active, np.split(ahead, np.cumsum([numbers[i].size for i in active])), strict=False
-            ):
-                proposed = part.reshape(2, -1) * self._units[index]
-                if np.isfinite(self.pieces[index].tangent(proposed)[2]).all():
-                    numbers[index] = proposed
+            if best.residual <= _SETTLED or idle > (_PATIENCE if best.residual > TOLERANCE / 10 else 0):
+                break
+            if more := set(self._broken(answer)).difference(active):
+                numbers, active, extrapolation = answer.numbers, sorted({*active, *more}), Extrapolation()
+            else:
+                ahead = extrapolation.after(self._flat(numbers, active), there, is_whole)
+                numbers = self._unflat(ahead, active, answer.numbers)
         if best and best.residual <= TOLERANCE:
             self.minima.append(best)
 
-    def _step(self, numbers: list[Array], active: list[int]) -> tuple[_Answer | None, bool]:
-        """The answer to the tangents; or, if they ask too much, to a part of what they ask. Tells which."""
-        tangents = {index: self.pieces[index].tangent(numbers[index]) for index in active}
-        share = 1.0
+    def _step(self, numbers: Numbers, active: list[int]) -> tuple[_Answer | None, bool]:
+        """The answer to the tangents; or, if they ask too much, to a share of what they ask. Tells which."""
+        tangents, share = {index: self.pieces[index].tangent(numbers[index]) for index in active}, 1.0
+        if not all(tangent.is_finite for tangent in tangents.values()):
+            return None, False
         for index, (gap, _, coefficients) in tangents.items():
-            row = self.pieces[index].row(coefficients)[self._first.masses[index] > 0]
-            if not (math.isfinite(gap) and np.isfinite(row).all()):
-                return None, False
-            if self._miss(index, numbers[index]) > _SETTLED:
+            exact = self.request.pieces[index].owner not in self.request.soft_statements
+            if exact and self._miss(index, numbers[index], 0) > _SETTLED:
+                row = self.pieces[index].row(coefficients)[self._widest.masses[index] > 0]
                 share = min(share, _REACH * float(row.max() if gap < 0 else row.min()) / -gap)
-        while share > 1e-3:
+        while share > 0.01:
             try:
                 answer = self._solved(tangents, share)
             except (Conflict, Unsolved):
                 share /= 4
                 continue
-            if not all(np.isfinite(own).all() for own in answer.numbers):
+            if not answer.is_finite:
                 break
             return replace(answer, residual=self._residual(answer, tangents)), share == 1
         return None, False
 
-    def _solved(self, tangents: dict[int, tuple[float, float, Array]], share: float) -> _Answer:
+    def _solved(self, tangents: dict[int, Tangent], share: float) -> _Answer:
+        """Each tangent joins its own statement, which so gets its pull from the core."""
         request, statements = self.request, list(self.request.linear_part.stage.statements)
-        added: dict[int, Constraint] = {}
+        linear, places = len(request.stage.constraints), {}
         for index, (gap, _, coefficients) in tangents.items():
-            piece = request.pieces[index]
-            totals: dict[Feature, float] = {ALWAYS: gap * share if piece.equality or gap < 0 else gap}
-            for term, own in zip(self.pieces[index].terms, coefficients.T.tolist(), strict=True):
-                for feature, coefficient in zip(term.features, own, strict=True):
-                    totals[feature] = totals.get(feature, 0) + coefficient
-            terms = tuple((feature, Constant(Fraction(total))) for feature, total in totals.items())
-            added[index], owner = Constraint(terms, piece.equality), statements[piece.owner]
-            statements[piece.owner] = replace(owner, constraints=(*owner.constraints, added[index]))
-        values = request.values_of(statements)
+            piece, owner = self.pieces[index], request.pieces[index].owner
+            constraint = piece.constraint(gap * share if piece.equality or gap < 0 else gap, coefficients)
+            statements[owner] = replace(statements[owner], scalars=(*statements[owner].scalars, constraint))
+            places[id(constraint)] = linear + index
+        values, others = request.values_of(statements), iter(range(linear))
+        order = [places[id(c)] if id(c) in places else next(others) for c in values.stage.constraints]
         self.solves += 1
         revision = convex.revise(request.beliefs, values, request.divergence, request.source)
-        tangent_rows = {id(constraint): index for index, constraint in added.items()}
-        linear, multipliers = [], np.zeros(len(self.pieces))
-        for constraint, multiplier in zip(values.stage.constraints, revision.multipliers, strict=False):
-            if id(constraint) in tangent_rows:
-                multipliers[tangent_rows[id(constraint)]] = multiplier
-            else:
-                linear.append(multiplier)
-        answer = self._answer(replace(revision, multipliers=linear), list(tangents))
-        return replace(answer, multipliers=multipliers)
+        multipliers = np.zeros(linear + len(self.pieces))
+        multipliers[order] = revision.multipliers or 0
+        for index, (gap, size, own) in tangents.items() if not revision.multipliers else ():
+            piece = self.pieces[index]
+            slack = gap + piece.row(own) @ revision.beliefs.masses(piece.worlds).ravel()
+            multipliers[linear + index] = 1e-300 * (piece.equality or slack < 1e-9 * size)
+        return self._answer(
+            replace(revision, multipliers=multipliers[:linear].tolist()), multipliers[linear:]
+        )
 
-    def _residual(self, answer: _Answer, tangents: dict[int, tuple[float, float, Array]]) -> float:
+    def _residual(self, answer: _Answer, tangents: dict[int, Tangent]) -> float:
         """The worst relative error in a statement, or in the row with which a piece pulls on the answer."""
-        errors = [answer.revision.residual, *(self._miss(*each) for each in enumerate(answer.numbers))]
-        for index, (gap, _, used) in tangents.items():
-            piece, masses = self.pieces[index], answer.masses[index]
-            pulls = self.request.pieces[index].equality or not gap + piece.row(used) @ masses > 1e-7 * (
-                np.abs(piece.row(used)) @ masses
-            )
-            if pulls:
-                _, share, true = piece.tangent(answer.numbers[index])
-                row = piece.row(true)
-                change = piece.row(true - used)[masses > 0]
-                errors += [abs(share), np.ptp(change) / (np.ptp(row[masses > 0]) or 1)]
-        return float(np.max(errors))
+        errors = [answer.revision.residual, *self._misses(answer)]
+        for index, used in tangents.items():
+            if answer.multipliers[index]:
+                piece, possible = self.pieces[index], answer.masses[index] > 0
+                true = piece.tangent(answer.numbers[index]).coefficients
+                change, row = (piece.row(own)[possible] for own in (true - used.coefficients, true))
+                errors.append(float(np.ptp(change) / (np.ptp(row) or 1)))
+        return float(np.nan_to_num(np.max(errors), nan=math.inf))
 
     def _concluded(self, minima: list[_Answer], proved: bool) -> Revision:
-        request, best, costs = (
-            self.request,
-            minima[0],
-            [answer.cost for answer in minima[: len(minima) * (len(minima) > 1)]],
-        )
+        request, best = self.request, minima[0]
+        costs = [answer.cost for answer in minima] if len(minima) > 1 else []
         branches = reports.branches(costs, map(self._quantities, minima))
         notes = [reports.optimality(request, proved), *reports.competition(request, costs, branches)]
         return replace(
@@ -307,7 +240,7 @@ class TangentSearch:
         )
 
     def _quantities(self, answer: _Answer) -> Iterator[tuple[str, float, float]]:
-        for piece, masses, after in zip(
-            self.pieces, self._masses(self.request.beliefs), answer.numbers, strict=True
+        for piece, before, after in zip(
+            self.pieces, self._measured(self.request.beliefs)[1], answer.numbers, strict=True
         ):
-            yield from zip(map(str, piece.terms), piece.measure(masses)[0], after[0], strict=True)
+            yield from zip(map(str, piece.terms), before[0], after[0], strict=True)

@@ -45,7 +45,7 @@ def revise(family: Retabled) -> Revision | None:
         after, residual = solution.masses[:, 0], max(residual, float(solution.residual[0]))
         multipliers[indices] = solution.multipliers[:, 0]
         if not np.allclose(after, before, rtol=1e-14, atol=0):
-            tables[name][row] = after
+            tables[name][row] = _snapped(after, sides[~inequality | (solution.multipliers[:, 0] > 0)])
         for owner in set(stage.owners[indices].tolist()):
             mine = stage.owners[indices] == owner
             slopes = (solution.multipliers[mine, 0] @ sides[mine])[after > 0]
@@ -97,6 +97,16 @@ def _rows(family: Retabled) -> dict[Place, dict[int, Array]] | None:
             if not all(masses[row] > 0 for other, row in rows if other == name):
                 return None
     return rows
+
+
+def _snapped(row: Array, sides: Array) -> Array:
+    """The row, with each entry that a constraint sets written as its target, to the last digit."""
+    for values in sides:
+        for own in np.flatnonzero(values):
+            others = np.delete(values, own)  # the target x gives 1 - x to its state and -x to the others
+            if len(others) and (others == others[0]).all() and abs(values[own] - others[0]) == 1:
+                row[own] = abs(others[0])
+    return row
 
 
 def _only_scales(events: Array, inequality: Array) -> bool:

@@ -13,44 +13,11 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.expressions import Term
 from ifthen.engine.structured.families import Retabled
 from ifthen.engine.structured.graphs import averaged, free_first, full_grid
-from ifthen.engine.structured.translation import variables_of
-from ifthen.errors import LimitError
-from ifthen.inference.elimination import ancestors
 from ifthen.priors.network import Network
 from ifthen.tolerances import TOLERANCE
 
 _SWEEPS = 5  # over all the tables
 _KEPT = 1e-10  # the share of the last table that each new one keeps, so that every condition stays possible
-
-
-def is_out_of_reach(family: Retabled) -> bool:
-    """Whether some linear constraint is proved to fail whatever the free tables are.
-
-    Below the last free tables nothing changes. So a constraint fails if it does given each combination of the
-    states of the variables on the border of that part.
-    """
-    network, translation, constraints = family.network, family.translation, family.translation.constraints
-    mixtures, parents = list(translation.mixtures), network.parents
-    for index, (left, right) in enumerate(zip(constraints.left, constraints.right, strict=True)):
-        spoken = variables_of(mixtures[left])
-        above = ancestors(parents, spoken)
-        moving = ancestors(parents, [name for name in family.names if name in above])
-        if index in translation.dispensable or constraints.softness[index] or spoken.issubset(moving):
-            continue
-        border = {name for below in above if below not in moving for name in parents[below]} | spoken
-        try:
-            grid = full_grid(network, sorted(border.intersection(moving)))
-            gain, loss = averaged(network, [mixtures[left], mixtures[right]], grid)
-            given = ((translation.request.stage.constraints[index].given, 1.0),)
-            live = (
-                averaged(network, [given], grid)[0] * (network.masses(grid).ravel() if grid.shape else 1) > 0
-            )
-        except LimitError:
-            continue
-        short, over = (gain < loss * (1 - TOLERANCE))[live], (loss < gain * (1 - TOLERANCE))[live]
-        if short.all() or (over.all() and not constraints.inequality[index]):
-            return True
-    return False
 
 
 @dataclass(frozen=True, eq=False)

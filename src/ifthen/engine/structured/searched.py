@@ -37,6 +37,9 @@ def revise(family: Family) -> Revision:
     residual, pulls = _measured(translation, posterior, best, together)
     lost = [index for index, moment in translation.dispensable.items() if not best.moments[moment]]
     ruled_out = best.cost.lost > 0 or math.inf in pulls
+    if math.inf not in pulls and not family.space.kinked and (best.tables[family.space.prior > 0] == 0).any():
+        # Zeros that no statement forces by itself. One with no pull on the worlds left may have had a part in it.
+        pulls = tuple(math.inf if len(pulls) == 1 else pull or math.nan for pull in pulls)
     minima = [minimum for minimum in found.minima if minimum.attained]
     costs = [minimum.cost for minimum in minima]
     branches = reports.branches(costs, (family.probabilities(m.tables, m.masses) for m in minima))

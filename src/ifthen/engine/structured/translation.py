@@ -12,7 +12,7 @@ from ifthen.engine.structured.request import Request
 from ifthen.engine.structured.sides import Evaluator, SmoothPiece
 from ifthen.solvers.structured.constraints import MomentConstraints, NonlinearConstraint
 from ifthen.worlds.beliefs import Beliefs, Worlds
-from ifthen.worlds.features import ALWAYS, Columns, Feature, Value, conjunction, leaves, negation
+from ifthen.worlds.features import ALWAYS, Columns, Feature, Numeric, conjunction, leaves, negation
 
 Mixture = tuple[tuple[Feature, float], ...]  # stands for the positive part of a weighted sum of features
 
@@ -117,7 +117,7 @@ class Translation:
             if given != ALWAYS:
                 self.antecedents[self._moment((given, 1))] = piece.owner, term.condition
             self.trivial_zeros[index, frozenset([self._moment((top, 1))])] = None
-            if isinstance(term.feature, Value):
+            if isinstance(term.feature, Numeric):
                 below = place(top, -1)
                 return lambda moments: (moments[above] / moments[total], moments[below] / moments[total])
             rest = self._moment((conjunction(given, negation(term.feature)), 1))

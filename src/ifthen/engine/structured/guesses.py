@@ -1,0 +1,66 @@
+"""Beliefs that lie near the local minima of a stage with too many cells to search."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ifthen.compiler.constraints import Statement
+from ifthen.engine.structured.families import Reweighted
+from ifthen.engine.structured.request import Request
+from ifthen.engine.structured.tangents import PieceOnWorlds
+from ifthen.engine.structured.translation import Translation
+from ifthen.solvers.structured.search import BranchAndBound
+from ifthen.worlds.beliefs import Beliefs
+from ifthen.worlds.features import leaves
+
+NEARBY_CELLS = 2**7
+_MOST_MINIMA = 4
+_RARE = 0.02  # the factor by which a guess plays some worlds down
+
+
+def nearby_minima(request: Request, base: Beliefs, owners: set[int]) -> list[Beliefs]:
+    """The local minima from `base`, under these statements and as many of their neighbours as a search can take.
+
+    `base` has learned the linear statements. Those that speak of other variables mostly stay as they are then.
+    """
+    statements = request.stage.statements
+
+    def family(chosen: Sequence[Statement]) -> Reweighted:
+        nearby = replace(request, beliefs=base, numbers=request.values_of(chosen), ridge=None, start=None)
+        return Reweighted(Translation.of(nearby))
+
+    chosen = [statements[index] for index in sorted(owners)]
+    if not (cells := family(chosen)).has_at_most(NEARBY_CELLS):
+        return []
+    spoken, skipped = set().union(*map(_variables, chosen)), owners | request.soft_statements
+    others = [s for index, s in enumerate(statements) if index not in skipped and not s.likelihood]
+    for statement in sorted(others, key=lambda statement: len(_variables(statement) - spoken)):
+        if _variables(statement) & spoken and (wider := family([*chosen, statement])).has_at_most(
+            NEARBY_CELLS
+        ):
+            chosen, cells = [*chosen, statement], wider
+    found = BranchAndBound(cells.space, cells.translation.constraints, request.any_will_do).run()
+    return [cells.beliefs(minimum.tables) for minimum in found.minima[:_MOST_MINIMA] if minimum.attained]
+
+
+def _variables(statement: Statement) -> set[str]:
+    return {leaf.variable for feature in statement.features for leaf in leaves(feature)}
+
+
+def lopsided(base: Beliefs, pieces: Sequence[PieceOnWorlds]) -> Iterator[Beliefs]:
+    """`base`, with a term's high values played down, or its low values, or its condition."""
+    seen = set()
+    for piece in pieces:
+        masses = base.masses(piece.worlds).ravel()
+        for term, top, given, mean in zip(
+            piece.terms, piece.tops, piece.conditions, piece.numbers(masses)[0], strict=True
+        ):
+            inside, high = given > 0, top > mean
+            for rare in (inside & high, inside & ~high, inside) if term not in seen else ():
+                if not rare.all():
+                    ratio = np.where(rare, _RARE, 1)
+                    yield base.reweighted(
+                        piece.worlds, (ratio / (ratio @ masses)).reshape(piece.worlds.shape)
+                    )
+            seen.add(term)

@@ -19,6 +19,7 @@ from ifthen.priors.rows import Weighting
 from ifthen.result import Result
 from ifthen.solvers.divergences import Generator
 from ifthen.studies.explanations import Omission
+from ifthen.studies.ranges import Ends
 from ifthen.studies.solved import Answer, Shift
 from ifthen.views.look import Look
 
@@ -42,6 +43,7 @@ __all__ = [
     "ClosedForm",
     "Comparison",
     "Conflict",
+    "Ends",
     "Error",
     "Figure",
     "Generator",

@@ -13,6 +13,7 @@ from ifthen.compiler.problem import Problem, build
 from ifthen.errors import InputError, suggest
 from ifthen.formats import libraries, tables
 from ifthen.formats.files import read_text
+from ifthen.formats.tables.sheet import Page
 from ifthen.language import syntax
 from ifthen.language.parser import parse_lines
 from ifthen.model import Model
@@ -25,7 +26,7 @@ _ONLY_TABLES = "Only a table of rows, such as a .csv or .xlsx file, has weights,
 
 
 def parse(text: str, name: str = "<text>", *, locate: Callable[[str], Path] = Path) -> Model:
-    """The model written in `text`. `locate` turns the name in a `prior "file"` line into a path."""
+    """The model written in `text`. `locate` turns the name in a `prior` or `targets` line into a path."""
     if not isinstance(text, str):
         raise InputError(
             f"Expected a model's text, but got {type(text).__name__}.", hint="For a file, use load."
@@ -41,7 +42,14 @@ def parse(text: str, name: str = "<text>", *, locate: Callable[[str], Path] = Pa
             error.span = error.span or line.span
             raise
 
-    return Model(build(parse_lines(text, name), read_prior), name)
+    def read_targets(line: syntax.Targets) -> list[Page]:
+        assert line.path
+        files.append(path := locate(line.path.text))
+        return tables.read_sheets(path, line.sheet.text if line.sheet else None)
+
+    files: list[Path] = []
+    problem = build(parse_lines(text, name), read_prior, read_targets)
+    return Model(problem, name, tuple(path.resolve() for path in files))
 
 
 def load(

@@ -1,18 +1,21 @@
 """Model: a prior, what is learned and what is asked."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from ifthen.compiler.parameters import Parameter
 from ifthen.compiler.problem import Problem
-from ifthen.compiler.settings import Choices, DivergenceLike
+from ifthen.compiler.settings import Choices, DivergenceLike, Options
 from ifthen.engine.update import Update
 from ifthen.language.parser import parse_each, parse_lines, parse_question, parse_statement
+from ifthen.language.tokens import quoted
 from ifthen.result import Result
+from ifthen.studies.ranges import Ends, coherent
 from ifthen.views.look import Look, checked, taken_from
 
 if TYPE_CHECKING:  # each study and view is imported when it is first used
@@ -27,6 +30,10 @@ if TYPE_CHECKING:  # each study and view is imported when it is first used
     from ifthen.views.plots.style import Figure
 
 
+class _Drawing(Options, Look, total=False):
+    """The keywords of a figure that is solved for."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """An immutable model. Make one with `load`, `parse`, `from_table` or `from_rows`."""
@@ -34,6 +41,7 @@ class Model:
     problem: Problem
     name: str = "model"
     files: tuple[Path, ...] = ()  # its text and its targets, which nothing that is saved may replace
+    _after_targets: bool = False
 
     def __repr__(self) -> str:
         statements = sum(map(len, self.problem.learned))
@@ -50,10 +58,36 @@ class Model:
         return dict(self.problem.parameters)
 
     def learn(self, *statements: str) -> "Model":
-        """This model with one more stage, in which all the statements hold at once."""
+        """This model with one more stage, in which all the statements hold at once.
+
+        Straight after `targets`, they join those instead, unless the first one starts with `then`.
+        """
         lines = [parse_statement(text, number) for number, text in enumerate(statements, 1)]
-        staged = [replace(line, new_stage=True) for line in lines[:1]] + lines[1:]
-        return replace(self, problem=self.problem.extended(staged))
+        if lines and not self._after_targets:
+            lines[0] = replace(lines[0], new_stage=True)
+        return replace(self, problem=self.problem.extended(lines), _after_targets=False) if lines else self
+
+    def targets(
+        self,
+        table: Any,
+        *,
+        by: str | Sequence[str] = (),
+        sheet: str | None = None,
+        confidence: float | str | None = None,
+    ) -> "Model":
+        """This model with the margins in a file, a frame or a dict of dicts, which join its last stage.
+
+        With `by`, they hold within each group of those columns. `sheet` picks one of a workbook's.
+        """
+        from ifthen.formats.tables import read_sheets
+
+        files = (Path(table).resolve(),) if isinstance(table, str | os.PathLike) else ()
+        words = '"table"' + (f" with confidence {confidence}" if confidence is not None else "")
+        if columns := [by] if isinstance(by, str) else list(by):
+            words += f" by {', '.join(quoted(str(column)) for column in columns)}"
+        pages = read_sheets(table, sheet)
+        problem = self.problem.extended(parse_each("targets", words), lambda _: pages)
+        return replace(self, problem=problem, files=self.files + files, _after_targets=True)
 
     def observe(self, *findings: str) -> "Model":
         """This model with findings or likelihoods about one case. Bayes' rule applies them after all the stages."""
@@ -79,8 +113,21 @@ class Model:
     def solve(self, parameters: Mapping[str, float] | None = None, **choices: Unpack[Choices]) -> Result:
         """The closest beliefs that satisfy what was learned. Raises Conflict if no beliefs do."""
         update = Update(self.problem, self.problem.configured(**choices), self.problem.values(parameters))
-        update.revisions()
-        return Result(update, self.name, self.files)
+        result = Result(update, self.name, self.files)
+        if self.problem.any_prior:  # there is no posterior, but a conflict shows in the ranges
+            result.ranges()
+        else:
+            update.revisions()
+        return result
+
+    def range(
+        self, question: str, parameters: Mapping[str, float] | None = None, **choices: Unpack[Choices]
+    ) -> Ends:
+        """The lowest and highest value of a probability or mean, whatever the divergence.
+
+        It ranges over all beliefs that meet the last stage's statements and keep the zeros of those before it.
+        """
+        return coherent(self.configured(**choices).problem, question, self.problem.values(parameters))
 
     def cases(
         self,
@@ -117,7 +164,7 @@ class Model:
         divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
         reading: str | Sequence[str] | None = None,
         executor: "Executor | Workers | None" = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> "xarray.Dataset":
         """The questions' values at every combination of the values that `grid` lists for some parameters.
 
@@ -142,7 +189,7 @@ class Model:
         divergence: DivergenceLike | Sequence[DivergenceLike] | None = None,
         reading: str | Sequence[str] | None = None,
         executor: "Executor | Workers | None" = None,
-        **options: Any,
+        **options: Unpack[_Drawing],
     ) -> "Figure":
         """A figure of the sweep with these arguments.
 
@@ -156,7 +203,7 @@ class Model:
         from ifthen.views.plots import style
 
         look = taken_from(options)
-        problem = self.configured(**options).problem
+        problem = self.configured(**cast(Options, options)).problem
         sweep = prepare(problem, grid, ask, parameters=parameters, divergence=divergence, reading=reading)
         plots.drawn_axes(sweep, kind)
         swept = sweep.run(executor)

@@ -35,6 +35,8 @@ class Result(Solved):
         self._files = files
 
     def __repr__(self) -> str:
+        if self.problem.any_prior:
+            return f"<ifthen.Result {self._name}: ranges only>"
         return f"<ifthen.Result {self._name}: {self.divergence_name}, residual {self.residual:.0e}>"
 
     def __str__(self) -> str:

@@ -131,7 +131,7 @@ def test_memory_beyond_the_result_is_small():
         ({"reading": ["material"]}, {"reading": "material"}, "given twice"),
         ({"k": [0.5]}, {"divergence": ["kl", "tv"]}, "no such divergence"),
         ({"k": [0.5]}, {"ask": "Q(A) as status"}, "would be called status"),
-        ({"k": [0.5]}, {"ask": ["Q(A) as x", "Q(C) as x"]}, "would be called x"),
+        ({"k": [0.5]}, {"ask": ["Q(A) as x", "Q(C) as x"]}, "label x already belongs"),
         ({"k": [0.5]}, {"ask": "k"}, "nothing is asked"),
     ],
 )

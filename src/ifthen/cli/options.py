@@ -13,8 +13,8 @@ from ifthen import examples
 from ifthen.cli.output import say as say
 from ifthen.cli.output import say_json as say_json
 from ifthen.cli.output import show as show
+from ifthen.compiler.choices import READINGS
 from ifthen.compiler.parameters import parse_number
-from ifthen.compiler.statements import READINGS
 from ifthen.errors import InputError
 from ifthen.solvers.divergences import NAMED
 
@@ -115,6 +115,12 @@ _MODEL = [
         "--learn", metavar="S", multiple=True, help="A statement. Together, these form one more stage."
     ),
     click.option(
+        "--targets", metavar="FILE", multiple=True, help="A table of margins, which join the last stage."
+    ),
+    click.option(
+        "--by", metavar="COLUMN", multiple=True, help="The targets hold within each group of this column."
+    ),
+    click.option(
         "--observe", metavar="E", multiple=True, help="A finding about one case, applied after all stages."
     ),
     click.option("--set", "values", metavar="NAME=VALUE", multiple=True, help="A parameter's value."),
@@ -193,6 +199,10 @@ def _model(given: dict[str, Any]) -> ifthen.Model:
         given["source"], **{name: given[name] for name in ("sheet", "weight", "drop_blank", "keep_blank")}
     )
     model = model.learn(*given["learn"]) if given["learn"] else model
+    if given["by"] and not given["targets"]:
+        raise InputError("--by applies to --targets.", hint="For a statement, end it with `by COLUMN`.")
+    for path in given["targets"]:
+        model = model.targets(path, by=_variables(model, given["by"]))
     model = model.observe(*given["observe"]) if given["observe"] else model
     choices = {name: given[name] for name in ("keep_structure", "compromise")}
     for name in ("keep_weights", "keep_final_weights"):

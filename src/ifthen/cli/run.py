@@ -18,6 +18,7 @@ from ifthen.views.report import Block, notes, records
 class _Wanted:
     """What the command is to give, beside the answers."""
 
+    groups: Sequence[str]
     why: bool
     changes: bool
     save: str | None
@@ -37,6 +38,9 @@ class _Wanted:
 @click.option("--only-asked", is_flag=True, help="Leave out the model's own questions.")
 @options.divergences
 @options.readings
+@click.option(
+    "--groups", metavar="COLUMN", multiple=True, help="Give the effective sample size of each group of rows."
+)
 @click.option("--why", is_flag=True, help="Give each answer without each statement, and its steepest slopes.")
 @click.option("--changes", is_flag=True, help="List the table entries that changed most, and the arcs added.")
 @click.option("--cases", metavar="FILE", help="Answer the questions for each row of this table.")
@@ -83,7 +87,9 @@ def command(
     for path in filter(None, [wanted.save, wanted.save_changes]):
         require_not_among(path, model.files)
     if cases:
-        wanted.refuse("cannot be combined with --cases.", "why", "changes", "save_changes", "total", "rename")
+        wanted.refuse(
+            "cannot be combined with --cases.", "groups", "why", "changes", "save_changes", "total", "rename"
+        )
         with working.workers(cores, address) as workers:
             _score(model.configured(**choices[""]), parameters, cases, wanted, workers)
     else:
@@ -115,7 +121,7 @@ def _update(model: Model, parameters: dict[str, float], choices: dict[str, Any],
         errors = {"errors": list(map(output.error_summary, conflicts))} if conflicts else {}
         output.say_json(summaries[0] if len(choices) == 1 else {"results": summaries} | errors)
     else:
-        report = [*updates.report(results, strict=True), *_further(first, wanted)]
+        report = [*updates.report(results, strict=True, by=wanted.groups), *_further(first, wanted)]
         saved = _save(first, wanted)
         output.show(report)
     for path in filter(None, [wanted.save, wanted.save_changes]):
@@ -148,7 +154,7 @@ def _save(result: Result, wanted: _Wanted) -> list[str]:
 
 
 def _summary(result: Result, wanted: _Wanted) -> dict[str, Any]:
-    summary = updates.summary(result)
+    summary = updates.summary(result, wanted.groups)
     if wanted.why:
         from ifthen.views import explanations
 

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.compiler.expressions import Extreme, reach
 from ifthen.compiler.problem import Problem, Question
+from ifthen.compiler.statements import qualifiers_of
 from ifthen.engine.revision import Branch, Learned, Revision
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, Undefined
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows, Weighting
 from ifthen.studies import explanations
+from ifthen.studies.ranges import Ends, bands
 from ifthen.worlds.beliefs import Beliefs
 
 if TYPE_CHECKING:
@@ -62,7 +65,11 @@ class Solved:
     @property
     def posterior(self) -> Beliefs:
         """The beliefs after every stage, and after what was observed."""
-        return getattr(self._update, "posterior", self.revised)
+        return (
+            getattr(self._update, "posterior", revised)
+            if (revised := self.revised) and self.problem.observed
+            else revised
+        )
 
     @property
     def revised(self) -> Beliefs:
@@ -99,6 +106,8 @@ class Solved:
     @property
     def notes(self) -> list[str]:
         """What a reader should know about this answer, such as a convention that it rests on."""
+        if self.problem.any_prior:
+            return self.problem.notes_at(self.parameters)
         read = self.prior.variables.notes if isinstance(self.prior, Rows) else []
         read = list(self.prior.origin.notes) if isinstance(self.prior, Network) else read
         return list(dict.fromkeys(read + self._update.notes))
@@ -144,10 +153,21 @@ class Solved:
         """One of `problem.questions`."""
         posterior = self._update.value(question.expression, question.span)
         try:
-            prior = self._update.value_before(question.expression, question.span)
+            ranged = any(
+                isinstance(atom, Extreme) for atom in reach([question.expression], self.problem.derived)
+            )
+            prior = None if ranged else self._update.value_before(question.expression, question.span)
         except Undefined:
             prior = None
         return Answer(question.label, prior, posterior)
+
+    def ranges(self) -> dict[str, Ends]:
+        """The ends of each of the model's `ask range` questions."""
+        asked = {question.label: question for question in self.problem.questions}
+        return {
+            name: Ends(*(self.answer(asked[label]).posterior for label in (band.low, band.high)))
+            for name, band in bands({label: each.expression for label, each in asked.items()}).items()
+        }
 
     def explained(self, questions: Sequence[str]) -> list[Question]:
         """These questions, or the model's own, of which there must be some."""
@@ -205,9 +225,9 @@ class Solved:
     @property
     def grouping(self) -> list[str]:
         """For a table of rows, the columns within whose groups some statement holds."""
-        statements = (statement for stage in self._update.stages for statement in stage.statements)
-        names = (variable.name for each in statements for margin in each.margins for variable in margin.by)
-        return list(dict.fromkeys(names)) if isinstance(self.prior, Rows) else []
+        qualifiers = filter(None, (qualifiers_of(node) for stage in self.problem.learned for node in stage))
+        names = (self.problem.names.variable(name).name for each in qualifiers for name in each.by)
+        return list(dict.fromkeys(names)) if isinstance(self.problem.prior, Rows) else []
 
     def weighting_by(self, *columns: str) -> dict[str, Weighting]:
         """The same for each group of rows, under a label such as "north", or "north, 2" for two columns."""
@@ -217,6 +237,9 @@ class Solved:
 
     @cached_property
     def _revisions(self) -> list[Revision]:
+        if any_prior := self.problem.any_prior:
+            hint = "Ask for a range, as in `ask range Q(C)`, or give the prior."
+            raise InputError("With no particular prior, there is no one posterior.", any_prior.span, hint)
         return self._update.revisions()
 
     @cached_property
@@ -241,5 +264,5 @@ def _named(beliefs: Beliefs, marginals: dict[str, Array]) -> dict[str, dict[str,
 
 def unrevised(problem: Problem, values: Mapping[str, float] | None = None) -> Solved:
     """The update that learns nothing, which holds the prior at these parameters."""
-    problem = replace(problem, learned=())
+    problem = replace(problem, learned=(), observed=())
     return Solved(Update(problem, problem.settings, problem.values(values)), "prior")

@@ -11,12 +11,13 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Expression, Inference, Symbol, Term, reach
+from ifthen.compiler.expressions import Expression, Extreme, Inference, Symbol, Term, reach
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.settings import DivergenceLike, Settings
 from ifthen.engine.plan import Evaluation, Plan
 from ifthen.errors import InputError
 from ifthen.status import Status
+from ifthen.studies.ranges import bands
 from ifthen.studies.tasks import Workers, as_workers
 
 if TYPE_CHECKING:
@@ -55,15 +56,17 @@ class Sweep:
         return replace(self, questions={label: self.questions[label] for label in labels})
 
     def before(self) -> "Sweep":
-        """The sweep of the prior, for the questions about Q. The four inferences have no value in it."""
+        """The sweep of the prior, for the questions about Q. Inferences and ranges have no value in it."""
 
         def has_prior(expression: Expression) -> bool:
             atoms = reach([expression], self.problem.derived)
             about_q = any(isinstance(atom, Term) and atom.side == "Q" for atom in atoms)
-            return about_q and not any(isinstance(atom, Inference) for atom in atoms)
+            if any(isinstance(atom, Term) and atom.variant for atom in atoms):
+                return False
+            return about_q and not any(isinstance(atom, Inference | Extreme) for atom in atoms)
 
         asked = self.only(label for label, expression in self.questions.items() if has_prior(expression))
-        return replace(asked, problem=replace(self.problem, learned=()), settings=Settings())
+        return replace(asked, problem=replace(self.problem, learned=(), observed=()), settings=Settings())
 
     def run(self, executor: Executor | Workers | None = None) -> "Swept":
         workers, blocks = as_workers(executor), list(self._blocks())
@@ -236,6 +239,9 @@ def _questions(problem: Problem, ask: Any, axes: Mapping[str, Any]) -> dict[str,
         if label in (*axes, "status") or questions.setdefault(label, expression) != expression:
             hint = "Give the question another name, with `as`."
             raise InputError(f"Two columns of the result would be called {label}.", question.span, hint)
+    for name, band in bands(questions).items():  # a band gets the update's curve inside it
+        if not (band.curve or problem.any_prior or name in (*axes, "status")):
+            questions.setdefault(name, band.term)
     if "status" in axes:
         raise InputError(
             "A parameter called status cannot be swept, since the result has a status of its own."

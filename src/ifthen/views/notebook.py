@@ -28,11 +28,12 @@ def model_html(problem: Problem, name: str) -> str:
         for position, stage in enumerate(problem.learned)
         for index, statement in enumerate(stage)
     ]
+    lines += [["observe", node.span.text] for node in problem.observed]
     lines += [["ask", question.label] for question in problem.questions]
     lines += [["assume", assumption.span.text] for assumption in problem.assumptions]
     lines += [["claim", claim.span.text] for claim in problem.claims]
     # Merely naming a large model must not start a long computation.
-    picture = _picture({}, unrevised(problem)) if count <= svg_network.WHOLE else []
+    picture = _picture({}, unrevised(problem)) if count <= svg_network.WHOLE and not problem.any_prior else []
     tables = [Table(["Parameter", "Range", "Value"], parameters, 2), Table(["Line", ""], lines, 2)]
     return for_notebook([f"{name}: {count:,} variable" + "s" * (count != 1), *picture, *tables])
 
@@ -40,7 +41,7 @@ def model_html(problem: Problem, name: str) -> str:
 def result_html(result: Solved) -> str:
     results = {"posterior": result}
     heading, *rest = updates.report(results)
-    return for_notebook([heading, *_picture(results, result), *rest])
+    return for_notebook([heading, *([] if result.problem.any_prior else _picture(results, result)), *rest])
 
 
 def verdict_list(found: Sequence[Verdict], buttons: bool = False) -> Markup:

@@ -148,13 +148,19 @@ class Picture(Drawn):
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Drawn):
     """Blocks that show themselves: as text when printed, and as HTML in a notebook."""
 
     blocks: Sequence[Block]
 
-    def __repr__(self) -> str:
+    def text(self) -> str:
         return as_text(self.blocks)
+
+    def html(self) -> Markup:
+        return as_html(self.blocks)
+
+    def __repr__(self) -> str:
+        return self.text()
 
     def _repr_html_(self) -> str:
         return for_notebook(self.blocks)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Term
+from ifthen.compiler.expressions import Extreme, Term
 from ifthen.formats.tables.writing import write_rows
 from ifthen.studies.sweep import STATUSES, Swept
 from ifthen.studies.sweep_landmarks import Curve, signs
@@ -79,7 +79,7 @@ def curves(swept: Swept) -> Iterator[tuple[str, str, Curve]]:
     along = max(sweep.parameters, key=lambda name: len(sweep.axes[name]), default=None)
     if along and swept.status.size // len(sweep.axes[along]) * len(swept.answers) <= _DESCRIBED_CURVES:
         for at, section in swept.sections(along):
-            for question in swept.answers:
+            for question in (q for q, asked in sweep.questions.items() if not isinstance(asked, Extreme)):
                 yield along, f" ({setting(at)})" if at else "", Curve(section, question)
 
 

@@ -7,11 +7,13 @@ from typing import Any
 from ifthen.compiler.problem import Question
 from ifthen.engine.revision import Learned, Reached
 from ifthen.errors import Error
+from ifthen.language.syntax import Assertion
 from ifthen.language.tokens import quoted
+from ifthen.studies.ranges import bands
 from ifthen.studies.solved import Shift, Solved
 from ifthen.views.markup import tag
 from ifthen.views.palette import colours
-from ifthen.views.report import Block, Lines, Styled, Table
+from ifthen.views.report import Block, Lines, Report, Styled, Table
 from ifthen.views.wording import column_number, number, signed
 
 MOST_MOVED = 12  # variables, where nothing is asked
@@ -29,13 +31,16 @@ def report(results: Results, strict: bool = False, by: Sequence[str] = ()) -> li
 
     The weights of rows are also described `by` these columns, or else by those of the model's own `by`.
     """
-    table, fault = answers(results)
+    first = next(iter(_solved(results).values()))
+    if first.problem.any_prior and not first.problem.questions:
+        first.marginals()  # raises the error that says what to ask
+    tables, fault = answers(results)
     if fault and strict:
         raise fault
-    return [heading(results), *statements(results), table, fault and fault.message, *remarks(results, by)]
+    return [heading(results), *statements(results), tables, fault and fault.message, *remarks(results, by)]
 
 
-def summary(result: Solved) -> dict[str, Any]:
+def summary(result: Solved, by: Sequence[str] = ()) -> dict[str, Any]:
     """The same as JSON."""
     answers = {answer.question: answer.posterior for answer in result.answers()}
     settings = {
@@ -43,9 +48,14 @@ def summary(result: Solved) -> dict[str, Any]:
         "reading": result.reading,
         "parameters": result.parameters,
     }
-    by = result.grouping
-    further = {
+    by = by or result.grouping
+    further: dict[str, Any] = {
+        "ranges": result.ranges(),
         "marginals": None if answers else result.marginals(),
+    }
+    if result.problem.any_prior:
+        return {"answers": answers, "ranges": further["ranges"], "notes": result.notes, "settings": settings}
+    further |= {
         "weights": (weighting := result.weighting) and vars(weighting),
         "groups": by and {label: vars(own) for label, own in result.weighting_by(*by).items()},
         "branches": list(map(vars, result.branches)),
@@ -67,9 +77,13 @@ def summary(result: Solved) -> dict[str, Any]:
 def heading(results: Results) -> Block:
     solved = list(_solved(results).values())
     first, facts = solved[0], []
-    if len({result.divergence_name for result in solved}) == 1:
+    if first.problem.any_prior:
+        facts.append("any prior")
+    elif len({result.divergence_name for result in solved}) == 1:
         facts.append(f"divergence {first.divergence_name}")
-    conditional = any(s.text.lower().startswith(("if ", "if(")) for s in first.statements)
+    conditional = any(
+        isinstance(n, Assertion) and n.antecedent for stage in first.problem.learned for n in stage
+    )
     if len({result.reading for result in solved}) == 1 and conditional:
         facts.append(f"{first.reading} reading")
     facts += [f"{name} = {number(value, 6)}" for name, value in first.parameters.items()]
@@ -93,12 +107,25 @@ def value(found: float | None) -> str:
 
 def statements(results: Results) -> Iterator[Block]:
     """What each statement was taken to mean, and then any that did not end at its target."""
-    learned = {heading: result.statements for heading, result in _solved(results).items()}
-    if not learned:
+    if not (solved := _solved(results)):
         return
-    first = next(iter(learned.values()))
+    if (problem := next(iter(solved.values())).problem).any_prior:
+        stages_written = enumerate(problem.learned)
+        lines = [
+            ["then " * bool(at and not i) + n.span.text]
+            for at, own in stages_written
+            for i, n in enumerate(own)
+        ]
+        yield Table(["Learned"], lines)
+        return
+    learned = {heading: result.statements for heading, result in solved.items()}
+    first, observed = next(iter(learned.values())), [[node.span.text] for node in problem.observed]
     if not first:
-        yield "Nothing is learned, so the posterior is the prior."
+        yield (
+            Table(["Observed"], observed)
+            if observed
+            else "Nothing is learned, so the posterior is the prior."
+        )
         return
     meanings = {heading: [statement.meaning for statement in own] for heading, own in learned.items()}
     if len(set(map(tuple, meanings.values()))) == 1:
@@ -109,6 +136,7 @@ def statements(results: Results) -> Iterator[Block]:
     if len(results) == 1 and sum(math.isfinite(statement.pull) for statement in first) > 1:
         columns["Pull"] = [_pull(statement.pull) for statement in first]
     yield Table(list(columns), list(zip(*columns.values(), strict=True)), left=1 + len(meanings))
+    yield Table(["Then observed"], observed)
     yield _reached(learned, several=len(results) > 1)
 
 
@@ -148,28 +176,40 @@ def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> Table:
 
 
 def answers(results: Results, most_moved: int = MOST_MOVED) -> tuple[Block, Error | None]:
-    """The table of the model's questions, or else of what moved most, and the cause of any gap in it."""
-    solved = list(_solved(results).values())
-    if not solved:
+    """The tables of the model's questions and ranges, or else of what moved most, and the cause of any gap."""
+    if not (solved := _solved(results)):
         return None, None
-    if questions := solved[0].problem.questions:
-        title, (rows, fault) = "Question", answer_rows(questions, results)
-    else:
+    problem = next(iter(solved.values())).problem
+    if not problem.questions:
         try:
-            shifts, marginals = (
-                _largest_shifts(results),
-                [own and own.marginals() for own in results.values()],
-            )
+            return _moved(results, most_moved), None
         except Error as error:
             return None, error
-        moved = [shift for shift in shifts if shift.distance > _STILL]
-        title, fault = "Moved most" if moved else "Variable", None
-        rows = {
-            _event(s): [s.prior, *(own[s.variable][s.state] if own else None for own in marginals)]
-            for s in (moved or shifts)[:most_moved]
+    rows, fault = answer_rows(problem.questions, results)
+    ranged = bands({question.label: question.expression for question in problem.questions})
+    ends = {label for band in ranged.values() for label in (band.low, band.high)}
+    cells = [[label, *map(value, values)] for label, values in rows.items() if label not in ends]
+    ranges = []
+    for name, band in ranged.items():
+        pairs = {
+            h: [value(rows[band.low][at]), value(rows[band.high][at])] for at, h in enumerate(results, 1)
         }
-    cells = [[label, *map(value, values)] for label, values in rows.items()]
-    return Table([title, "Prior", *headings(results)], cells), fault
+        alike = len(set(map(tuple, pairs.values()))) == 1  # as they are under every divergence, in one stage
+        ranges += [[name + f" ({h})" * (not alike), *pair] for h, pair in pairs.items()][
+            : 1 if alike else None
+        ]
+    questions = Table(["Question", "Prior", *headings(results)], cells)
+    return Report([questions, Table(["Range", "Lowest", "Highest"], ranges)]), fault
+
+
+def _moved(results: Results, most: int) -> Table:
+    shifts, marginals = _largest_shifts(results), [own and own.marginals() for own in results.values()]
+    moved = [shift for shift in shifts if shift.distance > _STILL]
+    rows = [
+        [_event(s), value(s.prior), *(value(own[s.variable][s.state] if own else None) for own in marginals)]
+        for s in (moved or shifts)[:most]
+    ]
+    return Table(["Moved most" if moved else "Variable", "Prior", *headings(results)], rows)
 
 
 def answer_rows(questions: Sequence[Question], results: Results) -> tuple[Answers, Error | None]:
@@ -214,6 +254,12 @@ def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
     def whose(*headings: str) -> str:
         return f" ({'; '.join(headings)})" if len(headings) < len(results) else ""
 
+    notes = {heading: result.notes for heading, result in solved.items()}
+    every = dict.fromkeys(note for own in notes.values() for note in own)
+    noted = Lines([f"Note{whose(*(h for h in notes if note in notes[h]))}: {note}" for note in every], "note")
+    if next(iter(solved.values())).problem.any_prior:
+        yield noted
+        return
     yield _weights(solved, several=len(results) > 1)
     if by := by or next(iter(solved.values())).grouping:
         yield groups(results, by)
@@ -232,9 +278,7 @@ def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
     if not all(each.still_holds for each in ends):
         checked = f"at the end of each stage, {checked.replace('the ', 'its ', 1)}"
     yield Lines([f"Divergence from the prior: {sizes}.", f"Checked: {checked} to 1e{accuracy}."], "remark")
-    notes = {heading: result.notes for heading, result in solved.items()}
-    every = dict.fromkeys(note for own in notes.values() for note in own)
-    yield Lines([f"Note{whose(*(h for h in notes if note in notes[h]))}: {note}" for note in every], "note")
+    yield noted
 
 
 def _divergence(result: Solved) -> str:

@@ -9,8 +9,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
-from ifthen.compiler.expressions import Term
+from ifthen.arithmetic import Array
+from ifthen.compiler.expressions import Extreme, Term
 from ifthen.status import Status
+from ifthen.studies.ranges import Band, bands
 from ifthen.studies.sweep import Swept
 from ifthen.studies.sweep_landmarks import Curve
 from ifthen.views.palette import COLOURED, COLOURS, INK, MUTED, PALE
@@ -35,6 +37,7 @@ _PEAK: dict[str, Any] = _DOT | {
     "markeredgecolor": "white",
     "markeredgewidth": 0.6,
 }
+_BAND_OPACITY = 0.16
 _LABELLED_PEAKS = 3  # in a panel
 
 
@@ -45,11 +48,17 @@ def figure(swept: Swept, along: str, hue: str | None = None) -> style.Figure:
     hue = hue or (others[-1] if others else "question" if _one_scale(swept) else "")
     sections = list(swept.sections(along))
     groups: dict[tuple[str, str], dict[str, Curve]] = {}
-    for question in swept.answers:
+    ranged = bands(swept.sweep.questions).values()
+    edges = {label for band in ranged for label in (band.low, band.high)}
+    # A band is drawn with its curve. One that has none, for want of a prior, stands under its lower edge's name.
+    for question in (
+        q for q in swept.answers if q not in edges or any(q == b.low and not b.curve for b in ranged)
+    ):
         for at, section in sections:
             title = setting({name: at[name] for name in others if name != hue})
-            name = setting({hue: at[hue]}) if hue in at else question
-            groups.setdefault(("" if hue == "question" else question, title), {})[name] = Curve(
+            shown = question.removeprefix("lowest ") if question in edges else question
+            name = setting({hue: at[hue]}) if hue in at else shown
+            groups.setdefault(("" if hue == "question" else shown, title), {})[name] = Curve(
                 section, question
             )
     titles = len({title for _, title in groups})
@@ -65,7 +74,7 @@ def figure(swept: Swept, along: str, hue: str | None = None) -> style.Figure:
         question = question or (next(iter(curves)) if len(curves) == 1 else "")
         axes.set(title=style.label(title), ylabel=style.label(question, 32))
     named = [*next(iter(groups.values()))] if len(next(iter(groups.values()))) > 1 else []
-    marks = [name for name in ("prior", "peak", "no value") if name in key and name not in named]
+    marks = [name for name in ("prior", "range", "peak", "no value") if name in key and name not in named]
     style.legend(drawing, {name: key[name] for name in named + marks})
     return drawing
 
@@ -76,13 +85,17 @@ def draw(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
     first = next(iter(curves.values()))
     priors = [curve.swept.sweep.before().run().answers.get(curve.question) for curve in curves.values()]
     shared = len(curves) > 1 and all(p is not None and np.array_equal(p, priors[0], True) for p in priors)  # type: ignore[arg-type]
-    peaks, drawn = [], list[Curve]()
+    peaks, drawn, shaded = [], list[Curve](), list[tuple[Array, str]]()
     for index, ((name, curve), prior) in enumerate(zip(curves.items(), priors, strict=True)):
         colour = COLOURS[index % COLOURED]
         hidden = sum(np.allclose(curve.y, other.y, 1e-3, 0, equal_nan=True) for other in drawn)
         dashes = _DASHES[(index + index // COLOURED) % len(_DASHES)]
-        _line(axes, curve, color=colour, linestyle=dashes)
         key[name] = Line2D([], [], color=colour, linestyle=dashes)
+        if band := _band(curve):
+            key["range"] = _shade(axes, curve, band, shaded, colour, dashes)
+            if not band.curve:
+                continue
+        _line(axes, curve, color=colour, linestyle=dashes)
         drawn.append(curve)
         if prior is not None and not (shared and index):
             axes.plot(curve.x, prior, color=INK if shared else colour, zorder=1.5, **_PRIOR)
@@ -115,6 +128,23 @@ def draw(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
             covered = any(0.1 * near < np.interp(x, curve.x, curve.y) - y < near for curve in drawn)
             _label_peak(axes, x, y, below=covered)
     return key
+
+
+def _band(curve: Curve) -> Band | None:
+    ranged = bands(curve.swept.sweep.questions).values()
+    return next((band for band in ranged if curve.question == (band.curve or band.low)), None)
+
+
+def _shade(
+    axes: Axes, curve: Curve, band: Band, shaded: list[tuple[Array, str]], colour: str, dashes: Any
+) -> Patch:
+    """Draw a band, unless the same one is `shaded` already, as under another divergence. Returns its key."""
+    ends = np.array([curve.swept.answers[band.low], curve.swept.answers[band.high]])
+    if not any(np.allclose(ends, other, equal_nan=True) for other, _ in shaded):
+        axes.fill_between(curve.x, ends[0], ends[1], color=colour, alpha=_BAND_OPACITY, linewidth=0, zorder=1)
+        axes.plot(curve.x, ends.T, color=colour, linestyle=dashes, linewidth=0.6 if band.curve else 1.2)
+        shaded.append((ends, colour))
+    return Patch(color=shaded[0][1] if len(shaded) == 1 else MUTED, alpha=_BAND_OPACITY, linewidth=0)
 
 
 def _line(axes: Axes, curve: Curve, **look: Any) -> None:
@@ -154,6 +184,7 @@ def _label_peak(axes: Axes, x: float, y: float, below: bool) -> None:
 
 def _one_scale(swept: Swept) -> bool:
     """Whether the questions can share an axis: all are as small as probabilities, or means of one variable."""
-    if all(isinstance(e, Term) and e.is_mean for e in swept.sweep.questions.values()):
-        return len({e.feature for e in swept.sweep.questions.values() if isinstance(e, Term)}) == 1
+    asked = [e.term if isinstance(e, Extreme) else e for e in swept.sweep.questions.values()]
+    if all(isinstance(e, Term) and e.is_mean for e in asked):
+        return len({e.feature for e in asked if isinstance(e, Term)}) == 1
     return not any((np.abs(values) > 1 + 1e-9).any() for values in swept.answers.values())

@@ -61,6 +61,8 @@ class Comparisons:
         self, node: s.Node, exact: bool = True, by: Sequence[Variable] = (), groups: Sequence[s.Node] = ()
     ) -> Statement:
         """`exact` is False if the statement is partly trusted. With `by`, it holds in each of the `groups`."""
+        if not by and (simple := _plain_target(node)):
+            return self._related(simple, exact)
         whole = self.names.expanded(node)
         parts = []
         for chain in whole.parts if isinstance(whole, s.Logic) and whole.connective == "and" else (whole,):
@@ -131,7 +133,7 @@ class Comparisons:
         if not varies(quantity):
             raise InputError("Each comparison in a statement must speak of Q.", link.span)
         if isinstance(quantity, Term) and not varies(value):
-            stated = isinstance(value, Constant | Symbol) and not quantity.is_mean
+            stated = isinstance(value, (Constant, Symbol)) and not quantity.is_mean
             bound = Bound(value, link.right.span, "A probability", 1 if stated else None)
             digits = written_rounding(link.right, value) if link.relation == "=" and stated else None
             target = self._target(quantity, link.relation, value, link.strict, exact, digits)
@@ -229,6 +231,15 @@ def written_rounding(node: s.Node, value: Expression) -> float | None:
     if isinstance(node, s.Number):
         return share_rounding(node.value)
     return 0.0 if isinstance(value, Constant) else None
+
+
+def _plain_target(node: s.Node) -> Link | None:
+    """The link of `Q(...) = number`: the commonest statement, which needs no sorting out."""
+    if isinstance(node, s.Comparison) and node.relations == ("=",):
+        left, right = node.operands
+        if isinstance(left, s.Probability) and left.side == "Q" and isinstance(right, s.Number):
+            return Link(node.span, left, "=", right, False)
+    return None
 
 
 def _oriented(span: Span, left: s.Node, written: str, right: s.Node) -> Link:

@@ -208,10 +208,13 @@ class Statement:
     @property
     def numbers(self) -> list[Expression]:
         """The expressions that have values before the stage is solved."""
-        found = [coefficient for _, coefficient in self.likelihood]
-        found += [coefficient for constraint in self.scalars for _, coefficient in constraint.terms]
-        found += [share for margin in self.margins for share in margin.shares or ()]
-        return found + [bound.expression for bound in self.bounds]
+        found = [bound.expression for bound in self.bounds]
+        for terms in (self.likelihood, *[constraint.terms for constraint in self.scalars]):
+            for _, coefficient in terms:
+                found.append(coefficient)
+        for margin in self.margins:
+            found += margin.shares or ()
+        return found
 
     @property
     def expressions(self) -> list[Expression]:

@@ -101,9 +101,10 @@ class Events:
 
     def _test(self, test: s.Test) -> f.Event:
         relation, first = test.relation, test.states[0]
-        if relation != "in" and test.variable.text[:1].isdigit() and not self.find(test.variable):
+        found = self.find(test.variable)
+        if not found and relation != "in" and _number(test.variable) is not None:
             return self._compared(test.variable, relation, first, test)
-        variable = self.variable(test.variable)
+        variable = found or self.variable(test.variable)
         if relation == "=" and first.text in variable.places:
             return f.in_state(variable, variable.places[first.text])
         if relation not in ("=", "!=", "in"):

@@ -176,7 +176,7 @@ class Trend:
 
 Formula = Relation | Connective | Trend
 
-ZERO, ONE = Constant(Fraction(0)), Constant(Fraction(1))
+ZERO, ONE, _MINUS_ONE = (Constant(Fraction(number)) for number in (0, 1, -1))
 
 
 def apply(function: str, *arguments: Expression) -> Expression:
@@ -217,17 +217,20 @@ def _folded(function: str, values: list[Fraction]) -> Fraction | None:
 
 
 def minus(left: Expression, right: Expression) -> Expression:
-    return apply("+", left, apply("neg", right))
+    return apply("+", left, negative(right))
 
 
 def negative(expression: Expression) -> Expression:
+    if expression is ONE:
+        return _MINUS_ONE
     return Constant(-expression.value) if isinstance(expression, Constant) else Apply("neg", (expression,))
 
 
 def complement(probability: Expression) -> Expression:
     """1 - probability. That of a term is a term, which keeps its digits when it is tiny."""
     if isinstance(probability, Constant):
-        return Constant(1 - probability.value)
+        top, bottom = probability.value.as_integer_ratio()
+        return Constant(Fraction(bottom - top, bottom))  # at a third of the cost of a subtraction
     if isinstance(probability, Term) and not isinstance(probability.feature, Numeric):
         t = probability
         return Term(t.side, negation(probability.feature), t.given, t.span, t.subject, t.condition, t.variant)

@@ -39,7 +39,9 @@ def misspelling(lines: Sequence[s.Node], attempt: Callable[[list[s.Node]], objec
         except InputError:
             continue
         hint = f"Did you mean {quoted(right)}? With that name, the prior is complete."
-        return InputError(f"The prior gives only a part of {quoted(slip)}, or none.", first[slip].span, hint)
+        return InputError(
+            f"{quoted(slip)} looks misspelt: the prior does not give it in full.", first[slip].span, hint
+        )
     return None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from numbers import Rational, Real
 from typing import Any, NoReturn, Self
 
@@ -92,14 +93,16 @@ class Parameter:
     exact: Fraction | Exact
     range: Range | None
     span: Span
+    text: str = ""  # the value as it was written
 
-    @property
+    @cached_property
     def value(self) -> Exact:
-        return exact(self.exact)
+        number = exact(self.exact)
+        return Exact(number, number.expression, self.text or number.text)
 
     def fixed_at(self, value: float | Fraction | Decimal) -> "Parameter":
         """This parameter with that value, and no range."""
-        return Parameter(self.name, _plainest(exact(value)), None, self.span)
+        return _parameter(self.name, exact(value), None, self.span)
 
 
 def parameter(line: s.Let, expression: Expression, names: Names) -> Parameter:
@@ -107,14 +110,14 @@ def parameter(line: s.Let, expression: Expression, names: Names) -> Parameter:
     value = _evaluated(expression, line.value.span)
     if line.interval is None:
         inside = 0 < value < 1 or (float(value) in (0, 1) and _is_just_inside(value))
-        return Parameter(line.name.text, _plainest(value), UNIT_RANGE if inside else None, line.span)
+        return _parameter(line.name.text, value, UNIT_RANGE if inside else None, line.span)
     low, high = constant(line.interval.low, names), constant(line.interval.high, names)
     if not low < high:
         raise InputError("This range is empty: its first end must be below its second.", line.interval.span)
     limits = Range(low, high, line.interval.includes_low, line.interval.includes_high)
     if not low <= value <= high:
         raise InputError(f"The value {value:g} is outside its range, {limits}.", line.value.span)
-    return Parameter(line.name.text, _plainest(value), limits, line.span)
+    return _parameter(line.name.text, value, limits, line.span)
 
 
 def constant(node: s.Node, names: Names) -> Exact:
@@ -171,5 +174,5 @@ def _is_just_inside(value: Exact) -> bool:
         return 0 < value.digits < 1 - _DECIMAL_NOISE
 
 
-def _plainest(value: Exact) -> Fraction | Exact:
-    return value if value.fraction is None else value.fraction
+def _parameter(name: str, value: Exact, limits: Range | None, span: Span) -> Parameter:
+    return Parameter(name, value if value.fraction is None else value.fraction, limits, span, value.text)

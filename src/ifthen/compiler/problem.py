@@ -195,9 +195,9 @@ class Problem:
         if any(isinstance(line, DEFINING_LINES) for line in lines):
             problem = replace(self, **vars(defined(lines, self.names, self.parameters, self.derived)))
         changes = problem._changes(lines, read_targets)
-        names = problem.names
-        problem = replace(problem, **changes, _stages=dict(self._stages))
-        vars(problem)["names"] = names
+        before, problem = vars(problem), Problem.__new__(Problem)  # unlike `replace`, this keeps the names
+        vars(problem).update(before | changes, _stages=dict(self._stages))
+        vars(problem).pop("_observation", None)
         problem._check()
         return problem
 

@@ -81,9 +81,11 @@ def _finding(node: s.Node, names: Names) -> Statement:
 
 
 def qualifiers_of(node: s.Node) -> s.Qualifiers | None:
-    if isinstance(node, s.Assertion) and node.degree and node.degree.kind == "confidence":
+    if not isinstance(node, s.Assertion):
+        return node.qualifiers if isinstance(node, s.Qualified) else None
+    if node.degree and node.degree.kind == "confidence":
         return s.Qualifiers(node.degree.span, node.degree.amount, None, ())
-    return node.qualifiers if isinstance(node, s.Assertion | s.Qualified) else None
+    return node.qualifiers
 
 
 @dataclass
@@ -243,9 +245,11 @@ class _Compiler:
 
 def _require_fixed_numbers(statement: Statement, derived: Mapping[str, Expression]) -> None:
     """Refuse a coefficient that depends on a posterior, and a statistic that no solver can search over."""
-    numbers = [expression for expression in statement.numbers if not isinstance(expression, Constant)]
+    numbers: list[Expression] = [each for each in statement.numbers if type(each) is not Constant]
     quantities = [constraint.quantity for constraint in statement.scalars]
-    for atom in (atom for curved in statement.nonlinear for atom in atoms(curved.expression)):
+    for atom in (
+        [a for curve in statement.nonlinear for a in atoms(curve.expression)] if statement.nonlinear else ()
+    ):
         if isinstance(atom, Quantile) and varies(atom):
             hint = f"Also learn quantile({atom.term.subject}, {float(atom.level):g}) = NUMBER, in the same stage."
             raise InputError("This can only be learned once its quantile is known.", atom.span, hint)
@@ -298,7 +302,11 @@ def _kept_groups(nodes: Sequence[s.Node], statements: list[Statement], names: Na
     """For each `by`, the statement that its groups keep their shares, unless the stage gives them others."""
     found: list[Statement] = []
     for qualifiers in map(qualifiers_of, nodes):
-        if qualifiers and qualifiers.by:
+        if (
+            qualifiers
+            and qualifiers.by
+            and not (qualifiers.confidence and names.expression(qualifiers.confidence) == ZERO)
+        ):
             text = f"by {', '.join(name.span.text for name in qualifiers.by)}"
             margin = distributions.empty_margin(qualifiers.by, None, s.reworded(qualifiers.span, text), names)
             if not any(_sets_shares(statement, margin.variables) for statement in statements + found):

@@ -5,7 +5,7 @@ simply a block of several variables.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
@@ -14,7 +14,7 @@ import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import FLOAT, Array
-from ifthen.compiler.expressions import ONE, Constant, Expression, apply
+from ifthen.compiler.expressions import ONE, Constant, Expression, apply, complement, negative
 from ifthen.compiler.lists import by_state, rescaling_note, slack_of
 from ifthen.compiler.names import Names
 from ifthen.compiler.scope import Scope
@@ -27,7 +27,7 @@ from ifthen.priors.table import chain_rule
 from ifthen.status import Status
 from ifthen.worlds.beliefs import Grid, Worlds
 from ifthen.worlds.features import All, Event, Feature, Is
-from ifthen.worlds.variables import TRUTH_PAIRS, Variable
+from ifthen.worlds.variables import MOST_ROUNDING, TRUTH_PAIRS, Variable
 
 _UNSET = -1
 FLOAT_NOISE = 1e-12  # by which a sum of floats may miss 1 unremarked
@@ -83,36 +83,49 @@ class Block:
     def put(
         self, rows: Array, columns: Sequence[int], values: Sequence[Expression], spans: Sequence[Span]
     ) -> None:
-        place = rows[:, None], np.array(columns)
-        taken = self.slots[place]
-        if taken.max() != _UNSET:
-            row, column = np.argwhere(taken != _UNSET)[0]
-            earlier = self.spans[taken[row, column]].line
-            message = f"{self.show(rows[row], columns[column])} is given twice: here and on line {earlier}."
-            raise InputError(message, spans[column])
-        self.slots[place] = np.arange(len(self.entries), len(self.entries) + len(values))
+        start = len(self.entries)
+        if len(rows) == len(columns) == 1 and self.slots[rows[0], columns[0]] == _UNSET:  # the usual line
+            self.slots[rows[0], columns[0]] = start
+        else:
+            place = rows[:, None], np.array(columns)
+            taken = self.slots[place]
+            if taken.max() != _UNSET:
+                row, column = np.argwhere(taken != _UNSET)[0]
+                earlier = self.spans[taken[row, column]].line
+                message = (
+                    f"{self.show(rows[row], columns[column])} is given twice: here and on line {earlier}."
+                )
+                raise InputError(message, spans[column])
+            self.slots[place] = np.arange(start, start + len(values))
         self.entries += values
         self.spans += spans
 
     def complete(self) -> None:
         """Give the one state that a row leaves out the rest of its probability; refuse any other gap."""
         unset = self.slots == _UNSET
-        gaps = unset.sum(axis=1)
-        for row in np.flatnonzero(gaps > (len(self.heads) == 1))[:1]:
-            whole = gaps[row] == unset.shape[1] and len(self.heads) == 1
-            missing = self.show(row, None if whole else int(unset[row].argmax()))
-            hint = "Add a line for it." + (
-                " One line may cover several rows, as P(C | not A) = 0 does." if whole else ""
-            )
-            raise InputError(f"The prior does not give {missing}.", self.spans[0], hint)
-        rests: dict[bytes, int] = {}
-        for row in np.flatnonzero(gaps):
-            given = self.slots[row][~unset[row]]
-            if given.tobytes() not in rests:
-                rests[given.tobytes()] = len(self.entries)
-                self.entries.append(apply("+", ONE, *(apply("neg", self.entries[slot]) for slot in given)))
-                self.spans.append(self.spans[given.max(initial=0)])
-            self.slots[row, unset[row]] = rests[given.tobytes()]
+        rows = unset.any(axis=1).nonzero()[0]
+        rests: dict[tuple[int, ...], int] = {}
+        places = []
+        for row, slots in zip(rows.tolist(), map(tuple, self.slots[rows].tolist()), strict=True):
+            if slots not in rests:
+                given = [slot for slot in slots if slot != _UNSET]
+                if len(slots) - len(given) > (len(self.heads) == 1):
+                    raise self._gap(row, slots.index(_UNSET) if given or len(self.heads) > 1 else None)
+                rests[slots] = len(self.entries)
+                others = [self.entries[slot] for slot in given]
+                alone = len(others) == 1 and isinstance(others[0], Constant)
+                self.entries.append(
+                    complement(others[0]) if alone else apply("+", ONE, *map(negative, others))
+                )
+                self.spans.append(self.spans[max(given, default=0)])
+            places.append(rests[slots])
+        self.slots[unset] = places
+
+    def _gap(self, row: int, column: int | None) -> InputError:
+        hint = "Add a line for it." + " One line may cover several rows, as P(C | not A) = 0 does." * (
+            column is None
+        )
+        return InputError(f"The prior does not give {self.show(row, column)}.", self.spans[0], hint)
 
     def table(self, scope: Scope) -> Array:
         """The checked table, of `shape` and then the batch."""
@@ -314,19 +327,20 @@ def _block(lines: Sequence[s.Entry], names: Names) -> Block:
                     hint,
                 )
         block.put(rows, columns, [names.expression(item) for item in items], [item.span for item in items])
-        block.slack[rows] = np.minimum(block.slack[rows] + slack_of(items), 0.01 + 1e-12)
+        block.slack[rows[0] if len(rows) == 1 else rows] += slack_of(items)
+    np.minimum(block.slack, MOST_ROUNDING + FLOAT_NOISE, out=block.slack)
     block.complete()
     return block
 
 
-def mentions(event: s.Node | None) -> Iterator[s.Name]:
-    if isinstance(event, s.Logic):
-        for part in event.parts:
-            yield from mentions(part)
-    elif isinstance(event, s.Test | s.Name):
-        yield event.variable if isinstance(event, s.Test) else event
-    elif event:
-        yield from (node for node in s.walk(event) if isinstance(node, s.Name))
+def mentions(event: s.Node | None) -> list[s.Name]:
+    """The variables that an event names."""
+    if isinstance(event, s.Name):
+        return [event]
+    if isinstance(event, s.Test):
+        return [event.variable]
+    parts = event.parts if isinstance(event, s.Logic) else s.children(event) if event else ()
+    return [name for part in parts for name in mentions(part)]
 
 
 def _shape(variables: Sequence[Variable]) -> tuple[int, ...]:

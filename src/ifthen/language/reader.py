@@ -104,7 +104,8 @@ class Reader:
         if token.kind not in NAME_KINDS or token.key in RESERVED:
             self.fail(wanted, f'If it is a name, write "{token.text}".' if token.kind == "word" else "")
         self.position += 1
-        return s.Name(self.since(token), token.text)
+        span = _new_tuple(Span, (self.file, self.line, token.start + 1, token.end + 1, self.source))
+        return s.Name(span, token.text)
 
     def names(self, wanted: str = "a variable's name") -> tuple[s.Name, ...]:
         found = [self.name(wanted)]
@@ -114,11 +115,12 @@ class Reader:
 
     def state(self, before: str = "") -> s.Name:
         """A state's name, which no symbol but `before` may touch."""
-        first = self.peek()
-        sign = "-" if first.key == "-" and self.peek(1).kind == "number" and self.accept("-") else ""
-        if self.peek().kind not in NAME_KINDS:
+        tokens, first = self.tokens, self.tokens[self.position]
+        sign = self.accept("-") if first.key == "-" and self.peek(1).kind == "number" else ""
+        token, after = tokens[self.position], tokens[self.position + 1]
+        if token.kind not in NAME_KINDS:
             self.fail("a state", QUOTE_STATES)
-        token, after = self.take(), self.peek()
+        self.position += 1
         if after.start == token.end and after.key in ("/", "-", "+", "%", ":") and after.key != before:
             self.fail("the end of the state's name", QUOTE_STATES)
         return s.Name(self.since(first), sign + token.text)

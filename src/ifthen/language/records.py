@@ -19,7 +19,7 @@ def record(cls: type[T]) -> type[T]:
 @dataclass_transform(frozen_default=True, eq_default=False)
 def tree_node(cls: type[T]) -> type[T]:
     """A record that inherits its comparison and its repr, since generating those for each class slows the import."""
-    return dataclass(frozen=True, eq=False, repr=False)(cls)
+    return dataclass(eq=False, repr=False)(cls)
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
 
 from ifthen.errors import InputError, Span
 from ifthen.language.keywords import RESERVED
@@ -33,48 +32,52 @@ _NUMBER = rf"(?:[0-9]++(?:\.(?!{_CLOSING})[0-9]*+)?|\.[0-9]++)(?:[eE][-+−]?[0-
 _WORD = r"(?:[^\Wˆ]++|[\u0300-\u036f])++['’′]*+"
 _LONG_SYMBOLS = "|".join(re.escape(text) for text in sorted(_SYMBOLS, key=len, reverse=True) if len(text) > 1)
 _TOKEN = re.compile(
-    rf"""[\s\u200b\u2060\ufeff]*+(?:[.?](?={_CLOSING})\s*+)?(?:
-      (?P<number>{_NUMBER})
-    | (?P<word>{_WORD})
-    | (?P<symbol>{_LONG_SYMBOLS}|[{re.escape("".join(text for text in _SYMBOLS if len(text) == 1))}])
-    | (?P<quoted>"(?:[^"]|"")*+"|[“„”][^“”"]*+[“”"]|['‘’][^'’]*+['’])
-    | (?P<end>\#.*|$)
-    | (?P<stray>.))""",
+    rf"""([\s\u200b\u2060\ufeff]*+(?:[.?](?={_CLOSING})\s*+)?)(?:
+      ((?![0-9]){_WORD})
+    | ({_NUMBER})
+    | ([(),]|{_LONG_SYMBOLS}|[{re.escape("".join(text for text in _SYMBOLS if len(text) == 1))}])
+    | ({_WORD} | "(?:[^"]|"")*+" | [“„”][^“”"]*+[“”"] | ['‘’][^'’]*+['’] | \#.* | . | $))""",
     re.VERBOSE | re.DOTALL,
 )
+_QUOTATION_MARKS = "\"'“”„‘’"
 
 
-class Token(NamedTuple):
-    kind: str  # number, symbol, word, quoted or end
-    text: str
-    key: str  # what grammar matches: a symbol's plain spelling, or a word in lower case
-    start: int
-    end: int
+class Token:
+    """`kind` is number, symbol, word, quoted or end.
+
+    `key` is what grammar matches: a symbol's plain spelling, or a word in lower case.
+    """
+
+    __slots__ = ("end", "key", "kind", "start", "text")
+
+    def __init__(self, kind: str, text: str, key: str, start: int, end: int) -> None:
+        self.kind, self.text, self.key = kind, text, key
+        self.start, self.end = start, end
 
 
 def tokenize(source: str, file: str, line: int) -> list[Token]:
-    tokens = []
-    for match in _TOKEN.finditer(source):
-        kind = match.lastgroup or ""
-        text, key = match[kind], ""
-        start, end = match.span(kind)
-        if kind == "symbol":
-            key = _SYMBOLS[text]
-        elif kind == "word":
-            text = text if text.isascii() else plain(text)
-            key = text.lower()
-        elif kind == "quoted":
-            text = text[1:-1].replace('""', '"')
-        elif kind == "end":
-            tokens.append(Token(kind, "", "", start, start + 1))
+    tokens, end = [], 0
+    for gap, word, number, symbol, other in _TOKEN.findall(source):
+        start = end + len(gap)
+        end = start + len(word or number or symbol or other)
+        if symbol:
+            tokens.append(Token("symbol", symbol, _SYMBOLS[symbol], start, end))
+        elif number:
+            tokens.append(Token("number", number, "", start, end))
+        elif word := word or (other if other[:1].isdigit() else ""):
+            word = word if word.isascii() else plain(word)
+            tokens.append(Token("word", word, word.lower(), start, end))
+        elif not other or other[0] == "#":
+            tokens.append(Token("end", "", "", start, start + 1))
             break
-        elif kind == "stray":
+        elif len(other) > 1:
+            tokens.append(Token("quoted", other[1:-1].replace('""', '"'), "", start, end))
+        else:
             span = Span(file, line, start + 1, end + 1, source)
-            if text in "\"'“”„‘’":
+            if other in _QUOTATION_MARKS:
                 raise InputError("This quotation mark is never closed.", span)
             hint = 'Put a name that holds such a character in quotes, as in Age = "12+".'
-            raise InputError(f"The character {text!r} has no meaning here.", span, hint)
-        tokens.append(tuple.__new__(Token, (kind, text, key, start, end)))  # quicker than Token(...)
+            raise InputError(f"The character {other!r} has no meaning here.", span, hint)
     return tokens
 
 

@@ -216,10 +216,12 @@ def conjuncts(event: Event) -> tuple[Event, ...]:
 
 
 def conjunction(*events: Event) -> Event:
+    if len(events) == 2 and events[0] is ALWAYS:
+        return events[1]
     parts: list[Event] = []
     for event in events:
         parts += event.events if isinstance(event, All) else (event,)
-    return parts[0] if len(parts) == 1 else All(tuple(parts))
+    return All(tuple(parts)) if len(parts) > 1 else parts[0] if parts else ALWAYS
 
 
 def disjunction(*events: Event) -> Event:

@@ -76,7 +76,8 @@ class Variable:
 
 def half_unit(number: Decimal) -> float:
     """Half a unit of the last digit written: how far the number may be from the one that was rounded to it."""
-    return float(0.5 * 10.0 ** min(0, int(number.as_tuple().exponent)))
+    exponent = int(number.as_tuple().exponent)
+    return 0.5 * 10.0**exponent if exponent < 0 else 0.5
 
 
 def share_rounding(share: Decimal) -> float:

@@ -5,7 +5,7 @@ used, as it loads in under a millisecond. Without it, small jobs run in the inte
 
 A kernel is a plain function in the subset of Python that Numba compiles, without inner functions or recursion.
 It takes arrays, numbers, None and tuples of those. It returns the same, and an array that it returns is copied.
-It releases the GIL and checks no bounds. Linear algebra, random numbers and arithmetic on whole arrays compile
+It releases the GIL and checks no bounds. Linear algebra, random numbers and operations on whole arrays compile
 slowly and make Numba load, so write them as loops.
 """
 

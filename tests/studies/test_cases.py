@@ -141,3 +141,14 @@ def test_mistakes_name_their_place(data, message):
 def test_a_conflict_in_the_model_itself_is_an_error():
     with pytest.raises(ifthen.Conflict):
         scored(ifthen.parse(f"{TEST}\nlearn Q(C | A) = 0.1"), {"C": [True]})
+
+
+def test_numbers_as_states():
+    model = ifthen.parse("var X: 0, 1, 2.5\nvar Y: yes, no\nP(X) = (0.2, 0.4, 0.4)\nP(Y) = (0.5, 0.5)")
+    frame = model.cases({"X": ["2,5", "1.0", None]}, "mean(log(X) | X > 0) as logs")
+    assert frame.logs.tolist() == pytest.approx([math.log(2.5), 0, math.log(2.5) / 2])
+    (term,) = model.problem.asking("mean(log(X) | X > 0)")
+    found = model.solve().posterior.conditional(term.expression.feature, term.expression.given)
+    assert found == pytest.approx(math.log(2.5) / 2)
+    with pytest.raises(ifthen.InputError, match="column Y holds '1'"):
+        model.cases({"Y": [1, 0]}, "mean(X)")

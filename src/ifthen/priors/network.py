@@ -138,8 +138,8 @@ class Network(Beliefs):
         if events.is_narrow(feature, given):
             grid = self.worlds([feature, given])
             masses = self.masses(grid) * given.on(grid.columns)
-            if (total := masses.sum()) > junction.SMALLEST_TOTAL:
-                return float((masses * feature.on(grid.columns)).sum() / total)
+            if masses.sum() > junction.SMALLEST_TOTAL:
+                return _mean(feature, grid, masses)
         if isinstance(feature, Event) and not events.is_narrow(feature):
             both, bottom = (self._weighed_mean(ALWAYS, e)[0] for e in (conjunction(given, feature), given))
             return math.exp(min(both - bottom, 0.0)) if bottom > -math.inf else math.nan
@@ -153,7 +153,7 @@ class Network(Beliefs):
             log_total, masses = junction.joint(factors, factors.axes(grid))
             if log_total > -math.inf:
                 logs.append(log_total)
-                means.append((masses * feature.on(grid.columns)).sum() / masses.sum())
+                means.append(_mean(feature, grid, masses))
         if not logs:
             return -math.inf, math.nan
         shares = np.exp(np.array(logs) - max(logs))
@@ -205,6 +205,14 @@ class Network(Beliefs):
                 self.variables, junction.sample(self.factors, count, np.random.default_rng(seed)), strict=True
             )
         )
+
+
+def _mean(feature: Feature, grid: Grid, masses: Array) -> float:
+    if isinstance(feature, Event):
+        return float((masses * feature.on(grid.columns)).sum() / masses.sum())
+    possible = masses > 0  # arithmetic, such as a logarithm, need have no value elsewhere
+    columns = {name: np.broadcast_to(column, grid.shape)[possible] for name, column in grid.columns.items()}
+    return float((masses[possible] * feature.on(columns)).sum() / masses.sum())
 
 
 def _expected_log(masses: Array, values: Array) -> float:

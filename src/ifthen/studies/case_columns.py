@@ -1,7 +1,6 @@
 """What the columns of a table of cases say: the states of variables, and the values of parameters."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,11 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.problem import Problem
 from ifthen.errors import InputError, Span, suggest
 from ifthen.formats.tables import numerals
+from ifthen.formats.tables.categories import StateFinder
 from ifthen.formats.tables.sheet import Sheet
 from ifthen.language import syntax
 from ifthen.language.tokens import quoted
 from ifthen.priors.rows_columns import name_key, spelled
-from ifthen.worlds.features import Is
 from ifthen.worlds.variables import Variable
 
 _NOWHERE = Span("", 1, 1, 1, "")
@@ -47,7 +46,7 @@ def case_columns(problem: Problem, sheet: Sheet) -> CaseColumns:
     findings, states, notes = np.empty((len(observed), len(sheet)), np.int32), [], []
     for row, variable, column in zip(findings, variables, observed.values(), strict=True):
         if variable.states:
-            row[:] = _indices(problem, sheet, column, variable)
+            row[:] = _indices(sheet, column, variable)
             states.append(list(map(quoted, variable.states)))
             notes += _lost_states(sheet, column, variable, row)
         else:
@@ -92,9 +91,9 @@ def _meanings(problem: Problem, sheet: Sheet) -> Mapping[str, str]:
     return meanings
 
 
-def _indices(problem: Problem, sheet: Sheet, column: str, variable: Variable) -> Array:
-    labels, unknown = sheet.labels(column), -2
-    places = [_index(problem, variable, text) for text in labels.texts]
+def _indices(sheet: Sheet, column: str, variable: Variable) -> Array:
+    labels, finder, unknown = sheet.labels(column), StateFinder(variable), -2
+    places = [_index(finder, text) for text in labels.texts]
     indices = np.array([unknown if place is None else place for place in places], np.int32).take(labels.codes)
     if None in places and (odd := indices == unknown).any():
         text = labels.texts[labels.codes[row := int(odd.argmax())]]
@@ -105,22 +104,14 @@ def _indices(problem: Problem, sheet: Sheet, column: str, variable: Variable) ->
     return indices
 
 
-def _index(problem: Problem, variable: Variable, text: str) -> int | None:
+def _index(finder: StateFinder, text: str) -> int | None:
     """The state that a cell means, -1 for a blank, or None."""
-    if text in variable.places:
-        return variable.places[text]
-    alike = [index for index, state in enumerate(variable.states) if name_key(state) == name_key(text)]
-    if len(alike) == 1:
-        return alike[0]
-    if not alike and numerals.is_missing(text):
-        return -1
-    if text in ("0", "1") and variable.true_state == 1:  # as a truth and as an index, it means the same
-        return int(text)
-    name, state = (syntax.Name(_NOWHERE, word) for word in (variable.name, text))
-    with suppress(InputError):  # the language knows that true is yes, and 2.0 is 2
-        event = problem.names.event(syntax.Test(_NOWHERE, name, "=", (state,)))
-        return event.states.index(True) if isinstance(event, Is) else None
-    return None
+    variable, state = finder.variable, finder(text)
+    if state is None:
+        return -1 if numerals.is_missing(text) else None
+    # Where yes is listed first, 0 and 1 would mean one thing as truths and the opposite as indices.
+    is_doubtful = variable.true_state == 0 and not variable.numbers and numerals.is_number(text)
+    return None if is_doubtful else state
 
 
 def _lost_states(sheet: Sheet, column: str, variable: Variable, indices: Array) -> list[str]:

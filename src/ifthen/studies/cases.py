@@ -58,18 +58,17 @@ def score(
 
 
 def _questions(problem: Problem, sheet: Sheet, ask: str | Sequence[str] | None) -> list[Question]:
-    questions: dict[str, Question] = {}
-    for question in problem.asking(ask):
-        label = question.label
-        if (
-            label in (*sheet.names, "status")
-            or questions.setdefault(label, question).expression != question.expression
-        ):
-            hint = "Give the question another name, with `as`."
-            raise InputError(f"Two columns of the result would be called {label}.", question.span, hint)
-    if not questions:
+    # A parameter's own column answers a question about it.
+    asked = [
+        q for q in problem.asking(ask) if not (q.label in sheet.names and q.expression == Symbol(q.label))
+    ]
+    if not asked:
         raise InputError("Nothing is asked about the cases.", hint="Ask a question, such as Q(A).")
-    return list(questions.values())
+    for question in asked:
+        if question.label in (*sheet.names, "status"):
+            message = f"Two columns of the result would be called {question.label}."
+            raise InputError(message, question.span, "Give the question another name, with `as`.")
+    return asked
 
 
 def _faults(sheet: Sheet, status: Array) -> Iterator[str]:
@@ -123,9 +122,7 @@ class _Job:
     def _is_plain(self) -> bool:
         """Whether findings are states, and touch the questions only through terms on the last posterior."""
         atoms = reach(self.expressions, self.problem.derived)
-        plain = all(
-            isinstance(a, Symbol) or (isinstance(a, Term) and not getattr(a, "variant", None)) for a in atoms
-        )
+        plain = all(isinstance(a, Symbol) or (isinstance(a, Term) and not a.variant) for a in atoms)
         return plain and not any(self.table.measured)
 
     def _observed(self, rows: Array, strict: bool = False) -> Outcome:

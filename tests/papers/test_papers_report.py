@@ -13,7 +13,6 @@ from click.testing import CliRunner
 from ifthen import Model
 from ifthen.cli import main
 from ifthen.papers import checking, models, open_questions
-from ifthen.studies.claims import check
 
 
 def run(*arguments):
@@ -27,6 +26,8 @@ def text_of(html):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """The report with a short search, no symbolic extra, two claims a file, and two of the divergences."""
+
+    check = Model.check
 
     def first_two(model, **settings):
         return check(
@@ -42,7 +43,9 @@ def folder(tmp_path_factory):
         for module in (checking, open_questions):
             patch.setattr(module, "NAMED", ["kl", "inverse-kl"])
         outcome = run("papers", folder, "--points", 1000, "--cores", 1)
-    assert outcome.exit_code == 0 and "Kept your" in outcome.stdout and "but not proved" in outcome.stdout
+    assert outcome.exit_code == 0 and "Kept your" in outcome.stdout and "but not proved" in outcome.stdout, (
+        outcome.output
+    )
     return folder
 
 
@@ -104,4 +107,4 @@ def test_the_commands_in_the_report_run(folder, page):
 def test_a_folder_that_cannot_be_made(tmp_path):
     (tmp_path / "file").touch()
     outcome = run("papers", tmp_path / "file")
-    assert outcome.exit_code == 2 and "Cannot write" in outcome.stderr
+    assert outcome.exit_code == 5 and "Cannot write" in outcome.stderr

@@ -3,7 +3,7 @@
 import click
 
 from ifthen import InputError
-from ifthen.cli import options
+from ifthen.cli import output
 from ifthen.cli.working import takes_workers
 from ifthen.studies.tasks import Workers
 
@@ -37,10 +37,10 @@ def command(folder: str, points: int, proof_seconds: float, workers: Workers) ->
         if proof_seconds:
             require_extra()
     except InputError as error:  # said once, and not beside every verdict
-        options.say(f"The claims will be searched, but not proved. {error}")
+        output.say(f"The claims will be searched, but not proved. {error}")
         proof_seconds = 0
 
     written = write(folder, workers, points, proof_seconds)
     for path in written.kept:
-        options.say(f"Kept your {path}, which differs from the model in the report.")
-    options.say(f"Wrote the six figures as PNG and PDF, and their models. Open {written.report}")
+        output.say(f"Kept your {path}, which differs from the model in the report.")
+    output.say(f"Wrote the six figures as PNG and PDF, and their models. Open {written.report}")

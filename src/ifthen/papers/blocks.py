@@ -9,9 +9,9 @@ from typing import Any
 from ifthen.papers import models
 from ifthen.papers.checking import Check, Verdicts
 from ifthen.studies.claims import Verdict
-from ifthen.views.html_tables import table
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.plots.style import Figure
+from ifthen.views.report import Styled, Table
 from ifthen.views.verdicts import explanation, spelled
 from ifthen.views.wording import column_number, number
 
@@ -64,13 +64,13 @@ def remark_on(name: str, verdict: Verdict) -> str:
 def verdict_table(name: str, verdicts: Sequence[Verdict]) -> Markup:
     rows = [
         [
-            [tag("code", verdict.claim), tag("small", remark_on(name, verdict))],
-            tag("span", verdict.status, class_=verdict.status),
-            tag("small", " ".join(explanation(verdict))),
+            Styled(verdict.claim, [tag("code", verdict.claim), tag("small", remark_on(name, verdict))]),
+            Styled(verdict.status, tag("span", verdict.status, class_=verdict.status)),
+            Styled(grounds := " ".join(explanation(verdict)), tag("small", grounds)),
         ]
         for verdict in verdicts
     ]
-    return tag("div", table(["Claim", "Verdict", "Grounds"], rows, left=3), class_="wide verdicts")
+    return tag("div", Table(["Claim", "Verdict", "Grounds"], rows, left=3).html(), class_="wide verdicts")
 
 
 def worked(name: str, questions: Sequence[str], *cases: Mapping[str, Any], **common: Any) -> Markup:
@@ -91,7 +91,7 @@ def worked(name: str, questions: Sequence[str], *cases: Mapping[str, Any], **com
     arguments += [word for question in questions for word in ("--ask", question)]
     header = [*cases[0], *questions]
     return joined(
-        [wide(table(header, rows, len(cases[0]))), command("run", models.saved_as(name), *arguments)]
+        [wide(Table(header, rows, len(cases[0])).html()), command("run", models.saved_as(name), *arguments)]
     )
 
 

@@ -3,7 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from ifthen.model import Model, parse
+from ifthen.loading import parse
+from ifthen.model import Model
 
 _FOLDER = Path(__file__).parent
 CLAIMS = {path.stem: path for path in sorted(_FOLDER.glob("claims/*.ifthen"))}

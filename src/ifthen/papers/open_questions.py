@@ -99,7 +99,7 @@ def _survival(verdicts: Verdicts, name: str) -> Content:
 
 
 def _mark(verdict: Verdict) -> Markup:
-    mark = "✗" if verdict.status == "refuted" else "✓"
+    mark = {"refuted": "✗", "unjudged": "?"}.get(verdict.status, "✓")
     return tag("span", mark, class_=verdict.status, title=" ".join(explanation(verdict)))
 
 

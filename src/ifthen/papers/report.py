@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ifthen.errors import InputError
+from ifthen.errors import OutputError
 from ifthen.formats.files import FilePath, replacing
 from ifthen.papers import eva_hartmann_singmann, hartmann_hahn, models, open_questions
 from ifthen.papers.blocks import para, remark_on, wide
 from ifthen.papers.checking import Check, Verdicts, decide_all
 from ifthen.papers.figures import PUBLISHED
 from ifthen.studies.tasks import Workers
-from ifthen.views.html_tables import table
 from ifthen.views.markup import Content, Markup, tag
 from ifthen.views.plots.style import Figure
+from ifthen.views.report import Table
 
 _TITLE = "Two papers on learning conditionals, reproduced"
 _STATUSES = ("proved", "unrefuted", "refuted")
@@ -40,7 +40,7 @@ def write(folder: FilePath, workers: Workers, points: int, proof_seconds: float)
             elif target.read_bytes() != source.read_bytes():
                 kept.append(target)
     except OSError as error:
-        raise InputError(f"Cannot write to {error.filename}: {str(error.strerror).lower()}.") from None
+        raise OutputError(f"Cannot write to {error.filename}: {str(error.strerror).lower()}.") from None
     figures = {name: draw() for name, draw in PUBLISHED.items()}
     paths = [root / f"{name}.{kind}" for name in figures for kind in ("png", "pdf")]
     for path in paths:
@@ -96,9 +96,9 @@ def _introduction(verdicts: Verdicts) -> Content:
             "and remarks in the prose need correcting. Each is set out in a shaded box, with what is printed, in "
             "our words, and what holds instead."
         ),
-        wide(table(["Claims", *map(str.capitalize, _STATUSES)], rows)),
+        wide(Table(["Claims", *map(str.capitalize, _STATUSES)], rows).html()),
         para(
-            "A claim is proved only from closed forms, which needs the extra `symbolic`. It is refuted by a "
+            "A proof needs the extra `symbolic`. It is refuted by a "
             "counterexample, even one that is only a tie at the edge of its range. Otherwise it is unrefuted: "
             "a search found none, which is not a proof."
         ),

@@ -1,17 +1,19 @@
 """Closed forms, as text and as JSON."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from ifthen.studies.closed_forms import ClosedForm
+from ifthen.views.report import Block, Verbatim, notes
 
 
-def report(forms: Sequence[ClosedForm]) -> str:
-    blocks = [form.text for form in forms]
+def report(forms: Sequence[ClosedForm]) -> list[Block]:
+    blocks: list[Block] = [Verbatim(form.text) for form in forms]
     if counts := [form.checked for form in forms if form.pieces]:
         points = f"{min(counts):,} points or more" if min(counts) > 1 else "one point or more"
-        blocks.append(f"Each formula agrees with the solver at {points}.")
-    return "\n\n".join(blocks)
+        blocks.append(f"Scope: {forms[0].scope}. Each formula agrees with the solver at {points}.")
+    return [*blocks, notes(note for form in forms for note in form.notes)]
 
 
 def summary(form: ClosedForm) -> dict[str, Any]:
@@ -28,6 +30,9 @@ def summary(form: ClosedForm) -> dict[str, Any]:
         "holds_when": None if form.holds_when is None else plain(form.holds_when),
         "text": form.text,
         "latex": form.latex,
+        "scope": form.scope,
+        "domain": asdict(form.domain),
+        "notes": list(form.notes),
         "checked": form.checked,
         "reason": form.reason or None,
     }

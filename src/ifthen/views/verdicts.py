@@ -1,23 +1,34 @@
 """Verdicts on claims, as text and as JSON."""
 
+import json
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from fractions import Fraction
 from typing import Any
 
-from ifthen.studies.claims import Tally, Verdict, Witness
-from ifthen.studies.closed_forms.exactness import is_short, meant
-from ifthen.views.wording import number, paragraph
+from ifthen.compiler.parameters import Exact, exact
+from ifthen.studies.claims import Finding, Tally, Verdict, Witness
+from ifthen.studies.claims.space import simplest
+from ifthen.studies.closed_forms import Domain
+from ifthen.views.markup import tag
+from ifthen.views.report import Block, Entry, Styled, Verbatim, notes
+from ifthen.views.wording import number
 
-_INDENT = " " * 11
+_VACUITY = {
+    True: "It is vacuous: the antecedent never holds.",
+    None: "It may be vacuous: no setting was found at which the antecedent holds.",
+}
 
 
 def spelled(value: float) -> str:
-    """A number that reads back as the same float, such as 0.25 or 1/3."""
-    if not is_short(value) and meant(value).denominator <= 10_000:
-        return str(meant(value))
-    return repr(value).removesuffix(".0")
+    """A number that reads back as the same, such as 0.25, 1/3 or, if it was written so, sqrt(2)."""
+    fraction = value.fraction if isinstance(value, Exact) else simplest(value)
+    if fraction is None:
+        return exact(value).text
+    decimal = repr(float(value)).removesuffix(".0")
+    return decimal if Fraction(decimal) == fraction else str(fraction)
 
 
 def setting(parameters: Mapping[str, float]) -> str:
@@ -27,7 +38,7 @@ def setting(parameters: Mapping[str, float]) -> str:
 def commands(verdict: Verdict, run: Sequence[str]) -> list[str]:
     """A shell command for each witness. `run` holds the words of the command that solves the model."""
     found = []
-    for witness in verdict.witnesses:
+    for witness in verdict.witnesses if run and not verdict.domain.prior else ():
         values = [
             word for n, value in witness.parameters.items() for word in ("--set", f"{n}={spelled(value)}")
         ]
@@ -37,8 +48,12 @@ def commands(verdict: Verdict, run: Sequence[str]) -> list[str]:
 
 
 def explanation(verdict: Verdict) -> list[str]:
-    """The sentences that go with a verdict."""
+    """The sentences that go with a verdict. The first give its witnesses, one each, and the last its scope."""
+    if verdict.status == "unjudged":
+        return [verdict.reason]
     sentences = [_witnessed(witness, _digits(verdict.witnesses)) for witness in verdict.witnesses]
+    if verdict.vacuous is not False:
+        sentences.append(_VACUITY[verdict.vacuous])
     if verdict.status == "unrefuted":
         count = verdict.points.decided
         tried = f"{count:,} points" if count > 1 else "the one point tried"
@@ -54,7 +69,11 @@ def explanation(verdict: Verdict) -> list[str]:
         sentences.append(
             f"It holds on {share} of the space." if verdict.share else "It held at no evenly drawn point."
         )
-    return sentences + _left_out(verdict.points, verdict.status == "proved")
+    return sentences + _left_out(verdict.points, verdict.status == "proved") + [_scope(verdict.domain)]
+
+
+def _scope(domain: Domain) -> str:
+    return f"Scope: {domain}."
 
 
 def _digits(witnesses: Sequence[Witness]) -> int:
@@ -80,21 +99,64 @@ def _left_out(points: Tally, proved: bool) -> list[str]:
     return [f"Of {total:,} points tried, these do not count: {'; '.join(counted)}."] if counted else []
 
 
-def report(verdicts: Sequence[Verdict], run: Sequence[str]) -> str:
-    blocks = []
+def _prior_lines(witness: Witness) -> Verbatim:
+    """A witness's prior, as the lines of a model."""
+    return Verbatim("\n".join(f"P({world}) = {spelled(share)}" for world, share in witness.prior.items()))
+
+
+def _button(sentence: str, witness: Witness) -> str:
+    values = json.dumps(list(witness.parameters.items()))
+    button = tag("button", sentence, data_values=values, title="Set the sliders to this")
+    return Styled(sentence, button) if witness.parameters else sentence
+
+
+def report(verdicts: Sequence[Verdict], run: Sequence[str] = (), buttons: bool = False) -> list[Block]:
+    """With `run`, each counterexample gets a command. With `buttons`, a page shows it as one, for the explorer."""
+    blocks: list[Block] = []
     for verdict in verdicts:
-        witnessed = len(verdict.witnesses)
-        sentences = explanation(verdict)
-        rest = paragraph(_INDENT + " ".join(sentences[witnessed:]), _INDENT)
-        lines = [
-            f"{verdict.status:<{len(_INDENT)}}{verdict.claim}",
-            *(_INDENT + s for s in sentences[:witnessed]),
+        sentences, witnesses = explanation(verdict), verdict.witnesses
+        shown = [_button(s, each) if buttons else s for s, each in zip(sentences, witnesses, strict=False)]
+        body: list[Block] = [
+            *shown,
+            *map(_prior_lines, witnesses[:1]),
+            " ".join(sentences[len(witnesses) : -1]),
+            sentences[-1],
         ]
-        blocks.append("\n".join([*lines, rest, *(_INDENT + command for command in commands(verdict, run))]))
-    counts = Counter(verdict.status for verdict in verdicts)
+        blocks.append(
+            Entry(verdict.status, verdict.claim, [*body, Verbatim("\n".join(commands(verdict, run)))])
+        )
+    counts = Counter(each.status for each in verdicts)
     totals = ", ".join(f"{counts[status]} {status}" for status in sorted(counts))
-    return "\n\n".join(blocks + [f"{len(verdicts)} claims: {totals}."] * (len(verdicts) > 1))
+    blocks.append(notes(note for verdict in verdicts for note in verdict.notes))
+    return [*blocks, f"{len(verdicts)} claims: {totals}." if len(verdicts) > 1 else None]
 
 
 def summary(verdict: Verdict, run: Sequence[str]) -> dict[str, Any]:
-    return asdict(verdict) | {"counterexample": verdict.counterexample, "commands": commands(verdict, run)}
+    more = {
+        "scope": verdict.scope,
+        "counterexample": verdict.counterexample,
+        "commands": commands(verdict, run),
+    }
+    return asdict(verdict) | more
+
+
+def finding_report(finding: Finding) -> list[Block]:
+    body: list[Block] = []
+    sentences = [finding.reason]
+    if witness := finding.witness:
+        body += [_witnessed(witness, _digits([witness])) if witness.parameters or witness.values else None]
+        body += [_prior_lines(witness)]
+    elif finding.status == "unknown":
+        sentences.insert(0, f"The conditions held at none of {finding.points.decided:,} points.")
+    return [
+        Entry(
+            finding.status,
+            "; ".join(finding.conditions),
+            [*body, " ".join(sentences), _scope(finding.domain)],
+        ),
+        notes(finding.notes),
+    ]
+
+
+def finding_summary(finding: Finding) -> dict[str, Any]:
+    return asdict(finding) | {"scope": finding.scope}

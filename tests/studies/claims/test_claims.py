@@ -12,6 +12,8 @@ from click.testing import CliRunner
 import ifthen
 from ifthen.cli import main
 from ifthen.studies.tasks import Workers
+from ifthen.views import verdicts as view
+from ifthen.views.report import as_text
 
 RAISED = "let k = 0.5; learn if A then C with strength k"
 
@@ -194,3 +196,75 @@ def test_the_disabler_inequality_as_printed_is_refuted():
     model = ifthen.parse("\n".join(line for line in text.splitlines() if "# correction" not in line))
     a, d, alpha, _ = model.check(executor=Workers(cores=1))[0].counterexample.values()
     assert a * d * (1 - alpha) < (1 - a) * (1 - d) < a * (1 - alpha)
+
+
+LIKELY = "let h = 0.3; let k = 4; P(H) = h; learn H with likelihood ratio k; claim Q(H) > P(H)"
+
+
+def test_every_interface_says_what_ranged_and_what_was_fixed(tmp_path):
+    (path := tmp_path / "likely.ifthen").write_text(LIKELY)
+    scope, model = "for h in (0, 1), at k = 4", ifthen.load(path)
+    verdicts, (form,) = model.check(points=100), model.derive()
+    assert (verdicts[0].status, verdicts[0].scope, form.scope) == ("proved", scope, scope)
+    assert f"always, {scope}" in form.text
+    assert scope in verdicts._repr_html_()
+    assert scope in cli("check", path, "--points", 100).stdout
+    assert scope in cli("derive", path, "--ask", "Q(H)").stdout
+    assert "k = 4" in cli("derive", path, "--latex").stdout
+    (shown,) = json.loads(cli("check", path, "--json", "--set", "h=1/3", "--assume", "k > h").stdout)[
+        "verdicts"
+    ]
+    assert shown["scope"] == "at h = 1/3, k = 4, assuming k > h"
+    assert shown["domain"] == {
+        "ranges": {},
+        "fixed": {"h": "1/3", "k": "4"},
+        "assumptions": ["k > h"],
+        "prior": None,
+    }
+
+
+@pytest.mark.parametrize(
+    ("claim", "vacuous"),
+    [
+        ("P(C | A) > P(C) and P(A | C) < P(A) implies P(C) = 7", True),
+        ("a > 0.6 implies (a < 0.5 implies p > 2)", True),
+        ("(a > p implies a > 0) and (a > 1 implies p > 2)", True),
+        ("Q(C) = 0 implies Q(A | C) = 7", True),  # wherever the conclusion has a value
+        ("a = 0.123456 and p^2 = 0.5 implies p > a", False),
+        ("a > p implies a > 0", False),
+    ],
+)
+def test_says_when_the_antecedent_never_holds(claim, vacuous):
+    model = two(f"let x = 0.5 in [0, 1]; learn Q(C) = x; claim {claim}")
+    (found,), (unproved,) = model.check(points=2000), searched(model)
+    assert (found.status, found.vacuous, unproved.vacuous) == ("proved", vacuous, None if vacuous else False)
+    assert ("antecedent never holds" in as_text(view.report([found]))) == vacuous
+
+
+def test_a_claim_that_cannot_be_judged_marks_only_its_line(tmp_path):
+    (path := tmp_path / "some.ifthen").write_text(f"{TWO}; learn A\nclaim Q(C | not A) > 0\nclaim Q(C) = p")
+    result = cli("check", path, "--points", 100, "--json")
+    first, second = json.loads(result.stdout)["verdicts"]
+    assert (result.exit_code, first["status"], first["line"], second["status"]) == (
+        2,
+        "unjudged",
+        2,
+        "proved",
+    )
+    assert "rules out not A" in first["reason"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("learn if A then C; divergence inverse-kl", "infinite"),
+        ("let k = 0.5 in (0, 1]; learn if A then C with strength k; divergence neyman", "infinite"),
+        ("learn Q(A) < 0.1", "include equality"),
+    ],
+)
+def test_notes_reach_verdicts_and_formulas(tmp_path, lines, words):
+    (path := tmp_path / "noted.ifthen").write_text(f"{TWO}; {lines}; claim Q(A) < 1")
+    for command in (["check", path, "--points", 500], ["derive", path]):
+        assert words in " ".join(cli(*command).stdout.split())
+        ((shown,),) = json.loads(cli(*command, "--json").stdout).values()
+        assert any(words in note for note in shown["notes"])

@@ -1,6 +1,10 @@
 """`derive`, against the papers' formulas and against single updates."""
 
 import json
+import os
+import shutil
+import subprocess
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,7 +14,7 @@ from click.testing import CliRunner
 
 import ifthen
 from ifthen.cli import main
-from ifthen.studies.closed_forms import ClosedForm, pieces, stages
+from ifthen.studies.closed_forms import ClosedForm, pieces, projection
 
 a, p, q, k, x, e, p1, q1, p2, q2 = sympy.symbols("a p q k x e p1 q1 p2 q2")
 
@@ -102,7 +106,7 @@ def test_pieces_assumptions_and_fixed_parameters():
     model = two("let x = 0.5; learn Q(A) >= x; ask Q(A)")
     assert model.derive()[0].text == "Q(A) = x   if a < x\n       a   otherwise"
     assert model.extend("assume x >= a").derive()[0].expression == x
-    assert model.derive({"a": 0.1, "x": 1 / 3})[0].expression == sympy.Rational(1, 3)
+    assert model.derive({"a": 0.1, "x": Fraction(1, 3)})[0].expression == sympy.Rational(1, 3)
 
 
 def test_latex_keeps_names_as_text():
@@ -119,7 +123,7 @@ def test_latex_keeps_names_as_text():
     [
         ("learn Q(C | A) = 0.9; learn Q(C) = 0.5", "proportions within separate events"),
         ("learn Q(C | A) = 0.9; divergence jensen-shannon", "power family"),
-        ("learn Q(C) = 0.5; keep structure", "not convex"),
+        ("P(B) = 0.3; learn Q(A and B) = 0.5; keep structure", "not convex"),
     ],
 )
 def test_says_where_none_is_known(lines, reason):
@@ -129,11 +133,9 @@ def test_says_where_none_is_known(lines, reason):
 
 
 def test_a_wrong_formula_is_not_shown(monkeypatch):
-    monkeypatch.setattr(stages, "_tilt", lambda new, old, power: new[0] / old[0])
+    monkeypatch.setattr(projection, "_tilt", lambda new, old, power: new[0] / old[0])
     problem = two("learn Q(C | A) = 0.9; ask Q(A)").problem
-    form = pieces.closed_form(
-        problem, problem.settings, ClosedForm("Q(A)"), problem.questions[0].expression, ""
-    )
+    form = pieces.closed_form(problem, ClosedForm("Q(A)"), problem.questions[0].expression, "")
     assert not form.pieces
     assert "could not be confirmed" in form.reason
 
@@ -157,3 +159,84 @@ def test_the_command():
     assert output("--latex").startswith(r"Q ( \neg \text{Red} ) = \frac{L}{1 + L}")
     (form,) = json.loads(output("--json", "--divergence", "inverse-kl", "--set", "x=3/4"))["formulas"]
     assert form["pieces"][0]["expression"] == "1/2"
+
+
+NAMES = """
+let α = 0.4; let p_1 = 0.6; let Lambda = 0.2; let k' = 0.5 in (0, 1]; let "Größe #1" = 0.3; let n_max = 2
+let ο = 0.5; let 雨 = 0.5; let θ_prior = 1/3
+P(Rain) = α; P(C | Rain) = p_1; P(C | not Rain) = Lambda
+learn if Rain then C; minor premise with strength k'
+assume p_1 >= Lambda or ο < θ_prior
+ask Q(Rain)^2 * k'^2 * "Größe #1" as "the chance of rain, or not (50% & more)"
+ask sqrt(α) * exp(n_max * ο) * log(雨) * θ_prior as "my label"
+claim MP > MT and Q(not Rain | C) >= 0
+"""
+
+
+def test_latex_sets_names_and_conditions_as_a_paper_would():
+    _, labelled, gap, _ = ifthen.parse(NAMES).derive()
+    assert labelled.latex.startswith(r"\text{my label} = ")
+    assert all(part in gap.latex for part in [r"\alpha", "p_{1}", r"\Lambda", r"\text{ exactly when }"])
+
+
+@pytest.mark.skipif(not (shutil.which("pdflatex") or os.environ.get("CI")), reason="needs pdflatex")
+def test_latex_compiles(tmp_path):
+    forms = [
+        *ifthen.parse(NAMES).derive(),
+        *two(r'let "\input{x}~^" = 0.5; learn Q(C | A) >= "\input{x}~^"; ask Q(A) as "$ | <"').derive(),
+        *two("learn Q(C | A) = 0.9; learn Q(C) = 0.5; ask Q(A)").derive(),
+        *ifthen.load("coherent-intervals").derive(),
+        *ifthen.parse("var A; var B; prior any; learn A; ask Q(B)").derive(),
+    ]
+    body = "\n".join(rf"\[ {form.latex} \]" for form in forms)
+    assert body.isascii()
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "-no-shell-escape", "paper.tex"]
+    status = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120, check=False).returncode
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert status == 0, log
+    assert "Missing character" not in log
+
+
+THREE = "var X: low, mid, high; P(X) = (0.2, 0.3, 0.5)"
+
+
+@pytest.mark.parametrize(
+    ("lines", "question", "expected"),
+    [
+        ("learn Q(C | A) = x with confidence k", "Q(C | A)", p + k * (x - p)),
+        ("learn if A then C with confidence k", "Q(C | A)", up(p)),
+        (
+            "learn Q(A) = x with confidence 0.8; learn Q(A) = k with confidence 0.5",
+            "Q(A)",
+            (a + 4 * x + k) / 6,
+        ),
+        (
+            "prior worth 100 cases; learn Q(C | A) = x from 40 cases",
+            "Q(C | A)",
+            (5 * a * p + 2 * x) / (5 * a + 2),
+        ),
+        ("assume x > a; learn Q(A) >= x with confidence k", "Q(A)", a + k * (x - a)),
+        ("assume x < a; learn Q(A) >= x with confidence k", "Q(A)", a),
+        ("learn Q(A) = x; learn Q(A) = 0.9 with confidence k", "Q(A)", x),
+        ("learn Q(A) = x; learn Q(C) = 0.9 with confidence 0", "Q(A)", x),
+        (f"{THREE}; learn Q(X) = (0.6, 0.3, 0.1) with confidence k", "Q(X = low)", (1 + 2 * k) / 5),
+    ],
+)
+def test_partly_trusted_statements_on_one_quantity_end_at_their_pool(lines, question, expected):
+    (form,) = two(f"let x = 0.5; let k = 0.5; {lines}").derive(ask=question)
+    assert form.pieces, form.reason
+    assert same(form, expected)
+
+
+def test_the_disabler_has_two_branches():
+    a, d, alpha = sympy.symbols("a d alpha")
+    (form,) = ifthen.load("car-disabler").derive(ask="Q(A)")
+    assert {sympy.cancel(piece.expression) for piece in form.pieces} == {
+        0,
+        sympy.cancel(a * (1 - alpha) / (1 - a * alpha)),
+    }
+    assert form.expression.subs({a: 0.8, d: 0.1, alpha: 0.01}) == 0
+    assert form.expression.subs({a: 0.9, d: 0.2, alpha: 0.01}) == pytest.approx(0.8990918264)

@@ -12,13 +12,14 @@ from claim_models import PAPERS, SKI, random_model, two
 import ifthen
 from ifthen.compiler.expressions import Connective, Trend
 from ifthen.engine.plan import Plan
-from ifthen.studies.claims.inquiry import Inquiry
 from ifthen.studies.claims.proof import prove
+from ifthen.studies.claims.ranged_claim import RangedClaim
 from ifthen.studies.closed_forms import worker
 from ifthen.studies.closed_forms.boxes import Side, sign_on
 
 # The places of the false claims in each file.
 ERRATA = {
+    "2019-disabler": [0],
     "2019-proposition-2": [3, 4, 5, 10],
     "2019-prose-ponens-tollens": [0, 1],
     "2020-proposition-2": [0],
@@ -32,12 +33,12 @@ ERRATA = {
 def proves(model):
     """The prover alone, with no search before it to catch a false claim."""
     problem = model.problem
-    return prove(Inquiry(problem, problem.settings, problem.claims[0]), 20)[0]
+    return prove(RangedClaim.of(problem, problem.claims[0]), 20).proved
 
 
-@pytest.mark.parametrize("name", sorted(p.stem for p in PAPERS.glob("*.ifthen") if "disabler" not in p.stem))
+@pytest.mark.parametrize("name", sorted(p.stem for p in PAPERS.glob("*.ifthen")))
 def test_each_claim_of_the_papers_is_proved_or_refuted(name):
-    verdicts = ifthen.load(PAPERS / f"{name}.ifthen").check(points=5000, proof_seconds=120)
+    verdicts = ifthen.load(PAPERS / f"{name}.ifthen").check(points=5000)
     expected = ["refuted" if place in ERRATA.get(name, []) else "proved" for place in range(len(verdicts))]
     assert [verdict.status for verdict in verdicts] == expected
 

@@ -1,21 +1,22 @@
-"""`Model.check`: its arguments, and the claims that it is to decide."""
+"""The claims that `check` is to decide, and the arguments that it takes."""
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
-from ifthen import limits
-from ifthen.compiler.expressions import Trend
-from ifthen.compiler.settings import DivergenceLike
-from ifthen.errors import InputError
+from ifthen import limits, progress
+from ifthen.compiler.problem import Problem
+from ifthen.errors import Error, InputError
 from ifthen.language.parser import parse_each
 from ifthen.studies.claims.verdict import Verdict
+from ifthen.studies.closed_forms.domain import domain_of
+from ifthen.studies.closed_forms.exactness import fixing, free_ranges
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from ifthen.model import Model
     from ifthen.studies.tasks import Workers
 
 POINTS = 10**6
@@ -25,14 +26,11 @@ _MOST_PARAMETERS = 200
 
 
 def check(
-    model: "Model",
+    problem: Problem,
     parameters: Mapping[str, float] | None = None,
     *,
     claims: Iterable[str] | str = (),
     assume: Iterable[str] | str = (),
-    divergence: DivergenceLike | None = None,
-    reading: str | None = None,
-    keep_structure: bool | None = None,
     points: int = POINTS,
     proof_seconds: float = PROOF_SECONDS,
     seed: int = 0,
@@ -42,11 +40,10 @@ def check(
 
     `parameters` fixes some of them, and `claims` and `assume` add to the model's own lines.
     Each claim is searched at about `points` points, unless it is settled sooner,
-    and its proof may take `proof_seconds`; with 0, none is tried.
+    and its proof may take `proof_seconds`; with 0, none is tried. A claim that cannot be judged gets the
+    status "unjudged", but if none can be, the first one's error is raised.
     """
     from ifthen.studies.claims.deciding import Effort, decide
-    from ifthen.studies.claims.inquiry import Inquiry
-    from ifthen.studies.closed_forms.exactness import fixing, free_ranges
     from ifthen.studies.tasks import as_workers
 
     for name, value, least in [("number of points", points, 1), ("seed", seed, 0)]:
@@ -55,16 +52,22 @@ def check(
     if not (isinstance(proof_seconds, Real) and 0 <= float(proof_seconds) < math.inf):
         raise InputError(f"The time for a proof must be 0 or more seconds, but is {proof_seconds!r}.")
     limits.require(points, _MOST_POINTS, "points for a claim")
-    problem = fixing(
-        model.problem.extended(parse_each("claim", claims) + parse_each("assume", assume)), parameters
-    )
+    problem = fixing(problem.extended(parse_each("claim", claims) + parse_each("assume", assume)), parameters)
     limits.require(len(free_ranges(problem)), _MOST_PARAMETERS, "free parameters", "Fix some of them.")
-    settings = problem.configured(divergence, reading, keep_structure)
     if not problem.claims:
         raise InputError("The model makes no claims.", hint="Add a line such as `claim Q(A) < P(A)`.")
-    for claim in problem.claims:
-        if isinstance(trend := claim.formula, Trend) and not problem.parameters[trend.parameter].range:
-            hint = "Give it a range, as in `let s = 1 in [0, 2]`, and do not set it."
-            raise InputError(f"{trend.parameter} is fixed, so nothing changes with it.", claim.span, hint)
     effort = Effort(int(points), float(proof_seconds), int(seed), as_workers(executor))
-    return [decide(Inquiry(problem, settings, claim), effort) for claim in problem.claims]
+    verdicts, errors = [], []
+    for claim in progress.track(problem.claims, "Checking claims"):
+        try:
+            verdicts.append(decide(problem, claim, effort))
+        except Error as error:
+            errors.append(error)
+            reason = " ".join(filter(None, [error.message, *getattr(error, "statements", ()), error.hint]))
+            verdicts.append(Verdict(claim.span.text, claim.span.line, "unjudged", reason))
+    if len(errors) == len(verdicts):
+        raise errors[0]
+    domain, notes = domain_of(problem), problem.notes
+    return [
+        replace(each, domain=domain, notes=tuple(dict.fromkeys([*notes, *each.notes]))) for each in verdicts
+    ]

@@ -1,25 +1,33 @@
-"""From a claim to its verdict: a short search, then a proof, and failing that the rest of the search."""
+"""From a claim to its verdict: a short search, then a proof, and failing that the rest of the search.
+
+A failure that is clear refutes a claim at once. One that hangs on a tie waits for the prover, since no number of
+digits tells a tie from a smaller difference.
+"""
 
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from fractions import Fraction
+from itertools import compress
+from typing import Literal, NoReturn
 
 import numpy as np
 
-from ifthen.arithmetic import Array, quietly
-from ifthen.compiler.expressions import Constant
+from ifthen.arithmetic import FLOAT, Array, quietly
+from ifthen.compiler.expressions import Connective, Constant, Formula, Relation, Trend
+from ifthen.compiler.parameters import exact
+from ifthen.compiler.problem import Problem, Proposition
 from ifthen.engine.update import Update
-from ifthen.errors import Error, InputError, Unsolved
+from ifthen.errors import Error, InputError, LimitError, OutOfTime, Unsolved
 from ifthen.language import syntax as s
 from ifthen.status import Status
-from ifthen.studies.claims.confirmation import Judgement, judge
-from ifthen.studies.claims.inquiry import Inquiry
-from ifthen.studies.claims.search import Findings, Suspect, Task, search, shortened
-from ifthen.studies.claims.verdict import Verdict, Witness
+from ifthen.studies.claims.confirmation import Judgement, judge, measured
+from ifthen.studies.claims.ranged_claim import RangedClaim
+from ifthen.studies.claims.search import Candidate, SearchRecord, SearchTask, search, shortened
+from ifthen.studies.claims.verdict import Proof, Verdict, Witness
 from ifthen.studies.closed_forms import worker
 from ifthen.studies.closed_forms.comparisons import comparisons, syntax_of
-from ifthen.studies.closed_forms.exactness import has_exact_numbers
+from ifthen.studies.closed_forms.exactness import fixing
 from ifthen.studies.tasks import Workers
 
 _FIRST_TASK, _TASK = 20_000, 125_000  # points
@@ -27,7 +35,8 @@ _SECONDS_A_POINT = 5e-6  # where points are dear, those asked for are turned int
 _LEAST_SCALE = 2e-4  # but so many are tried if eight times as long will do
 _FULL_CHUNK = 512  # a plan with smaller chunks has so many cells that it gets fewer points
 _FULL_DIMENSION = 20  # and so does a model with more free parameters
-_JUDGED = 6  # suspects of each kind, from each task
+_JUDGED = 6  # candidates of each kind, from each task
+_EXACTLY = "in exact arithmetic"
 
 
 @dataclass(frozen=True)
@@ -38,169 +47,222 @@ class Effort:
     workers: Workers
 
 
-def decide(inquiry: Inquiry, effort: Effort) -> Verdict:
+def decide(problem: Problem, stated: Proposition, effort: Effort) -> Verdict:
+    """The verdict on a claim, with whether it is vacuous. Raises an error if the claim has a value nowhere."""
+    if isinstance(trend := stated.formula, Trend) and not problem.parameters[trend.parameter].range:
+        hint = "Give it a range, as in `let s = 1 in [0, 2]`, and do not set it."
+        raise InputError(f"{trend.parameter} is fixed, so nothing changes with it.", stated.span, hint)
+    claim = RangedClaim.of(problem, stated)
     with quietly():
-        first, *rest = _tasks(inquiry, effort)
-        case = _Case(first.inquiry)
-        if verdict := case.hear(search(first)):
+        verdict = _verdict(claim, effort)
+        if verdict.status == "refuted":
             return verdict
-        proved, reason, example = _proof(inquiry, effort.proof_seconds)
-        span = inquiry.claim.span
-        if proved and case.total.narrowest:  # a proof counts only if the claim speaks of some point
-            return Verdict(span.text, span.line, "proved", reason, case.total.tally)
-        if example is not None and (verdict := case.refuted_at(np.array(example).reshape(-1, 1))):
-            return verdict
-        for findings in effort.workers.map(search, rest):
-            if verdict := case.hear(findings):
-                return verdict
-        verdict = case.unrefuted(reason)
-        return replace(verdict, status="proved", margin=None) if proved and not verdict.witnesses else verdict
+        brief = replace(effort, points=min(effort.points, _FIRST_TASK))
+        denials = {_verdict(claim.denying(each), brief).status for each in _antecedents(stated.formula)}
+    return replace(
+        verdict, vacuous=True if "proved" in denials else None if "unrefuted" in denials else False
+    )
 
 
-def _proof(inquiry: Inquiry, seconds: float) -> tuple[bool, str, list[float] | None]:
+def _antecedents(formula: Formula, given: tuple[Formula, ...] = ()) -> Iterator[Formula]:
+    """For each conclusion that the formula asserts only under some conditions, all of those conditions."""
+    if isinstance(formula, Connective) and formula.name == "implies":
+        yield from _antecedents(formula.parts[1], (*given, formula.parts[0]))
+    elif isinstance(formula, Connective) and formula.name == "and":
+        yield from dict.fromkeys(each for part in formula.parts for each in _antecedents(part, given))
+    elif given:
+        yield Connective("and", given)
+
+
+def _verdict(claim: RangedClaim, effort: Effort) -> Verdict:
+    first, *rest = _tasks(claim, effort)
+    evidence = _Evidence(first.claim)
+    if verdict := evidence.hear(search(first)):
+        return verdict
+    proof = _proof(claim, effort.proof_seconds)
+    if proof.proved and evidence.total.narrowest:  # a proof counts only if the claim speaks of some point
+        return evidence.verdict("proved", proof.reason)
+    if not proof.proved and (verdict := evidence.on_a_tie() or evidence.from_prover(proof, effort)):
+        return verdict
+    for record in effort.workers.map(search, rest):
+        if verdict := evidence.hear(record) or (None if proof.proved else evidence.on_a_tie()):
+            return verdict
+    if not evidence.total.narrowest:
+        evidence.refuse()
+    return evidence.verdict("proved", proof.reason) if proof.proved else evidence.unrefuted(proof.reason)
+
+
+def _proof(claim: RangedClaim, seconds: float) -> Proof:
     if not seconds:
-        return False, "No proof was tried.", None
-    if not has_exact_numbers(inquiry.problem):
-        return False, "There is no proof: the prior or a parameter is known only as a rounded number.", None
+        return Proof(False, "No proof was tried.")
     try:
         worker.require_extra()
     except InputError as error:
-        return False, f"No proof was tried. {error.message} {error.hint}.", None
+        return Proof(False, f"No proof was tried. {error.message} {error.hint}.")
     try:
-        proved, reason, example = worker.within(
-            seconds, "ifthen.studies.claims.proof", "prove", inquiry, seconds
-        )
-    except TimeoutError:
-        return False, f"The proof ran out of time, at {seconds:g} s.", None
-    return proved, reason, example
+        proof: Proof = worker.call("claims.proof:prove", seconds, claim, seconds)
+    except OutOfTime:
+        return Proof(False, f"The proof ran out of time, at {seconds:g} s.")
+    except LimitError:
+        return Proof(False, "The proof outgrew a limit of size or memory.")
+    return proof
 
 
-def _tasks(inquiry: Inquiry, effort: Effort) -> list[Task]:
-    if not inquiry.space.dimension:
-        return [Task(replace(inquiry, careful=True), 1, (effort.seed, 0))]
-    plan, probe = inquiry.gauge.plan, inquiry.space.even(np.random.default_rng(effort.seed), 64)
-    scale = min(1.0, plan.chunk / _FULL_CHUNK, _FULL_DIMENSION / inquiry.space.dimension)
-    if not inquiry.batched or _mostly_unsolved(inquiry, probe):
-        inquiry = replace(inquiry, careful=True)
-        scale = min(1.0, _SECONDS_A_POINT / _seconds_a_point(inquiry, probe))
+def _tasks(claim: RangedClaim, effort: Effort) -> list[SearchTask]:
+    if not claim.space.dimension:
+        return [SearchTask(replace(claim, careful=True), 1, (effort.seed, 0))]
+    plan, probe = claim.comparer.plan, claim.space.even(np.random.default_rng(effort.seed), 64)
+    scale = min(1.0, plan.chunk / _FULL_CHUNK, _FULL_DIMENSION / claim.space.dimension)
+    if not claim.batched or _mostly_unsolved(claim, probe):
+        claim = replace(claim, careful=True)
+        scale = min(1.0, _SECONDS_A_POINT / _seconds_a_point(claim, probe))
         scale = max(scale, min(_LEAST_SCALE, 8 * scale))
     total = max(round(effort.points * scale), 1)
     first = min(total, max(round(_FIRST_TASK * scale), 100))
     tasks = -(-(total - first) // max(round(_TASK * scale), 100))
     counts = [first] + [(total - first) // max(tasks, 1)] * tasks
-    return [Task(inquiry, count, (effort.seed, number)) for number, count in enumerate(counts)]
+    return [SearchTask(claim, count, (effort.seed, number)) for number, count in enumerate(counts)]
 
 
-def _mostly_unsolved(inquiry: Inquiry, probe: Array) -> bool:
-    status = inquiry.gauge.measure(inquiry.settings_at(probe)[0], careful=False).status
+def _mostly_unsolved(claim: RangedClaim, probe: Array) -> bool:
+    status = claim.comparer.measure(claim.settings_at(probe)[0], careful=False).status
     return bool((status == Status.UNSOLVED).sum() > (status == Status.SOLVED).sum())
 
 
-def _seconds_a_point(inquiry: Inquiry, probe: Array) -> float:
+def _seconds_a_point(claim: RangedClaim, probe: Array) -> float:
     """Rounded up to a power of 4, so that runs on one machine mostly take the same points."""
     times = []
     for point in probe.T[:4]:
         start = time.process_time()
-        for values in inquiry.settings_at(point[:, None]):
-            inquiry.gauge.measure(values, careful=True)
+        for values in claim.settings_at(point[:, None]):
+            claim.comparer.measure(values, careful=True)
         times.append(time.process_time() - start)
     return float(4 ** np.ceil(np.log2(max(sum(times[1:]) / 3, 1e-6)) / 2))  # the first pays for imports
 
 
-class _Case:
+class _Evidence:
     """The evidence on one claim so far."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self.inquiry, self.total = inquiry, Findings()
+    def __init__(self, claim: RangedClaim) -> None:
+        self.claim, self.total = claim, SearchRecord()
+        self.tied: Judgement | None = None  # a failure that hangs on a tie
+        self.doubtful: Judgement | None = None  # a failure in floats that is too close to call
 
-    def hear(self, findings: Findings) -> Verdict | None:
-        """Add a task's findings. Returns a verdict if they refute the claim."""
+    def hear(self, record: SearchRecord) -> Verdict | None:
+        """Add what a task found. Returns a verdict if that clearly refutes the claim."""
         total = self.total
-        total.tally += findings.tally
-        total.drawn += findings.drawn
-        total.held += findings.held
-        total.clearest = total.clearest or findings.clearest
-        total.faulty = findings.faulty if total.faulty is None else total.faulty
-        if findings.margin < total.margin:
-            total.margin, total.narrowest = findings.margin, findings.narrowest
-        ranked = sorted(findings.suspects, key=lambda suspect: suspect.rank)
+        total.tally += record.tally
+        total.drawn += record.drawn
+        total.held += record.held
+        total.notes |= record.notes
+        total.faulty = record.faulty if total.faulty is None else total.faulty
+        if record.margin < total.margin:
+            total.margin, total.narrowest = record.margin, record.narrowest
+        ranked = sorted(record.candidates, key=lambda candidate: candidate.rank)
         for kind, most in enumerate([_JUDGED, _JUDGED, 1]):
-            for suspect in [each for each in ranked if each.rank[0] == kind][:most]:
-                if verdict := self.refuted_by(suspect):
+            for candidate in [each for each in ranked if each.rank[0] == kind][:most]:
+                if verdict := self.refuted_by(candidate):
                     return verdict
         return None
 
-    def refuted_at(self, point: Array) -> Verdict | None:
-        """Try a point from z3, which may lie on ties that float64 misses."""
-        inquiry, ties = self.inquiry, []
-        for gauge in [inquiry.region] + ([] if inquiry.trend else [inquiry.gauge]):
-            gaps = gauge.measure(inquiry.settings_at(point)[0], careful=True).relative_gaps[:, 0]
-            ties += [
-                relation
-                for relation, gap in zip(gauge.relations, gaps, strict=True)
-                if abs(gap) <= gauge.noise
-            ]
-        return self.refuted_by(Suspect(point, tuple(ties), (1,)))
-
-    def refuted_by(self, suspect: Suspect) -> Verdict | None:
-        found = judge(self.inquiry, suspect)
-        if not (found and found.truth < 0):
+    def refuted_by(self, candidate: Candidate) -> Verdict | None:
+        found = judge(self.claim, candidate)
+        if found and found.truth == 0 and candidate.rank[0] < 2:
+            self.doubtful = self.doubtful or found
+        if not found or found.truth >= 0 or (found.on_ties and self.tied):
             return None
-        short = shortened(self.inquiry, suspect)
-        neater = None if short.point is suspect.point else judge(self.inquiry, short)
-        found = neater if neater and neater.truth < 0 else found
-        how = "with 80 digits" if found.in_decimals else "by a margin far above the solver's tolerance"
-        reason = f"The counterexample is confirmed {how}."
+        short = shortened(self.claim, candidate)
+        neater = None if short.point is candidate.point else judge(self.claim, short)
+        found = neater if neater and neater.truth < 0 and neater.on_ties <= found.on_ties else found
+        if found.on_ties:
+            self.tied = found
+            return None
+        return self.refuted(found)
+
+    def on_a_tie(self) -> Verdict | None:
+        return self.refuted(self.tied) if self.tied else None
+
+    def from_prover(self, proof: Proof, effort: Effort) -> Verdict | None:
+        """Try the prover's example. Failing that, ask it whether the claim fails at a point that is in doubt."""
+        claim = self.claim
+        if proof.example is not None:
+            point = np.array([exact(number) for number in proof.example], dtype=object).reshape(-1, 1)
+            if verdict := self.refuted_by(self.at_ties(FLOAT.array(point))) or self.on_a_tie():
+                return verdict
+            if proof.exact and (found := measured(claim, point)) and found.truth <= 0:
+                return self.refuted(replace(found, how=_EXACTLY))
+        if self.doubtful and not claim.trend:
+            problem = fixing(claim.problem, claim.named(self.doubtful.settings[0]))
+            if _proof(
+                replace(claim.denying(claim.comparer.formula), problem=problem), effort.proof_seconds
+            ).proved:
+                return self.refuted(replace(self.doubtful, how=_EXACTLY))
+        return None
+
+    def at_ties(self, point: Array) -> Candidate:
+        """A point from z3, with the ties that it lies on and that float64 may miss."""
+        claim, ties = self.claim, list[Relation]()
+        for comparer in [claim.region] + ([] if claim.trend else [claim.comparer]):
+            gaps = comparer.measure(claim.settings_at(point)[0], careful=True).relative_gaps[:, 0]
+            ties += compress(comparer.relations, np.abs(gaps) <= comparer.noise)
+        return Candidate(point, tuple(ties), (1,))
+
+    def verdict(self, status: Literal["proved", "refuted", "unrefuted"], reason: str) -> Verdict:
+        span = self.claim.stated.span
+        return Verdict(span.text, span.line, status, reason, self.total.tally, notes=tuple(self.total.notes))
+
+    def refuted(self, found: Judgement) -> Verdict:
         share = self.total.held / self.total.drawn if self.total.drawn >= 20 else None
-        span, witnesses = self.inquiry.claim.span, tuple(_witnesses(self.inquiry, found))
-        return Verdict(span.text, span.line, "refuted", reason, self.total.tally, witnesses, share)
+        verdict = self.verdict("refuted", f"The counterexample is confirmed {found.how}.")
+        return replace(verdict, witnesses=tuple(_witnesses(self.claim, found)), share=share)
 
     def unrefuted(self, reason: str) -> Verdict:
-        total, span = self.total, self.inquiry.claim.span
-        if not total.narrowest:
-            self.refuse()
-        if verdict := self.refuted_by(replace(total.narrowest, rank=(2,))):
+        narrowest = self.total.narrowest
+        assert narrowest
+        if verdict := self.refuted_by(replace(narrowest, rank=(2,))) or self.on_a_tie():
             return verdict
-        found = judge(self.inquiry, total.narrowest)
-        margin = found.margin if found else total.margin
-        return Verdict(span.text, span.line, "unrefuted", reason, total.tally, margin=margin)
+        found = judge(self.claim, narrowest)
+        return replace(self.verdict("unrefuted", reason), margin=found.margin if found else self.total.margin)
 
     def refuse(self) -> NoReturn:
         """Say why the claim had a value at no point."""
-        inquiry, problem = self.inquiry, self.inquiry.problem
+        claim, problem = self.claim, self.claim.problem
         if self.total.faulty is None:
             texts = "; ".join(assumption.span.text for assumption in problem.assumptions)
-            what = f"two values of {inquiry.trend.parameter}" if inquiry.trend else "values of the parameters"
-            span = problem.assumptions[0].span if problem.assumptions else inquiry.claim.span
+            what = f"two values of {claim.trend.parameter}" if claim.trend else "values of the parameters"
+            span = problem.assumptions[0].span if problem.assumptions else claim.stated.span
             hint = "A claim about no cases would be empty. Check the assumptions against the ranges."
             raise InputError(f"No {what} were found that satisfy the assumptions: {texts}.", span, hint)
-        start = f"The claim {inquiry.claim.span.text} has a value at no point that was tried."
+        start = f"The claim {claim.stated.span.text} has a value at no point that was tried."
         try:
-            for values in inquiry.settings_at(self.total.faulty):
-                update = Update(problem, inquiry.settings, inquiry.named(values))
-                for side in inquiry.gauge.sides.expressions:
-                    update.value(side, inquiry.claim.span)
+            for values in claim.settings_at(self.total.faulty):
+                update = Update(problem, problem.settings, claim.named(values))
+                for side in claim.comparer.sides.expressions:
+                    update.value(side, claim.stated.span)
         except Error as error:
             error.message = f"{start} {error.message}"
             raise
-        raise Unsolved(start, inquiry.claim.span)
+        raise Unsolved(start, claim.stated.span)
 
 
-def _witnesses(inquiry: Inquiry, judgement: Judgement) -> Iterator[Witness]:
-    claim, left, right = (
-        syntax_of(inquiry.claim),
-        judgement.measures.left[:, 0],
-        judgement.measures.right[:, 0],
-    )
-    if isinstance(claim, s.Trend):
+def _witnesses(claim: RangedClaim, judgement: Judgement) -> Iterator[Witness]:
+    node, left, right = syntax_of(claim.stated), judgement.measures.left[:, 0], judgement.measures.right[:, 0]
+    if isinstance(node, s.Trend):
         for values, value in zip(judgement.settings, [right[0], left[0]], strict=True):
-            yield Witness(inquiry.named(values), {claim.expression.span.text: float(value)})
+            yield _witness(claim, values, {node.expression.span.text: float(value)})
         return
     sides = {}
-    for each in comparisons(inquiry.problem.names, claim):
-        row = inquiry.gauge.relations.index(each.relation)
+    for each in comparisons(claim.problem.names, node):
+        row = claim.comparer.relations.index(each.relation)
         both = [(each.left, each.relation.left, left[row]), (each.right, each.relation.right, right[row])]
-        for node, side, value in both:
-            if not isinstance(side, Constant) and node.span.text not in inquiry.problem.parameters:
-                sides[node.span.text] = float(value) + 0.0
-    yield Witness(inquiry.named(judgement.settings[0]), sides)
+        for written, side, value in both:
+            if not isinstance(side, Constant) and written.span.text not in claim.problem.parameters:
+                sides[written.span.text] = float(value) + 0.0
+    yield _witness(claim, judgement.settings[0], sides)
+
+
+def _witness(claim: RangedClaim, setting: dict[str, Array], values: dict[str, float]) -> Witness:
+    parameters = claim.named(setting)
+    weights = {name: exact(parameters.pop(name)).fraction for name in set(claim.prior.weights.values())}
+    prior = claim.prior.at({name: weight or Fraction(0) for name, weight in weights.items()})
+    return Witness(parameters, values, {world: exact(share) for world, share in prior.items()})

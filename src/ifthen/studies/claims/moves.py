@@ -5,37 +5,35 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.studies.claims.gauge import Gauge
-from ifthen.studies.claims.inquiry import Inquiry
+from ifthen.studies.claims.comparer import Comparer
+from ifthen.studies.claims.ranged_claim import RangedClaim
 
 NEWTON_STEPS = 9
 BROOD = 6  # the moves that each point tries in a step of the descent
 
 
-def gaps_at(inquiry: Inquiry, ties: Gauge, points: Array) -> Array:
-    return ties.measure(dict(zip(inquiry.names, points, strict=False)), inquiry.careful).gaps
+def gaps_at(claim: RangedClaim, ties: Comparer, points: Array) -> Array:
+    return ties.measure(dict(zip(claim.names, points, strict=False)), claim.careful).gaps
 
 
-def slopes(inquiry: Inquiry, ties: Gauge, points: Array, gaps: Array, moving: Array) -> Array:
+def slopes(claim: RangedClaim, ties: Comparer, points: Array, gaps: Array, moving: Array) -> Array:
     """The gaps' derivatives in the `moving` numbers, and 0 in the others: (points, ties, rows)."""
-    space = inquiry.space
+    space = claim.space
     rows, columns = np.nonzero(moving)
     inward = np.where(points < space.low + space.width / 2, 1e-7, -1e-7) * space.width
     moved = points[:, columns]
     moved[rows, np.arange(len(rows))] += inward[rows, columns]
     found = np.zeros((points.shape[1], len(gaps), len(points)))
     if len(rows):
-        found[columns, :, rows] = (
-            (gaps_at(inquiry, ties, moved) - gaps[:, columns]) / inward[rows, columns]
-        ).T
+        found[columns, :, rows] = ((gaps_at(claim, ties, moved) - gaps[:, columns]) / inward[rows, columns]).T
     return np.where(np.isfinite(found), found, 0)
 
 
-def pivots(inquiry: Inquiry, ties: Gauge, points: Array, preference: Array) -> Array:
+def pivots(claim: RangedClaim, ties: Comparer, points: Array, preference: Array) -> Array:
     """Which of each point's numbers to solve for: one for each independent tie, so that the others stay round."""
-    free = np.array([not inquiry.trend or name != inquiry.trend.parameter for name in inquiry.rows])
+    free = np.array([not claim.trend or name != claim.trend.parameter for name in claim.rows])
     moving = np.broadcast_to(free[:, None], points.shape)
-    work = slopes(inquiry, ties, points, gaps_at(inquiry, ties, points), moving) * inquiry.space.width.T
+    work = slopes(claim, ties, points, gaps_at(claim, ties, points), moving) * claim.space.width.T
     floors, each = 1e-5 * np.abs(work).max(axis=2), np.arange(points.shape[1])
     chosen = np.zeros(points.shape, dtype=bool)
     for tie in range(work.shape[1]):
@@ -49,23 +47,23 @@ def pivots(inquiry: Inquiry, ties: Gauge, points: Array, preference: Array) -> A
     return chosen
 
 
-def onto(inquiry: Inquiry, ties: Gauge, points: Array, random: np.random.Generator) -> Array:
+def onto(claim: RangedClaim, ties: Comparer, points: Array, random: np.random.Generator) -> Array:
     """The points after Newton's method on the ties' gaps. Those that do not arrive are left where it ends."""
     if not (ties.relations and points.size):
         return points
-    moving = pivots(inquiry, ties, points, random.random(points.shape))
+    moving = pivots(claim, ties, points, random.random(points.shape))
     points = points.copy()
     active = np.flatnonzero(moving.any(axis=0))
     for _ in range(NEWTON_STEPS):
         if not len(active):
             break
         here = points[:, active]
-        gaps = gaps_at(inquiry, ties, here)
-        inverse = _inverse(slopes(inquiry, ties, here, gaps, moving[:, active]))
+        gaps = gaps_at(claim, ties, here)
+        inverse = _inverse(slopes(claim, ties, here, gaps, moving[:, active]))
         step = np.nan_to_num(np.einsum("brt,tb->rb", inverse, gaps)) * moving[:, active]
-        points[:, active] = inquiry.space.clipped(here - step)
-        active = active[(np.abs(points[:, active] - here) > 1e-13 * inquiry.space.width).any(axis=0)]
-    return inquiry.space.tidied(points)
+        points[:, active] = claim.space.clipped(here - step)
+        active = active[(np.abs(points[:, active] - here) > 1e-13 * claim.space.width).any(axis=0)]
+    return claim.space.tidied(points)
 
 
 def _inverse(matrices: Array) -> Array:
@@ -75,7 +73,7 @@ def _inverse(matrices: Array) -> Array:
 
 
 def downhill(
-    inquiry: Inquiry,
+    claim: RangedClaim,
     height: Callable[[Array], tuple[Array, Array]],
     points: Array,
     random: np.random.Generator,
@@ -84,7 +82,7 @@ def downhill(
 
     `height` takes points, and returns them, perhaps adjusted, with their heights. At -inf a point stops.
     """
-    space = inquiry.space
+    space = claim.space
     points, heights = height(points.copy())
     strides = np.full(len(heights), 0.1)
     yield points

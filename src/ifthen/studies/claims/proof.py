@@ -1,63 +1,143 @@
-"""Proving a claim: in each case of its closed forms, z3 must show that it cannot fail."""
+"""Proving a claim: in each case of its quantities' forms, z3 must show that it cannot fail.
+
+The forms are closed ones, or else unknowns of which the statements' own word is known. The methods take turns,
+one question to z3 at a time, so that an easy proof does not wait for a hopeless one.
+"""
 
 import time
+from collections.abc import Generator
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from itertools import count
 
 from ifthen.compiler.expressions import Connective, Relation
-from ifthen.studies.claims.inquiry import Inquiry
-from ifthen.studies.closed_forms.cases import Case, each_case
+from ifthen.compiler.written import WrittenPrior
+from ifthen.errors import LimitError, OutOfTime
+from ifthen.studies.claims.premises import PremiseEvaluator
+from ifthen.studies.claims.ranged_claim import RangedClaim
+from ifthen.studies.claims.verdict import Proof
+from ifthen.studies.closed_forms.cases import UNKNOWNS, Case, each_case
+from ifthen.studies.closed_forms.comparisons import assumed_sides
+from ifthen.studies.closed_forms.evaluator import FormEvaluator, Forms, in_domain, side_of
 from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges
 from ifthen.studies.closed_forms.forms import Form
-from ifthen.studies.closed_forms.stages import Evaluator
+from ifthen.studies.closed_forms.smt import start_afresh
+
+Attempt = Generator[None, None, Proof]  # yields whenever another method may have a turn
 
 _CONNECTIVES = {"implies": "=>", "iff": "="}
+_OWN_SHARE = 0.85  # of the time: then the prover stops by itself, and its process lives on
+_HEAD_START = 30  # turns of the closed forms, which settle most claims
 
 
-def prove(inquiry: Inquiry, seconds: float) -> tuple[bool, str, list[float] | None]:
-    """Whether the claim is proved, how or why not, and perhaps a point at which z3 thinks that it fails."""
-    deadline = time.monotonic() + 0.9 * seconds  # so that z3 mostly stops by itself, and the worker lives on
-    evaluator, ranges = Evaluator(inquiry.problem, inquiry.settings), free_ranges(inquiry.problem)
-    cases = 0
+def prove(claim: RangedClaim, seconds: float) -> Proof:
+    """Raises OutOfTime after so many seconds of the processor."""
+    deadline = time.process_time() + _OWN_SHARE * seconds
+    start_afresh()
+    closed = _by_closed_forms(claim)
+    attempts, failure = [closed, _by_premises(claim, False), _by_premises(claim, True)], None
+    for turn in count():
+        for attempt in attempts[: 1 if turn < _HEAD_START else None]:
+            try:
+                next(attempt)
+            except StopIteration as end:
+                proof: Proof = end.value
+                if proof.proved or proof.exact:
+                    return proof
+                failure = proof if attempt is closed else failure
+                attempts.remove(attempt)
+        if failure and (not attempts or time.process_time() > deadline):
+            return failure
+        if time.process_time() > deadline:
+            break
+    raise OutOfTime("The proof ran out of time.")
+
+
+def _by_closed_forms(claim: RangedClaim) -> Attempt:
     try:
-        for case, claim in each_case(
-            [ranges[name] for name in inquiry.rows], lambda case: _stated(inquiry, evaluator, case)
-        ):
-            cases += 1
-            # The facts about unknowns are of high degree, and slow z3 down where it does not need them.
-            if case.facts and case.example(f"(not {claim})", seconds / 10, with_facts=False) is False:
-                continue
-            example = case.example(f"(not {claim})", deadline - time.monotonic())
-            if example is True:
-                raise TimeoutError
-            if example is not False:
-                cause = (
-                    "the bounds that z3 has for roots, powers and logarithms are too loose"
-                    if case.unknowns
-                    else "z3 finds a failure that is too slight to confirm"
-                )
-                return False, f"There is no proof: {cause}.", example
+        return (yield from _attempt(claim, FormEvaluator(claim.problem).forms, UNKNOWNS, "closed forms"))
     except NoClosedForm as cause:
-        return False, f"There is no proof, for want of a closed form: {cause}.", None
+        return Proof(False, f"There is no proof, for want of a closed form: {cause}.")
+
+
+def _by_premises(claim: RangedClaim, minimal: bool) -> Attempt:
+    problem, expressions = claim.problem, [*claim.comparer.sides.expressions, *assumed_sides(claim.problem)]
+    basis = "the statements and the ratios that the divergence keeps," if minimal else "the statements alone"
+    try:
+        evaluator = PremiseEvaluator(problem, expressions, minimal)
+        if evaluator.needed.stages or not (minimal or isinstance(problem.prior, WrittenPrior)):
+            unknowns = UNKNOWNS + evaluator.unknowns * (2 if claim.trend else 1)
+            proof = yield from _attempt(claim, evaluator.forms, unknowns, basis)
+            return replace(proof, exact=False)
+    except (NoClosedForm, LimitError):
+        pass
+    return Proof(False, "")
+
+
+def _attempt(claim: RangedClaim, forms: Forms, unknowns: int, basis: str) -> Attempt:
+    ranges, weights = free_ranges(claim.problem), set(claim.prior.weights.values()) & set(claim.rows)
+    box = [side_of(ranges[name]) for name in claim.rows]
+    # Only the ratios of a free prior's weights matter, and z3 does better without their upper ends.
+    box = [
+        replace(side, high=None) if name in weights else side
+        for name, side in zip(claim.rows, box, strict=True)
+    ]
+    cases = 0
+    for case, statement in each_case(box, partial(_stated, claim, forms), coarse=True, unknowns=unknowns):
+        cases += 1
+        example = yield from _counterexample(case, f"(not {statement})")
+        if example is not None:
+            scale = 2 * max(
+                (x for name, x in zip(claim.rows, example, strict=True) if name in weights), default=1
+            )
+            example = [
+                x / scale if name in weights else x for name, x in zip(claim.rows, example, strict=True)
+            ]
+            if case.rests_on_unknowns(statement):
+                cause = "the bounds that z3 has for roots, powers and logarithms are too loose"
+                return Proof(False, f"There is no proof: {cause}.", example)
+            return Proof(
+                False, "There is no proof: z3 finds a failure that could not be confirmed.", example, True
+            )
     if not cases:
-        return False, "There is no proof: in exact arithmetic the claim has a value nowhere.", None
-    return True, f"By closed forms and z3{f', in {cases} cases' if cases > 1 else ''}.", None
+        return Proof(False, "There is no proof: in exact arithmetic the claim has a value nowhere.")
+    return Proof(True, f"By {basis} and z3{f', in {cases} cases' if cases > 1 else ''}.")
 
 
-def _stated(inquiry: Inquiry, evaluator: Evaluator, case: Case) -> str | None:
-    """The claim in SMT-LIB, or None if the case is outside the region."""
+def _counterexample(case: Case, failure: str) -> Generator[None, None, list[Fraction] | None]:
+    """A point of the case at which the claim may fail, or None if there is surely none."""
+    # The facts about unknowns are of high degree, and slow z3 down where it does not need them.
+    without_facts = any(case.facts.values())
+    for attempt in count():
+        yield
+        if without_facts:
+            if (example := case.example(failure, attempt, with_facts=False)) is False:
+                break
+            without_facts = example is True
+        if (example := case.example(failure, attempt)) is False:
+            break
+        if example is not True:
+            return example
+    return None
+
+
+def _stated(claim: RangedClaim, forms: Forms, case: Case) -> str | None:
+    """The claim in SMT-LIB, or None if the case is outside the domain."""
     values = [Form(case, value) for value in case.values]
-    settings = [dict(zip(inquiry.names, values, strict=False))]
-    if trend := inquiry.trend:
+    settings = [dict(zip(claim.names, values, strict=False))]
+    if trend := claim.trend:
         if values[-1] <= settings[0][trend.parameter]:
             return None
         settings.append(settings[0] | {trend.parameter: values[-1]})
-    if not all(evaluator.assumed(case, free) for free in settings):
+    if not all(in_domain(claim.problem, forms, case, free) for free in settings):
         return None
-    gauge = inquiry.gauge
-    sides = [evaluator.forms(case, free, gauge.sides.expressions) for free in settings]
-    lefts, rights = sides[-1], sides[0] if trend else sides[0][len(gauge.relations) :]
+    comparer = claim.comparer
+    sides = [forms(case, free, comparer.sides.expressions) for free in settings]
+    lefts, rights = sides[-1], sides[0] if trend else sides[0][len(comparer.relations) :]
     said = {
         r: left.says(r.relation, right)
-        for r, left, right in zip(gauge.relations, lefts, rights, strict=False)
+        for r, left, right in zip(comparer.relations, lefts, rights, strict=False)
     }
 
     def spelled(formula: object) -> str:
@@ -66,4 +146,4 @@ def _stated(inquiry: Inquiry, evaluator: Evaluator, case: Case) -> str | None:
         assert isinstance(formula, Connective)
         return f"({_CONNECTIVES.get(formula.name, formula.name)} {' '.join(map(spelled, formula.parts))})"
 
-    return spelled(gauge.formula)
+    return spelled(comparer.formula)

@@ -9,10 +9,10 @@ from ifthen.arithmetic import Array, quietly
 from ifthen.compiler.expressions import Relation
 from ifthen.status import Status
 from ifthen.studies.claims import moves
-from ifthen.studies.claims.inquiry import OUTSIDE, Assessment, Inquiry
+from ifthen.studies.claims.ranged_claim import OUTSIDE, Assessment, RangedClaim
 from ifthen.studies.claims.verdict import Tally
 
-_SUSPECTS = 3  # of each kind, from each batch
+_CANDIDATES = 3  # of each kind, from each batch
 _RANKED = 2000  # of those that they are chosen from
 _THIN = 0.02  # a region that takes less of the box than this is reached by descent
 _DESCENT_STEPS = 30
@@ -21,14 +21,14 @@ _PAIRS = 15  # of comparisons that are made to tie together
 
 
 @dataclass(frozen=True)
-class Task:
-    inquiry: Inquiry
+class SearchTask:
+    claim: RangedClaim
     count: int  # about how many points to try
     seed: tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Suspect:
+class Candidate:
     """A point, as a column, at which the claim may fail. It is meant to lie exactly where the `ties` tie."""
 
     point: Array
@@ -37,41 +37,41 @@ class Suspect:
 
 
 @dataclass
-class Findings:
+class SearchRecord:
     tally: Tally = field(default_factory=Tally)
     drawn: int = 0  # the evenly drawn points at which the claim had a value,
     held: int = 0  # and those of them at which it held
-    suspects: list[Suspect] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
     margin: float = np.inf
-    narrowest: Suspect | None = None
-    clearest: Suspect | None = None  # a point at which the claim has a value, as far from the corners as any
+    narrowest: Candidate | None = None
     faulty: Array | None = None  # a point in the region at which it has none
+    notes: dict[str, None] = field(default_factory=dict)
 
 
-def search(task: Task) -> Findings:
+def search(task: SearchTask) -> SearchRecord:
     with quietly():
         return _Search(task).run()
 
 
 class _Search:
-    def __init__(self, task: Task) -> None:
-        self.inquiry, self.count, self.first = task.inquiry, task.count, task.seed[1] == 0
-        self.space, self.random = task.inquiry.space, np.random.default_rng(task.seed)
-        self.equalities = self.inquiry.gauge_of(*self.inquiry.equalities)
-        self.found = Findings()
+    def __init__(self, task: SearchTask) -> None:
+        self.claim, self.count, self.first = task.claim, task.count, task.seed[1] == 0
+        self.space, self.random = task.claim.space, np.random.default_rng(task.seed)
+        self.equalities = self.claim.comparer_of(*self.claim.equalities)
+        self.found = SearchRecord()
         self.starts: list[Array] = []
         self.unsolved: list[Array] = []
 
-    def run(self) -> Findings:
-        inquiry, space, random = self.inquiry, self.space, self.random
+    def run(self) -> SearchRecord:
+        claim, space, random = self.claim, self.space, self.random
         if self.first:
             self.record(
-                np.array([[inquiry.problem.parameters[name].value] for name in inquiry.rows]).reshape(-1, 1)
+                np.array([[claim.problem.parameters[name].value] for name in claim.rows]).reshape(-1, 1)
             )
         if not space.dimension:
             return self.found
         # Each point that is moved onto an equality costs many.
-        count = max(self.count // (6 + space.dimension if inquiry.equalities else 1), 8)
+        count = max(self.count // (6 + space.dimension if claim.equalities else 1), 8)
         even = self.placed(space.even(random, count * 2 // 5))
         assessment = self.record(even)
         solved = assessment.status == Status.SOLVED
@@ -81,19 +81,19 @@ class _Search:
         self.record(self.placed(self.paired(space.even(random, count // 8))))
         if (assessment.status != OUTSIDE).mean() < _THIN:
             self.enter_thin_region()
-        if not any(suspect.rank[0] == 0 for suspect in self.found.suspects):
+        if not any(candidate.rank[0] == 0 for candidate in self.found.candidates):
             self.try_ties(count)
             self.descend(count)
             self.retry_unsolved()
         return self.found
 
     def placed(self, points: Array) -> Array:
-        return moves.onto(self.inquiry, self.equalities, points, self.random)
+        return moves.onto(self.claim, self.equalities, points, self.random)
 
     def paired(self, points: Array) -> Array:
         """For a trend, the points with their two values close together, which is how a short dip shows."""
-        if trend := self.inquiry.trend:
-            first, count = points[self.inquiry.names.index(trend.parameter)], points.shape[1]
+        if trend := self.claim.trend:
+            first, count = points[self.claim.names.index(trend.parameter)], points.shape[1]
             step = self.random.choice([-1, 1], count) * 10 ** self.random.uniform(-5, -1, count)
             points[-1] = first + step * self.space.width[-1]
         return self.space.clipped(points)
@@ -101,40 +101,42 @@ class _Search:
     def enter_thin_region(self) -> None:
         def shortfall(points: Array) -> tuple[Array, Array]:
             points = self.placed(points)
-            return points, -self.inquiry.room(points)[0]
+            return points, -self.claim.room(points)[0]
 
-        dear = self.inquiry.region.updates or self.inquiry.equalities
+        dear = self.claim.region.updates or self.claim.equalities
         count = self.count // 2000 + 1 if dear else min(max(self.count // 40, 20), 1000)
         starts = self.space.even(self.random, count)
-        steps = min(150, self.count // moves.BROOD) if self.inquiry.region.updates else 150
-        *_, points = islice(moves.downhill(self.inquiry, shortfall, starts, self.random), steps + 1)
+        steps = min(150, self.count // moves.BROOD) if self.claim.region.updates else 150
+        *_, points = islice(moves.downhill(self.claim, shortfall, starts, self.random), steps + 1)
         self.record(points[:, : self.count // 4 + 1])
 
     def try_ties(self, count: int) -> None:
-        """Put points where one or two comparisons tie, since a claim may fail there and nowhere else."""
-        inquiry = self.inquiry
-        relations = inquiry.region.relations + ([] if inquiry.trend else inquiry.gauge.relations)
-        relations = [relation for relation in relations if relation not in inquiry.equalities]
+        """Put points where some comparisons tie, since a claim may fail there and nowhere else."""
+        claim = self.claim
+        relations = claim.region.relations + ([] if claim.trend else claim.comparer.relations)
+        relations = [relation for relation in relations if relation not in claim.equalities]
         choices = [*combinations(relations, 1), *islice(combinations(relations, 2), _PAIRS)]
+        if len(equations := tuple(each for each in relations if each.relation == "=")) > 2:
+            choices.append(equations)  # as in an antecedent that lists several
         each = count // (10 * (2 * moves.NEWTON_STEPS + self.space.dimension) * max(len(choices), 1))
         for chosen in choices if each else ():
-            ties = (*inquiry.equalities, *chosen)
+            ties = (*claim.equalities, *chosen)
             points = np.hstack([self.space.round(self.random, each), self.space.even(self.random, each // 3)])
-            self.record(moves.onto(inquiry, inquiry.gauge_of(*ties), points, self.random), ties)
+            self.record(moves.onto(claim, claim.comparer_of(*ties), points, self.random), ties)
 
     def descend(self, count: int) -> None:
         def margin(points: Array) -> tuple[Array, Array]:
             points = self.placed(points)
-            assessment = self.inquiry.assess(points)
+            assessment = self.claim.assess(points)
             self.count_up(assessment.status)
             stalled.append((assessment.status == Status.UNSOLVED).any())
-            return points, assessment.margin if self.inquiry.trend else assessment.relative_margin
+            return points, assessment.margin if self.claim.trend else assessment.relative_margin
 
         stalled: list[bool] = []
         broods = count // (8 * moves.BROOD)
         starts = self.random.permutation(np.hstack(self.starts), axis=1)[:, : broods // _DESCENT_STEPS + 1]
         if starts.size:
-            for points in moves.downhill(self.inquiry, margin, starts, self.random):  # noqa: B007
+            for points in moves.downhill(self.claim, margin, starts, self.random):  # noqa: B007
                 if len(stalled) > min(broods, _DESCENT_STEPS) or sum(stalled) > _STALLS:
                     break
             self.record(points)
@@ -142,10 +144,10 @@ class _Search:
     def retry_unsolved(self) -> None:
         """Give a few of the points that need the slow path their turn."""
         points = np.hstack(self.unsolved)
-        if points.size and not self.inquiry.careful:
+        if points.size and not self.claim.careful:
             points = self.random.permutation(points, axis=1)[:, : self.count // 10_000 + 2]
             self.found.tally += Tally(skipped=-points.shape[1])
-            self.inquiry = replace(self.inquiry, careful=True)
+            self.claim = replace(self.claim, careful=True)
             self.record(points)
 
     def count_up(self, status: Array) -> None:
@@ -156,8 +158,9 @@ class _Search:
         )
 
     def record(self, points: Array, ties: tuple[Relation, ...] = ()) -> Assessment:
-        assessment, found, ties = self.inquiry.assess(points), self.found, ties or self.inquiry.equalities
+        assessment, found, ties = self.claim.assess(points), self.found, ties or self.claim.equalities
         self.count_up(assessment.status)
+        found.notes |= dict.fromkeys(assessment.notes)
         self.unsolved.append(points[:, assessment.status == Status.UNSOLVED])
         if found.faulty is None and (assessment.status > Status.SOLVED).any():
             found.faulty = points[:, [(assessment.status > Status.SOLVED).argmax()]]
@@ -169,35 +172,34 @@ class _Search:
             return assessment
         if assessment.margin.min() < found.margin:
             found.margin = float(assessment.margin.min())
-            found.narrowest = Suspect(points[:, [assessment.margin.argmin()]], ties)
-        found.clearest = found.clearest or Suspect(points[:, solved[:1]], ties)
-        clear = assessment.fails & (relative < -self.inquiry.gauge.noise)
+            found.narrowest = Candidate(points[:, [assessment.margin.argmin()]], ties)
+        clear = assessment.fails & (relative < -self.claim.comparer.noise)
         tied = np.flatnonzero(assessment.fails & ~clear)
         slight = np.flatnonzero((relative == relative.min()) & (relative < 0) & ~clear)
         kinds = [np.flatnonzero(clear), tied[self.space.tame(points[:, tied])], slight]
         for kind, members in enumerate(each[:_RANKED] for each in kinds):
             lengths = self.space.lengths(points[:, members]) if len(members) else members
-            for place in np.lexsort([assessment.margin[members], lengths])[:_SUSPECTS]:
+            for place in np.lexsort([assessment.margin[members], lengths])[:_CANDIDATES]:
                 rank = kind, lengths[place], assessment.margin[members[place]]
-                found.suspects.append(Suspect(points[:, [members[place]]], ties, rank))
+                found.candidates.append(Candidate(points[:, [members[place]]], ties, rank))
         return assessment
 
 
-def shortened(inquiry: Inquiry, suspect: Suspect) -> Suspect:
-    """A suspect in numbers as short as rounding can make them, which fails as clearly."""
-    space, point, random = inquiry.space, suspect.point, np.random.default_rng(0)
-    ties = inquiry.gauge_of(*suspect.ties)
+def shortened(claim: RangedClaim, candidate: Candidate) -> Candidate:
+    """A candidate in numbers as short as rounding can make them, which fails as clearly."""
+    space, point, random = claim.space, candidate.point, np.random.default_rng(0)
+    ties = claim.comparer_of(*candidate.ties)
     for _ in range(space.dimension + 1):
         if not (length := space.lengths(point)[0]):
             break
         points = space.shorter(point)
-        if inquiry.careful:  # each point is dear
+        if claim.careful:  # each point is dear
             points = points[:, np.argsort(space.lengths(points), kind="stable")[:: points.shape[1] // 30 + 1]]
-        points = moves.onto(inquiry, ties, points, random)
-        assessment, lengths = inquiry.assess(points), space.lengths(points)
-        clear = assessment.relative_margin < -inquiry.gauge.noise
-        good = np.flatnonzero(assessment.fails & (lengths < length) & (clear | (suspect.rank[0] > 0)))
+        points = moves.onto(claim, ties, points, random)
+        assessment, lengths = claim.assess(points), space.lengths(points)
+        clear = assessment.relative_margin < -claim.comparer.noise
+        good = np.flatnonzero(assessment.fails & (lengths < length) & (clear | (candidate.rank[0] > 0)))
         if not len(good):
             break
         point = points[:, good[np.lexsort([assessment.margin[good], lengths[good]])[:1]]]
-    return replace(suspect, point=point)
+    return replace(candidate, point=point)

@@ -4,23 +4,31 @@ Points are the columns of an array with a row for each parameter.
 """
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.problem import Range
+from ifthen.compiler.parameters import Range, exact
 
 _MOST_DIGITS = 13
 _CORNER_DEPTH = 6  # corners are drawn down to 1e-6 of a range from its end
 _NEAREST = 1e-12  # of a range: how near the descent may come to an end that is left out
+_SIMPLE = 10_000  # the largest denominator of a fraction that is drawn in place of a float
 
 
-class Space:
+def simplest(number: float) -> Fraction:
+    """The point that is tried for a float that the search drew: a simple fraction near it, or its decimal."""
+    simple = Fraction(number).limit_denominator(_SIMPLE)
+    return simple if float(simple) == number else Fraction(repr(float(number)))
+
+
+class ParameterBox:
     def __init__(self, ranges: Sequence[Range]) -> None:
         def column(values: Sequence[float]) -> Array:
             return np.array(values, dtype=float).reshape(-1, 1)
 
-        self.dimension = len(ranges)
+        self.dimension, self._ranges = len(ranges), ranges
         self.low, self.high = column([r.low for r in ranges]), column([r.high for r in ranges])
         self.width = self.high - self.low
         inset = np.maximum(_NEAREST * self.width, np.spacing(np.maximum(abs(self.low), abs(self.high))))
@@ -31,6 +39,14 @@ class Space:
 
     def contains(self, points: Array) -> Array:
         return np.asarray(((points >= self.first) & (points <= self.last)).all(axis=0))
+
+    def exact_point(self, point: Array) -> Array:
+        """One point in `Exact` numbers, in which an end is the end as it was written."""
+        found = np.empty(point.shape, dtype=object)
+        for row, (limits, number) in enumerate(zip(self._ranges, point[:, 0], strict=True)):
+            ends = [end for end in (limits.low, limits.high) if end == number]
+            found[row, 0] = exact(ends[0] if ends else simplest(number))
+        return found
 
     def clipped(self, points: Array) -> Array:
         return np.asarray(np.clip(points, self.first, self.last))

@@ -5,32 +5,32 @@ not settle, the case splits: the run goes on with one answer, and is repeated la
 the cases cover the whole space, with its ends, its empty cells and its divisions by zero.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, TypeVar
 
 import sympy
-import z3
 from sympy.polys.polyerrors import HeuristicGCDFailed
 
-from ifthen.compiler.problem import Range
 from ifthen.errors import Conflict, InputError
+from ifthen.studies.closed_forms import smt
 from ifthen.studies.closed_forms.boxes import Polynomial, Side, sign_on, variables
-from ifthen.studies.closed_forms.exactness import NoClosedForm, meant
+from ifthen.studies.closed_forms.exactness import NoClosedForm
 
 Quotient = Any  # of SymPy's field of rational functions
 Outcome = TypeVar("Outcome")
 
-_UNKNOWNS = 10  # roots, logarithms and the like, in one case
-SPLIT_SECONDS = 0.3  # for z3 to rule a part out; if it cannot, the part is kept
+UNKNOWNS = 14  # roots, logarithms and the like, in one case
 _NEGATED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "=", "!=": "!="}
 
 
 @dataclass(frozen=True)
 class Unknown:
-    """A variable that stands for a function which is not rational. z3 knows only some facts about it."""
+    """A variable for a number that is no rational function, of which z3 knows only some facts."""
 
     function: str
     arguments: tuple[Quotient, ...]
@@ -40,17 +40,27 @@ class _Substituted(Exception):
     """The run must start again, because a parameter has been replaced."""
 
 
+class _Empty(Exception):
+    """No point lies in this case."""
+
+
 @dataclass
 class Case:
-    """The variables of `rationals` are the free parameters, and then the `unknowns`."""
+    """The variables of `rationals` are the free parameters, and then the `unknowns`.
+
+    A `coarse` case splits on a polynomial as it is. Otherwise one that vanishes only at included ends is split
+    on those ends, which gives more cases but simpler formulas.
+    """
 
     rationals: Any
     values: list[Quotient]  # of the parameters: each is its own variable, unless the case fixes it
     box: list[Side]
-    pending: list["Case"]  # shared by all the cases of a space
+    coarse: bool
+    pending: list["Case"] = field(default_factory=list)  # shared by all the cases of a space
     signs: dict[Polynomial, int] = field(default_factory=dict)  # of the irreducible polynomials split on
     unknowns: list[Unknown] = field(default_factory=list)
-    facts: list[str] = field(default_factory=list)  # about the unknowns, in SMT-LIB
+    facts: dict[int, list[str]] = field(default_factory=dict)  # that bound an unknown, by its index
+    premises: list[str] = field(default_factory=list)  # whatever else is known to hold, in SMT-LIB
 
     def constant(self, value: Fraction) -> Quotient:
         ring = self.rationals.ring
@@ -59,12 +69,28 @@ class Case:
     def unknown(self, unknown: Unknown, side: Side, facts: Callable[[Quotient], list[str]]) -> Quotient:
         """The variable for a function's value, which lies in `side` and of which the `facts` are true."""
         if unknown not in self.unknowns:
-            if len(self.unknowns) == _UNKNOWNS:
-                raise NoClosedForm(f"it takes more than {_UNKNOWNS} roots, powers and logarithms")
+            if (index := len(self.box)) == self.rationals.ngens:
+                raise NoClosedForm(f"it takes more than {UNKNOWNS} roots, powers and logarithms")
             self.box.append(side)
             self.unknowns.append(unknown)
-            self.facts += facts(self.variable(unknown))
+            self.facts[index] = facts(self.variable(unknown))
         return self.variable(unknown)
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """If the work ends in NoClosedForm, its unknowns are forgotten, unless the case was split meanwhile."""
+        known, splits = len(self.unknowns), len(self.signs)
+        try:
+            yield
+        except NoClosedForm:
+            if len(self.signs) == splits:
+                del self.unknowns[known:], self.box[len(self.values) + known :]
+                self.facts = {index: facts for index, facts in self.facts.items() if index < len(self.box)}
+            raise
+
+    def unknowns_in(self, polynomial: Polynomial) -> dict[int, Unknown]:
+        first = len(self.values)
+        return {index: self.unknowns[index - first] for index in variables(polynomial) if index >= first}
 
     def variable(self, unknown: Unknown) -> Quotient:
         return self.rationals.gens[len(self.values) + self.unknowns.index(unknown)]
@@ -75,6 +101,12 @@ class Case:
         for factor, power in open_factors:
             sign = sign and sign * self._decided(factor) ** power
         return sign
+
+    def never(self, value: Quotient, sign: int) -> bool:
+        """Whether it is plain, without a split, that a value never has this sign, which is 1 or -1."""
+        product, open_factors = self.reduced(value)
+        insides = [sign_on(factor, self.box)[0] for factor, power in open_factors if power % 2]
+        return all(insides) and product * math.prod(insides) != sign
 
     def reduced(self, value: Quotient) -> tuple[int, list[tuple[Polynomial, int]]]:
         """The product of the signs of a value's factors, as far as they are known, and the other factors."""
@@ -103,7 +135,7 @@ class Case:
             return known
         inside, _ = sign_on(factor, self.box)
         is_edge = factor.is_linear and len(variables(factor)) == 1
-        if inside and not is_edge:  # it can vanish only at an included end, so split on one of those
+        if inside and not (is_edge or self.coarse):
             for index in variables(factor):
                 for end in self.box[index].ends if index < len(self.values) else ():
                     edge = self.rationals.ring.gens[index] * end.denominator - end.numerator
@@ -111,13 +143,12 @@ class Case:
                         self._decided(edge)
                         return self._decided(factor)
         candidates = [inside, 0] if inside else [1, -1, 0]
-        signs = [s for s in candidates if self.example(signed(factor, s), SPLIT_SECONDS) is not False]
+        signs = [s for s in candidates if self.allows(smt.signed(factor, s))]
         if not signs:
-            raise Conflict("This case is empty.")
+            raise _Empty
         for sign in signs[1:]:
-            other = replace(
-                self, **{n: getattr(self, n).copy() for n in ("box", "signs", "unknowns", "facts")}
-            )
+            own = ("box", "signs", "unknowns", "facts", "premises")
+            other = replace(self, **{name: getattr(self, name).copy() for name in own})
             other._narrow(factor, sign)
             self.pending.append(other)
         if self._narrow(factor, signs[0]):
@@ -148,53 +179,45 @@ class Case:
     def says(self, value: Quotient, relation: str) -> str:
         """That a value is so related to 0, in SMT-LIB, without the factors whose signs are known."""
         sign, factors = self.reduced(value)
-        parts = [_smt(factor) for factor, power in factors for _ in range(2 - power % 2)]
+        parts = [smt.spelled(factor) for factor, power in factors for _ in range(2 - power % 2)]
         relation = _NEGATED[relation] if sign < 0 else relation
         return f"({relation.replace('!=', 'distinct')} (* {abs(sign)}.0 1.0 {' '.join(parts)}) 0.0)"
 
-    def example(self, statement: str, seconds: float, with_facts: bool = True) -> list[float] | bool:
-        """Parameters' values in this case at which the statement may hold.
+    def allows(self, statement: str) -> bool:
+        """Whether the statement may hold somewhere in this case. False is sure, and True is not."""
+        return self.example(statement) is not False
 
-        False if there are surely none, and True if z3 cannot tell.
-        """
-        lines = [statement, *(signed(*each) for each in self.signs.items()), *(self.facts * with_facts)]
-        for index, side in enumerate(self.box):
-            ends = [(">", side.low, side.includes_low), ("<", side.high, side.includes_high)]
-            lines += [
-                f"({r}{'=' * closed} x{index} {_number(end)})" for r, end, closed in ends if end is not None
-            ]
-        declarations = "".join(f"(declare-const x{index} Real)" for index in range(len(self.box)))
-        solver = z3.SolverFor("QF_NRA")
-        solver.set(timeout=max(1, round(1000 * min(seconds, 10**6))))
-        solver.from_string(declarations + "".join(f"(assert {line})" for line in lines))
-        answer = solver.check()
-        if answer != z3.sat:
-            return bool(answer != z3.unsat)
-        found = [
-            solver.model().eval(z3.Real(f"x{i}"), model_completion=True) for i in range(len(self.values))
-        ]
-        return [float((x.approx(30) if z3.is_algebraic_value(x) else x).as_fraction()) for x in found]
+    def example(self, statement: str, attempt: int = 0, with_facts: bool = True) -> list[Fraction] | bool:
+        """Parameters' values in this case at which the statement may hold, as `smt.solution` gives them."""
+        lines = [statement, *self.premises, *(smt.signed(*each) for each in self.signs.items())]
+        used = smt.mentioned(" ".join(lines)) | set(range(len(self.values)))
+        for index in sorted(self.facts, reverse=True):  # an unknown's facts speak of earlier variables only
+            if with_facts and index in used:
+                lines += self.facts[index]
+                used |= smt.mentioned(" ".join(self.facts[index]))
+        lines += [line for index in sorted(used) for line in smt.within(index, self.box[index])]
+        return smt.solution(lines, len(self.values), attempt)
 
-
-def whole_space(ranges: Sequence[Range]) -> Case:
-    rationals, *generators = sympy.field([f"x{i}" for i in range(len(ranges) + _UNKNOWNS)], sympy.ZZ)
-    box = [Side(meant(r.low), meant(r.high), r.includes_low, r.includes_high) for r in ranges]
-    return Case(rationals, generators[: len(ranges)], box, [])
+    def rests_on_unknowns(self, statement: str) -> bool:
+        """If not, an example of the statement is a true one, and no artefact of loose bounds."""
+        lines = [statement, *self.premises, *map(smt.spelled, self.signs)]
+        return max(smt.mentioned(" ".join(lines)), default=-1) >= len(self.values)
 
 
 def each_case(
-    ranges: Sequence[Range], run: Callable[[Case], Outcome | None]
+    box: Sequence[Side], run: Callable[[Case], Outcome | None], coarse: bool = False, unknowns: int = UNKNOWNS
 ) -> Iterator[tuple[Case, Outcome]]:
     """What `run` gives in each case, leaving out those in which it gives None or meets a fault of the model."""
-    pending = (first := whole_space(ranges)).pending
-    pending.append(first)
+    rationals, *generators = sympy.field([f"x{i}" for i in range(len(box) + unknowns)], sympy.ZZ)
+    pending = (whole := Case(rationals, generators[: len(box)], list(box), coarse)).pending
+    pending.append(whole)
     while pending:
         case = pending.pop()
         try:
             outcome = run(case)
         except _Substituted:
             pending.append(case)
-        except (Conflict, InputError):
+        except (_Empty, Conflict, InputError):
             continue
         except HeuristicGCDFailed:
             raise NoClosedForm("SymPy could not reduce a quotient") from None
@@ -220,20 +243,3 @@ def _at(polynomial: Polynomial, variable: Polynomial, value: Quotient) -> Quotie
     for power in range(max(polynomial.degree(variable), 0), -1, -1):
         total = total * value + value.field(polynomial.coeff_wrt(variable, power))
     return total
-
-
-def signed(polynomial: Polynomial, sign: int) -> str:
-    return f"({'=><'[sign]} {_smt(polynomial)} 0.0)"
-
-
-def _number(value: Fraction | int) -> str:
-    size = f"(/ {abs(value.numerator)}.0 {value.denominator}.0)"
-    return f"(- {size})" if value < 0 else size
-
-
-def _smt(polynomial: Polynomial) -> str:
-    terms = [
-        f"(* {_number(int(coefficient))} 1.0{''.join(f' x{i}' * power for i, power in enumerate(powers))})"
-        for powers, coefficient in polynomial.terms()
-    ]
-    return f"(+ 0.0 {' '.join(terms)})"

@@ -3,18 +3,37 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ifthen.compiler.expressions import Relation
+from ifthen.compiler.expressions import Connective, Expression, Formula, Relation, Trend
 from ifthen.compiler.names import Names
-from ifthen.compiler.problem import Proposition
+from ifthen.compiler.problem import Problem, Proposition
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_each
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenComparison:
     relation: Relation
     left: s.Node
     right: s.Node
+
+
+def relations(formula: object) -> Iterator[Relation]:
+    """The comparisons in a compiled formula, in the order in which they are written."""
+    if isinstance(formula, Relation):
+        yield formula
+    elif isinstance(formula, Connective):
+        for part in formula.parts:
+            yield from relations(part)
+
+
+def sides(formula: Formula) -> list[Expression]:
+    if isinstance(formula, Trend):
+        return [formula.expression]
+    return [side for each in relations(formula) for side in (each.left, each.right)]
+
+
+def assumed_sides(problem: Problem) -> list[Expression]:
+    return [side for assumption in problem.assumptions for side in sides(assumption.formula)]
 
 
 def syntax_of(claim: Proposition) -> s.Node:
@@ -23,10 +42,12 @@ def syntax_of(claim: Proposition) -> s.Node:
     return line.formula
 
 
-def comparisons(names: Names, node: s.Node) -> Iterator[Written]:
+def comparisons(names: Names, node: s.Node) -> Iterator[WrittenComparison]:
     if isinstance(node, s.Comparison):
         for left, sign, right in zip(node.operands, node.relations, node.operands[1:], strict=False):
-            yield Written(Relation(names.expression(left), sign, names.expression(right)), left, right)
+            yield WrittenComparison(
+                Relation(names.expression(left), sign, names.expression(right)), left, right
+            )
     elif isinstance(node, s.Logic):
         for part in node.parts:
             yield from comparisons(names, part)

@@ -1,25 +1,23 @@
-"""`Model.derive`: its arguments, and the questions that it is to answer."""
+"""The questions that `derive` is to answer, and the arguments that it takes."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING
 
+from ifthen import progress
 from ifthen.compiler.expressions import Expression, Symbol, minus, reach
 from ifthen.compiler.problem import Problem
-from ifthen.compiler.settings import DivergenceLike
 from ifthen.engine.update import Update
-from ifthen.errors import InputError, Span
+from ifthen.errors import InputError, LimitError, OutOfTime, Span
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_question
-from ifthen.studies.closed_forms.comparisons import comparisons, syntax_of
+from ifthen.studies.closed_forms import worker
+from ifthen.studies.closed_forms.any_prior import with_free_prior
+from ifthen.studies.closed_forms.comparisons import assumed_sides, comparisons, syntax_of
+from ifthen.studies.closed_forms.domain import domain_of
 from ifthen.studies.closed_forms.exactness import fixing
 from ifthen.studies.closed_forms.formula import ClosedForm
-from ifthen.worlds.beliefs import Beliefs
-
-if TYPE_CHECKING:
-    from ifthen.model import Model
 
 SECONDS = 30.0
 
@@ -27,13 +25,10 @@ _Wanted = tuple[ClosedForm, Expression, str, Span]  # the last but one is a comp
 
 
 def derive(
-    model: "Model",
+    problem: Problem,
     parameters: Mapping[str, float] | None = None,
     *,
     ask: Iterable[str] | str | None = None,
-    divergence: DivergenceLike | None = None,
-    reading: str | None = None,
-    keep_structure: bool | None = None,
     seconds: float = SECONDS,
 ) -> list[ClosedForm]:
     """The closed form of each question in the parameters, checked against the solver. Needs the extra `symbolic`.
@@ -41,12 +36,9 @@ def derive(
     `ask` gives questions or comparisons, in place of the model's own questions and claims. `parameters` fixes some
     of the parameters. Each closed form may take so many `seconds`.
     """
-    from ifthen.studies.closed_forms import worker
-
     if not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
         raise InputError(f"The time for a closed form must be more than 0 seconds, but is {seconds!r}.")
-    problem = fixing(model.problem, parameters)
-    settings = problem.configured(divergence, reading, keep_structure)
+    problem = fixing(problem, parameters)
     wanted = {
         each[0].comparison or each[0].question: each
         for each in _wanted(problem, [ask] if isinstance(ask, str) else list(ask or ()))
@@ -54,26 +46,27 @@ def derive(
     if not wanted:
         raise InputError("The model asks nothing.", hint="Add a line such as `ask Q(A)`.")
     worker.require_extra()
-    if isinstance(problem.prior, Beliefs):
-        return [
-            replace(blank, reason="the prior is not written in the model") for blank, *_ in wanted.values()
-        ]
-    found = []
-    for blank, expression, relation, span in wanted.values():
-        job = problem, settings, blank, expression, relation
-        try:
-            form = worker.within(seconds, "ifthen.studies.closed_forms.pieces", "closed_form", *job)
-        except TimeoutError:
-            form = replace(blank, reason=f"none was found in {seconds:g} s")
-        if form is None:
-            Update(problem, settings, problem.values(None)).value(
-                expression, span
-            )  # which may name the cause
-            raise InputError(
-                f"{blank.question} has no value wherever the assumptions hold, if they ever do.", span
-            )
-        found.append(form)
-    return found
+    return [_derived(problem, each, seconds) for each in progress.track(list(wanted.values()), "Deriving")]
+
+
+def _derived(problem: Problem, wanted: _Wanted, seconds: float) -> ClosedForm:
+    blank, expression, relation, span = wanted
+    blank = replace(blank, domain=domain_of(problem), notes=tuple(problem.notes))
+    problem, _ = with_free_prior(problem, [expression, *assumed_sides(problem)])
+    try:
+        form: ClosedForm | None = worker.call(
+            "closed_forms.pieces:closed_form", seconds, problem, blank, expression, relation
+        )
+    except OutOfTime:
+        return replace(blank, reason=f"none was found in {seconds:g} s")
+    except LimitError:
+        return replace(blank, reason="the search for one outgrew a limit of size or memory")
+    if form is None:
+        Update(problem, problem.settings, problem.values(None)).value(expression, span)  # may name the cause
+        raise InputError(
+            f"{blank.question} has no value wherever the assumptions hold, if they ever do.", span
+        )
+    return form
 
 
 def _wanted(problem: Problem, texts: list[str]) -> Iterator[_Wanted]:

@@ -1,66 +1,84 @@
-"""The exact numbers behind a model's floats, and the model with some parameters fixed."""
+"""What some expressions rest on, and whether all of that is known exactly."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
+from typing import Any, NamedTuple
 
-from ifthen.compiler.expressions import Expression, Inference, Term, reach
-from ifthen.compiler.problem import Problem, Range
-from ifthen.compiler.settings import Settings, VaryingPower
-from ifthen.engine.update import Update
-from ifthen.worlds.beliefs import Beliefs
+from ifthen.arithmetic import Arithmetic
+from ifthen.compiler.expressions import Atom, Expression, Inference, Symbol, Term, reach
+from ifthen.compiler.parameters import Exact, Range, plain_scope
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.stage import Stage
+from ifthen.worlds.features import Feature, Value, is_exact, leaves
 
 
 class NoClosedForm(Exception):
     """Its text completes "No closed form is known: ..."."""
 
 
-def free_ranges(problem: Problem) -> dict[str, Range]:
-    return {name: parameter.range for name, parameter in problem.parameters.items() if parameter.range}
+class Needs(NamedTuple):
+    """The stages that some expressions speak of, the atoms in both, and the terms that those measure."""
+
+    stages: list[Stage]
+    atoms: list[Atom]
+    terms: list[Term]
+
+    @property
+    def features(self) -> list[Feature]:
+        own = [feature for term in self.terms for feature in term.features]
+        return list(dict.fromkeys([feature for stage in self.stages for feature in stage.features] + own))
+
+    @property
+    def are_exact(self) -> bool:
+        """Whether floats round none of the features, as they do a table's measurements."""
+        return all(map(is_exact, self.features))
+
+    @property
+    def state_numbers(self) -> set[float]:
+        parts = [leaf for feature in self.features for leaf in leaves(feature)]
+        return {number for leaf in parts if isinstance(leaf, Value) for number in leaf.numbers}
+
+
+def needs(problem: Problem, expressions: Sequence[Expression]) -> Needs:
+    def atoms_of(expressions: Sequence[Expression]) -> list[Atom]:
+        return [atom for atom in reach(list(expressions), problem.derived) if not isinstance(atom, Symbol)]
+
+    atoms = atoms_of(expressions)
+    stages = [stage for atom in atoms for stage in course_of(problem, atom)[0]]
+    if needs_update(problem, expressions):
+        stages += filter(None, [problem.observation(problem.settings.reading)])
+    statements = [statement for stage in dict.fromkeys(stages) for statement in stage.statements]
+    atoms += atoms_of([each for statement in statements for each in statement.expressions])
+    kept = [margin for statement in statements for margin in statement.margins if not margin.shares]
+    atoms += [margin.term(0).under("P") for margin in kept]
+    terms = dict.fromkeys(course_of(problem, atom)[1] for atom in atoms)
+    return Needs(list(dict.fromkeys(stages)), atoms, list(terms))
+
+
+def course_of(problem: Problem, atom: Atom) -> tuple[list[Stage], Term]:
+    """The stages that are learned before an atom is measured, and the term that it measures."""
+    if isinstance(atom, Inference):
+        return problem.argument(atom, problem.settings.reading)
+    term = atom if isinstance(atom, Term) else atom.term
+    return problem.stages_before(term, problem.settings.reading), term
 
 
 def needs_update(problem: Problem, expressions: Sequence[Expression]) -> bool:
     atoms = reach(list(expressions), problem.derived)
-    return any(isinstance(atom, Inference) or (isinstance(atom, Term) and atom.side == "Q") for atom in atoms)
+    return not all(isinstance(a, Symbol) or (isinstance(a, Term) and a.side == "P") for a in atoms)
 
 
-def meant(number: float) -> Fraction:
-    """The number that a float stands for: a simple fraction that rounds to it, or else its shortest decimal."""
-    simple = Fraction(number).limit_denominator(10_000)
-    return simple if float(simple) == number else Fraction(repr(float(number)))
-
-
-def is_short(number: float) -> bool:
-    """Whether a float is a decimal as someone would write it, and not a rounded root or quotient."""
-    return float(f"{number:.13g}") == number
+def free_ranges(problem: Problem) -> dict[str, Range]:
+    return {name: parameter.range for name, parameter in problem.parameters.items() if parameter.range}
 
 
 def fixing(problem: Problem, values: Mapping[str, float] | None) -> Problem:
     """The problem in which these parameters have these values, and no range."""
     checked = problem.values(values)
-    fixed = {
-        name: replace(problem.parameters[name], exact=meant(checked[name]), range=None)
-        for name in values or ()
-    }
+    fixed = {name: problem.parameters[name].fixed_at(checked[name]) for name in values or ()}
     return replace(problem, parameters={**problem.parameters, **fixed})
 
 
-def has_exact_numbers(problem: Problem) -> bool:
-    """Whether the prior, the fixed parameters and the ranges' ends have come through without rounding."""
-    numbers = []
-    for parameter in problem.parameters.values():
-        if parameter.range:
-            numbers += [parameter.range.low, parameter.range.high]
-        elif parameter.exact == parameter.value or parameter.exact == meant(parameter.value):
-            numbers.append(parameter.value)
-    simple = all(is_short(number) or meant(number).denominator <= 10_000 for number in numbers)
-    return simple and not isinstance(problem.prior, Beliefs)
-
-
-def is_exact(problem: Problem, settings: Settings, points: Sequence[Mapping[str, float]]) -> bool:
-    """Whether the solver gets exact numbers at these points. It takes a divergence's power as a decimal."""
-    varies = isinstance(settings.divergence, VaryingPower)
-    used = [
-        Update(problem, settings, point).divergence if varies else settings.divergence for point in points
-    ]
-    return has_exact_numbers(problem) and all(is_short(getattr(each, "power", 1)) for each in used)
+def constant_in(arithmetic: Arithmetic, number: Exact) -> Any:
+    """A constant, worked out from its text in some arithmetic."""
+    return plain_scope({}, {}, arithmetic).evaluate(number.expression)[0]

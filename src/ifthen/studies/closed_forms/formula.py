@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ifthen.studies.closed_forms.domain import Domain
+
 
 class Piece(NamedTuple):
     expression: Any
@@ -24,6 +26,21 @@ class ClosedForm:
     reason: str = ""
     comparison: str = ""
     holds_when: Any = None
+    domain: Domain = field(default_factory=Domain)
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.text}\n  {self.scope}" if self.pieces and not self.is_constant_truth else self.text
+
+    @property
+    def scope(self) -> str:
+        """What ranged and what was fixed, such as "for h in (0, 1), at k = 4"."""
+        return str(self.domain)
+
+    @property
+    def is_constant_truth(self) -> bool:
+        """Whether the comparison holds throughout the domain, or nowhere in it. `text` then names the domain."""
+        return self.holds_when is not None and not self.holds_when.free_symbols
 
     @property
     def expression(self) -> Any:

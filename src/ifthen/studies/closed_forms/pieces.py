@@ -3,34 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import sympy
 
 from ifthen.arithmetic import Array, quietly
-from ifthen.compiler.expressions import Expression
-from ifthen.compiler.problem import Problem, Range
-from ifthen.compiler.settings import Settings
+from ifthen.compiler.expressions import Expression, Extreme
+from ifthen.compiler.parameters import Range
+from ifthen.compiler.problem import Problem
 from ifthen.status import Status
 from ifthen.studies.closed_forms.boxes import Polynomial, Side, sign_on, variables
-from ifthen.studies.closed_forms.cases import (
-    SPLIT_SECONDS,
-    Case,
-    Quotient,
-    each_case,
-    factored,
-    signed,
-    whole_space,
-)
+from ifthen.studies.closed_forms.branches import TIE
+from ifthen.studies.closed_forms.cases import Case, Quotient, each_case, factored
+from ifthen.studies.closed_forms.evaluator import FormEvaluator, in_domain, side_of
 from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges
 from ifthen.studies.closed_forms.forms import Form
 from ifthen.studies.closed_forms.formula import ClosedForm, Piece
-from ifthen.studies.closed_forms.stages import Evaluator
-from ifthen.studies.closed_forms.writing import Writer
+from ifthen.studies.closed_forms.smt import signed, start_afresh
+from ifthen.studies.closed_forms.writing import FormulaWriter
 from ifthen.worlds.features import COMPARISONS
 
-_POINTS = 100  # drawn in each case
+_POINTS, _DEAR_POINTS = 100, 10  # drawn in each case, and kept if they cannot be batched
 _TOLERANCE = 1e-8
 
 _Signs = dict[Polynomial, set[int]]
@@ -47,35 +42,44 @@ class _Leaf:
         return list(self.case.signs.values()).count(0)
 
 
+_Agrees = Callable[[_Leaf, _Leaf], bool]
+
+
 def closed_form(
-    problem: Problem, settings: Settings, blank: ClosedForm, expression: Expression, relation: str
+    problem: Problem, blank: ClosedForm, expression: Expression, relation: str
 ) -> ClosedForm | None:
     """The `blank` filled in, or None if the expression has a value nowhere."""
+    start_afresh()
     try:
-        return _Derivation(problem, settings, expression).filled(blank, relation)
+        return _Derivation(problem, expression).filled(blank, relation)
     except NoClosedForm as cause:
         return replace(blank, reason=str(cause))
 
 
 class _Derivation:
-    def __init__(self, problem: Problem, settings: Settings, expression: Expression) -> None:
-        self.evaluator, self.expression = Evaluator(problem, settings), expression
-        self.ranges = free_ranges(problem)
+    def __init__(self, problem: Problem, expression: Expression) -> None:
+        self.evaluator, self.expression = FormEvaluator(problem), expression
+        self.ranges, self.notes = free_ranges(problem), dict[str, None]()
+        self.sides = [side_of(limits) for limits in self.ranges.values()]
         typical = {  # just inside the range, since a parameter's own value may be an end
             name: 0.98 * problem.parameters[name].value + 0.01 * (limits.low + limits.high)
             for name, limits in self.ranges.items()
         }
-        self.writer = Writer(typical, problem.names.symbols)
+        self.writer = FormulaWriter(typical, problem.names.symbols)
 
     def filled(self, blank: ClosedForm, relation: str) -> ClosedForm | None:
-        found = each_case(list(self.ranges.values()), self.value_in)
-        leaves = [_Leaf(case, value, self.writer.expression(case, value)) for case, value in found]
+        found = list(each_case(self.sides, self.value_in))
+        # Where two branches are equally close, either may be returned, so no formula speaks of those points.
+        single = [each for each in found if not any(u.function.startswith(TIE) for u in each[0].unknowns)]
+        if found and not single:
+            raise NoClosedForm("several beliefs are equally close")
+        leaves = [_Leaf(case, value, self.writer.expression(case, value)) for case, value in single]
         if not leaves:
             return None
         leaves.sort(key=lambda leaf: leaf.ties)
         # A general formula may divide by 0 on part of an edge with which it otherwise agrees.
         for agrees in (self.agrees, lambda general, leaf: general.written == leaf.written):
-            groups = _grouped(leaves, agrees)
+            groups = self.with_extremum(leaves, agrees) or _grouped(leaves, agrees)
             with quietly():
                 counts = [[self.checked(leaf.case, group[0].written) for leaf in group] for group in groups]
             if all(min(each) >= 0 and sum(each) for each in counts):
@@ -92,13 +96,37 @@ class _Derivation:
         used = set().union(*(part.free_symbols for piece in pieces for part in piece))
         where = {symbol: value for symbol, value in self.writer.where.items() if symbol in used}
         exact = self.holds_when(leaves[0], relation) if relation and len(pieces) == 1 else None
-        return replace(
-            blank, pieces=tuple(pieces), where=where, checked=sum(map(sum, counts)), holds_when=exact
-        )
+        blank = replace(blank, notes=tuple(dict.fromkeys([*blank.notes, *self.notes])), holds_when=exact)
+        return replace(blank, pieces=tuple(pieces), where=where, checked=sum(map(sum, counts)))
+
+    def with_extremum(self, leaves: list[_Leaf], agrees: _Agrees) -> list[list[_Leaf]] | None:
+        """For the end of a range: the groups, if the least or greatest of the general formulas serves for all those."""
+        general = {leaf.written: leaf.value for leaf in leaves if not leaf.ties}
+        if (
+            not isinstance(self.expression, Extreme)
+            or len(general) < 2
+            or any(e.case.unknowns for e in leaves)
+        ):
+            return None
+        for function, beyond in ((sympy.Max, ">"), (sympy.Min, "<")):
+            serves = [self.is_extremum(leaf, list(general.values()), beyond) for leaf in leaves]
+            if all(served for served, leaf in zip(serves, leaves, strict=True) if not leaf.ties):
+                written = function(*general, evaluate=False)
+                group = [replace(leaf, written=written) for leaf in compress(leaves, serves)]
+                return [*_grouped(list(compress(leaves, np.logical_not(serves))), agrees), group]
+        return None
+
+    def is_extremum(self, leaf: _Leaf, formulas: list[Quotient], beyond: str) -> bool:
+        """Whether, throughout a case, all the formulas have values, none is beyond the case's own and one is it."""
+        says = leaf.case.says
+        faults = [signed(each.denom, 0) for each in formulas]
+        faults += [says(each - leaf.value, beyond) for each in formulas]
+        faults.append(f"(and {' '.join(says(each - leaf.value, '!=') for each in formulas)})")
+        return not leaf.case.allows(f"(or {' '.join(faults)})")
 
     def value_in(self, case: Case) -> Quotient | None:
         free = {name: Form(case, value) for name, value in zip(self.ranges, case.values, strict=True)}
-        if not self.evaluator.assumed(case, free):
+        if not in_domain(self.evaluator.problem, self.evaluator.forms, case, free):
             return None
         return self.evaluator.forms(case, free, [self.expression])[0].value
 
@@ -154,19 +182,20 @@ class _Derivation:
             return False  # each case numbers its own unknowns
         each = [f"(or {' '.join(signed(f, sign) for sign in signs)})" for f, signs in allowed.items()]
         statement = f"(and true {' '.join(each)})"
-        return case.example(f"(not {statement})" if truth else statement, SPLIT_SECONDS) is False
+        return not case.allows(f"(not {statement})" if truth else statement)
 
     def box(self, case: Case) -> list[Side]:
         """The case's box, with the parameters' whole ranges."""
-        return whole_space(list(self.ranges.values())).box + case.box[len(self.ranges) :]
+        return self.sides + case.box[len(self.ranges) :]
 
     def holds_when(self, leaf: _Leaf, relation: str) -> Any:
         """The condition under which the value is so related to 0, without the factors of constant sign."""
-        case, top = leaf.case, leaf.value.numer
-        if case.unknowns:
+        case, value = leaf.case, Form(leaf.case, leaf.value).without_logs().finite
+        top = value.numer
+        if case.unknowns_in(top) or case.unknowns_in(value.denom):
             return None
         product, nonzero = top.ring(int(bool(top))), []
-        for polynomial in (top, leaf.value.denom):
+        for polynomial in (top, value.denom):
             content, factors = factored(polynomial)
             product *= content
             for factor, power in factors:
@@ -183,10 +212,13 @@ class _Derivation:
     def checked(self, case: Case, written: Any) -> int:
         """At how many points of the case the formula agrees with the solver, or -1 if it differs at any."""
         points = self.points(case)
+        if not self.evaluator.plan([self.expression]).cells:  # each point is an update of its own
+            points = points[:, :: points.shape[1] // _DEAR_POINTS + 1]
         if not points.shape[1]:
             return 0
         outcome = self.evaluator.plan([self.expression]).evaluate(dict(zip(self.ranges, points, strict=True)))
         solved = outcome.status == Status.SOLVED
+        self.notes |= dict.fromkeys(outcome.notes)
         close = np.isclose(self.numbers(written, points), outcome.values[0], _TOLERANCE, _TOLERANCE / 100)
         return int(solved.sum()) if close[solved].all() else -1
 
@@ -197,8 +229,8 @@ class _Derivation:
         points = np.array(
             [random.uniform(float(side.low or 0), float(side.high or 0), _POINTS) for side in sides]
         )
-        extras = [example] if isinstance(example := case.example("true", SPLIT_SECONDS), list) else []
-        points = np.column_stack([points, *extras])
+        extras = [example] if isinstance(example := case.example("true"), list) else []
+        points = np.column_stack([points, *np.array(extras, dtype=float)])
         for row, side in zip(points, sides, strict=True):
             for end in side.ends:
                 row[:_POINTS][random.random(_POINTS) < 0.15] = float(end)
@@ -232,10 +264,12 @@ _FUNCTIONS: dict[Any, Any] = {
     sympy.Pow: np.power,
     sympy.exp: np.exp,
     sympy.log: np.log,
+    sympy.Max: np.maximum,
+    sympy.Min: np.minimum,
 }
 
 
-def _grouped(leaves: list[_Leaf], agrees: Callable[[_Leaf, _Leaf], bool]) -> list[list[_Leaf]]:
+def _grouped(leaves: list[_Leaf], agrees: _Agrees) -> list[list[_Leaf]]:
     """The cases that the formula of each group's first serves, with the most general group last."""
     groups: list[list[_Leaf]] = []
     for leaf in leaves:

@@ -1,19 +1,23 @@
 """Closed forms as text and as LaTeX."""
 
 import re
+import unicodedata
 from typing import Any
 
 import sympy
 from sympy.core.alphabets import greeks
-from sympy.printing.latex import LatexPrinter
+from sympy.printing.latex import LatexPrinter, translate
 from sympy.printing.str import StrPrinter
 
 from ifthen.language.tokens import quoted
+from ifthen.studies.closed_forms.domain import Domain
 from ifthen.studies.closed_forms.formula import ClosedForm
 
 _LATEX_WORDS = {"|": r"\mid", "not": r"\neg", "and": r"\land", "or": r"\lor", "*": r"\cdot"}
 _LATEX_WORDS |= {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq"}
 _LATEX_ESCAPES = {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"} | {c: f"\\{c}" for c in "#$%&_{}"}
+_LATEX_ESCAPES |= {"<": "$<$", ">": "$>$", "|": "$|$", '"': "''", "ß": r"\ss{}", "ø": r"\o{}", "æ": r"\ae{}"}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 
 
 class _PlusFirst:
@@ -29,7 +33,13 @@ def _size(expression: Any) -> int:
 
 class _Text(_PlusFirst, StrPrinter):  # type: ignore[misc]
     def _print_Symbol(self, symbol: Any) -> str:
-        return quoted(symbol.name)
+        return str(symbol.name) if _is_cell(symbol) else quoted(symbol.name)
+
+    def _print_Max(self, extremum: Any) -> str:
+        parts = sorted(extremum.args, key=_size)
+        return f"{type(extremum).__name__.lower()}({', '.join(map(self._print, parts))})"
+
+    _print_Min = _print_Max
 
     def _print_Exp1(self, _: Any) -> str:
         return "exp(1)"
@@ -50,9 +60,12 @@ class _Text(_PlusFirst, StrPrinter):  # type: ignore[misc]
 
 class _Latex(_PlusFirst, LatexPrinter):  # type: ignore[misc]
     def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
-        if re.fullmatch(r"[^\W\d_]\d*", symbol.name) or symbol.name in greeks:
-            return str(super()._print_Symbol(symbol, style))
-        return _upright(symbol.name)
+        return _label(symbol.name) if _is_cell(symbol) else _name(symbol.name)
+
+    def _print_Pow(self, power: Any) -> str:
+        if power.base.is_Symbol and power.exp.is_Integer and power.exp > 0:  # a primed name has a superscript
+            return f"{{{self._print(power.base)}}}^{{{power.exp}}}"
+        return str(super()._print_Pow(power))
 
     def _print_Exp1(self, *_: Any) -> str:  # e is a common name for a parameter
         return r"\exp(1)"
@@ -82,25 +95,94 @@ def as_text(form: ClosedForm) -> str:
     text += "".join(f"\n  where {plain(name)} = {plain(value)}" for name, value in form.where.items())
     if form.holds_when is not None:
         constant = {sympy.true: "always", sympy.false: "never"}.get(form.holds_when)
-        text += f"\n  so {form.comparison} {constant or 'exactly when ' + plain(form.holds_when)}"
+        when = f"{constant}, {form.scope}" if constant else f"exactly when {plain(form.holds_when)}"
+        text += f"\n  so {form.comparison} {when}"
     return text
 
 
 def as_latex(form: ClosedForm) -> str:
+    """Mathematics for a display. It needs the package amsmath, and no special font or encoding."""
     if not form.pieces:
         return rf"{_label(form.question)}\text{{: no closed form is known}}"
     latex = _Latex().doprint
     whole = sympy.Piecewise(*form.pieces, evaluate=False) if form.pieces[1:] else form.pieces[0].expression
     parts = [f"{_label(form.question)} = {latex(_gathered(whole))}"]
-    return r", \quad ".join(parts + [f"{latex(name)} = {latex(value)}" for name, value in form.where.items()])
+    parts += [f"{latex(name)} = {latex(value)}" for name, value in form.where.items()]
+    if form.holds_when is not None:
+        constant = {sympy.true: r"\text{ always}", sympy.false: r"\text{ never}"}.get(form.holds_when)
+        when = constant or rf"\text{{ exactly when }} {latex(form.holds_when)}"
+        parts.append(rf"\text{{so }} {_label(form.comparison)} {when}")
+    return r", \quad ".join(parts + _latex_scope(form.domain))
+
+
+def _latex_scope(domain: Domain) -> list[str]:
+    alike = domain.names_by_range.items()
+    ranged = [rf"{', '.join(map(_name, names))} \in {_label(limits)}" for limits, names in alike]
+    clauses = {
+        "for": ([_upright(domain.priors)] if domain.prior else []) + ranged,
+        "at": [f"{_name(name)} = {_label(value)}" for name, value in domain.fixed.items()],
+        "assuming": [_label(assumption) for assumption in domain.assumptions],
+    }
+    return [rf"\text{{{word} }} " + r",\ ".join(texts) for word, texts in clauses.items() if texts]
+
+
+def _is_cell(symbol: Any) -> bool:
+    """Whether a symbol is a cell's probability under `prior any`."""
+    return bool(re.fullmatch(r"P\(.*\)", symbol.name))
+
+
+def _name(name: str) -> str:
+    """A name in mathematics: p1 and p_1 get a subscript, and alpha and the Greek letter itself a command."""
+    match = re.fullmatch(r"([^\W\d_]+)(?:_([^\W_]+)|([0-9]+))?('*)", name)
+    if not (match and (letter := _letter(match[1]))):
+        return _upright(name)
+    index = match[2] or match[3]
+    below = (
+        f"_{{{index if re.fullmatch('[0-9]+', index) else _letter(index) or _upright(index)}}}"
+        if index
+        else ""
+    )
+    return f"{{{letter}{below}{match[4]}}}" if match[4] else letter + below
+
+
+def _letter(word: str) -> str | None:
+    """The command for a Latin or Greek letter, given as itself or, if Greek, by its name."""
+    if re.fullmatch("[A-Za-z]", word):
+        return word
+    if len(word) == 1 and (
+        greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(word, ""))
+    ):
+        word = greek[2].lower().replace("lamda", "lambda")
+        word = word.title() if greek[1] == "CAPITAL" else word
+    return str(translate(word)) if word.lower() in greeks and word in (word.lower(), word.title()) else None
 
 
 def _upright(text: str) -> str:
-    return rf"\text{{{''.join(_LATEX_ESCAPES.get(character, character) for character in text)}}}"
+    return rf"\text{{{''.join(map(_in_text, text))}}}"
+
+
+def _in_text(character: str) -> str:
+    """A character that any LaTeX can set. One that it has no glyph for is given by its code."""
+    if character.isascii() and character.isprintable():
+        return _LATEX_ESCAPES.get(character, character)
+    if letter := _letter(character):
+        return f"${letter}$"
+    base, *marks = list(unicodedata.normalize("NFD", character))
+    if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    return _LATEX_ESCAPES.get(character, f"[U+{ord(character):04X}]")
 
 
 def _label(question: str) -> str:
-    """A question in mathematics. Whatever is not known to be harmless there is escaped."""
-    words = re.findall(r'"[^"]*"|[<>!]=|[\d.]+|\w+|\S', question)
-    harmless = r"[A-Za-z]|[\d.]+|[-+/()=<>,]"
-    return " ".join(_LATEX_WORDS.get(w) or (w if re.fullmatch(harmless, w) else _upright(w)) for w in words)
+    """A question or a label in mathematics. Whatever is not known to be harmless there is escaped."""
+    if re.fullmatch(r"[^()=<>+*/]* [^()=<>+*/]*", question) and " - " not in question:  # a label in words
+        return _upright(question)
+    words = re.findall(r'"[^"]*"|[<>!]=|[0-9.]+(?:e-?[0-9]+)?|\w+\'*|\S', question)
+    spelled = []
+    for word, before in zip(words, ["", *words], strict=False):
+        if word in _LATEX_WORDS or re.fullmatch(r"[0-9.]+|[-+/()\[\]=<>,]", word):
+            spelled.append(_LATEX_WORDS.get(word, word))
+        else:  # two names in a row, or a word and a name, must not run together
+            gap = r"\; " if before not in _LATEX_WORDS and re.match(r'[\w"]', before) else ""
+            spelled.append(gap + _name(word.strip('"') or word))
+    return " ".join(spelled)

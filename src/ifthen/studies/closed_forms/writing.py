@@ -19,7 +19,7 @@ _COMPARED = 2  # of the ways to split it, those that are followed to the end
 _RELATIONS = {(1,): ">", (-1,): "<", (0,): "==", (0, 1): ">=", (-1, 0): "<=", (-1, 1): "!="}
 
 
-class Writer:
+class FormulaWriter:
     """`typical` holds the free parameters' values. Each factor is written so as to be positive there."""
 
     def __init__(self, typical: Mapping[str, float], taken: Iterable[str]) -> None:

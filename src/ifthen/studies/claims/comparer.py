@@ -1,6 +1,6 @@
 """Measuring the comparisons in a formula, together with how far rounding could have moved them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -24,22 +24,24 @@ from ifthen.compiler.expressions import (
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.settings import Settings
 from ifthen.engine.plan import Plan
+from ifthen.studies.closed_forms.comparisons import relations
 from ifthen.studies.closed_forms.exactness import needs_update
 
-Statement = Relation | Connective
+Condition = Relation | Connective
 
 # Of a comparison's size: the most that float64 arithmetic, the cell solver and the other solvers are off by.
 _PLAIN_NOISE, _CELL_NOISE, _SEARCH_NOISE = 1e-14, 1e-10, 1e-7
 
 
 @dataclass(frozen=True)
-class Measures:
+class Sides:
     """Each array but `status` has a row for each comparison. Rounding errors are in proportion to `size`."""
 
     left: Array
     right: Array
     size: Array
     status: Array
+    notes: tuple[str, ...] = ()
 
     @property
     def gaps(self) -> Array:
@@ -50,19 +52,22 @@ class Measures:
         return np.asarray(self.gaps / np.where(self.size == 0, 1, self.size))
 
 
-class Gauge:
-    """Measures the `relations` of a formula over batches of parameter values."""
+class Comparer:
+    """Measures the `relations` of a formula over batches of parameter values.
 
-    def __init__(self, problem: Problem, settings: Settings, formula: Statement) -> None:
+    Those `besides` are measured too, so that a point counts only where they have a value.
+    """
+
+    def __init__(self, problem: Problem, formula: Condition, besides: Sequence[Relation] = ()) -> None:
         self.formula = formula
-        self.relations = list(dict.fromkeys(_relations(formula)))
+        self.relations = list(dict.fromkeys([*besides, *relations(formula)]))
         sides = [r.left for r in self.relations] + [r.right for r in self.relations]
         self.updates = needs_update(problem, sides)
         derived = problem.derived
         sizes = [apply("+", _size(r.left, derived), _size(r.right, derived)) for r in self.relations]
         sized = {**derived, **{f"|{name}|": _size(value, derived) for name, value in derived.items()}}
         self.plan = Plan(
-            replace(problem, derived=sized), sides + sizes, settings if self.updates else Settings()
+            replace(problem, derived=sized), sides + sizes, problem.settings if self.updates else Settings()
         )
         self.noise = _PLAIN_NOISE if not self.updates else _CELL_NOISE if self.plan.cells else _SEARCH_NOISE
 
@@ -71,10 +76,10 @@ class Gauge:
         """A plan for the left sides and then the right sides, without their sizes."""
         return Plan(self.plan.problem, self.plan.expressions[: 2 * len(self.relations)], self.plan.settings)
 
-    def measure(self, values: Mapping[str, Any], careful: bool, arithmetic: Arithmetic = FLOAT) -> Measures:
+    def measure(self, values: Mapping[str, Any], careful: bool, arithmetic: Arithmetic = FLOAT) -> Sides:
         outcome = self.plan.evaluate(values, arithmetic, careful)
         left, right, size = outcome.values.reshape(3, len(self.relations), len(outcome.status))
-        return Measures(left, right, size, outcome.status)
+        return Sides(left, right, size, outcome.status, outcome.notes)
 
     def signs(self, relative_gaps: Array) -> Array:
         """The signs of float64 gaps, with those that are within rounding of 0 taken for ties."""
@@ -105,15 +110,6 @@ _MARGINS: dict[str, Any] = {
     "!=": np.abs,
 }
 _AT_A_TIE = {">": -1, ">=": 1, "<": -1, "<=": 1, "=": 1, "!=": -1}
-
-
-def _relations(formula: object) -> Iterator[Relation]:
-    """The comparisons in a formula, in the order in which they are written."""
-    if isinstance(formula, Relation):
-        yield formula
-    elif isinstance(formula, Connective):
-        for part in formula.parts:
-            yield from _relations(part)
 
 
 def _joined(formula: object, values: Mapping[Relation, Array], count: int) -> Array:
@@ -148,7 +144,8 @@ def _size(expression: Expression, derived: Mapping[str, Expression]) -> Expressi
             return apply("+", expression, Constant(Fraction(1, 10**15)))
         case Term():
             return expression
-    assert isinstance(expression, Apply)
+    if not isinstance(expression, Apply):  # a quantile, or the end of a range
+        return apply("+", plain, ONE)
     function, arguments = expression.function, expression.arguments
     sizes = [_size(argument, derived) for argument in arguments]
 

@@ -1,19 +1,29 @@
 """One claim and the region that it speaks of, as a function of points."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import ZERO, Connective, Relation, Symbol, Trend, reach
+from ifthen.compiler.expressions import (
+    ZERO,
+    Connective,
+    Formula,
+    Relation,
+    Symbol,
+    Trend,
+    VaryingPower,
+    reach,
+)
 from ifthen.compiler.problem import Problem, Proposition
-from ifthen.compiler.settings import Settings, VaryingPower
 from ifthen.status import Status
-from ifthen.studies.claims.gauge import Gauge, Measures
-from ifthen.studies.claims.space import Space
+from ifthen.studies.claims.comparer import Comparer, Condition, Sides
+from ifthen.studies.claims.space import ParameterBox
+from ifthen.studies.closed_forms.any_prior import FreePrior, with_free_prior
+from ifthen.studies.closed_forms.comparisons import assumed_sides, relations, sides
 from ifthen.studies.closed_forms.exactness import free_ranges
 
 OUTSIDE = -1  # in place of a Status: the point does not meet the assumptions
@@ -27,26 +37,37 @@ class Assessment:
     fails: Array
     margin: Array
     relative_margin: Array
+    notes: list[str]
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class RangedClaim:
     """The parameters of `problem` that have a range are free.
 
     A claim of a trend compares two settings, so its points have one more row: the second value of its parameter.
     """
 
     problem: Problem
-    settings: Settings
-    claim: Proposition
+    stated: Proposition
+    prior: FreePrior
     careful: bool = False  # whether the solver takes its slow path where it must
+    instead: Condition | None = None  # a formula to decide in its place, wherever the claim has a value
+
+    @staticmethod
+    def of(problem: Problem, stated: Proposition) -> "RangedClaim":
+        problem, prior = with_free_prior(problem, [*sides(stated.formula), *assumed_sides(problem)])
+        return RangedClaim(problem, stated, prior)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Inquiry, (self.problem, self.settings, self.claim, self.careful)
+        return RangedClaim, (self.problem, self.stated, self.prior, self.careful, self.instead)
+
+    def denying(self, formula: Formula) -> "RangedClaim":
+        """The claim that a part of this one never holds."""
+        return replace(self, instead=Connective("not", (formula,)))
 
     @property
     def trend(self) -> Trend | None:
-        return self.claim.formula if isinstance(self.claim.formula, Trend) else None
+        return self.stated.formula if isinstance(self.stated.formula, Trend) else None
 
     @cached_property
     def names(self) -> list[str]:
@@ -58,32 +79,33 @@ class Inquiry:
         return self.names + ([self.trend.parameter] if self.trend else [])
 
     @cached_property
-    def space(self) -> Space:
-        return Space([free_ranges(self.problem)[name] for name in self.rows])
+    def space(self) -> ParameterBox:
+        return ParameterBox([free_ranges(self.problem)[name] for name in self.rows])
 
     @cached_property
-    def gauge(self) -> Gauge:
-        formula = self.claim.formula
+    def comparer(self) -> Comparer:
+        formula = self.stated.formula
         if isinstance(formula, Trend):
             formula = Relation(formula.expression, ">" if formula.increases else "<", ZERO)
-        return Gauge(self.problem, self.settings, formula)
+        return Comparer(self.problem, self.instead or formula, list(relations(formula)))
 
     @cached_property
-    def region(self) -> Gauge:
-        return self.gauge_of(*(assumption.formula for assumption in self.problem.assumptions))
+    def region(self) -> Comparer:
+        return self.comparer_of(*(assumption.formula for assumption in self.problem.assumptions))
 
     @property
     def batched(self) -> bool:
         """Whether many points cost little more than one. The solver takes each power of a divergence alone."""
-        gauges = [self.gauge, self.region]
-        varies = isinstance(self.settings.divergence, VaryingPower) and any(
+        comparers = [self.comparer, self.region]
+        divergence = self.problem.settings.divergence
+        varies = isinstance(divergence, VaryingPower) and any(
             isinstance(atom, Symbol) and atom.name in self.names
-            for atom in reach([self.settings.divergence.power], self.problem.derived)
+            for atom in reach([divergence.power], self.problem.derived)
         )
-        return all(gauge.plan.cells and not (varies and gauge.updates) for gauge in gauges)
+        return all(comparer.plan.cells and not (varies and comparer.updates) for comparer in comparers)
 
-    def gauge_of(self, *formulas: Any) -> Gauge:
-        return Gauge(self.problem, self.settings, Connective("and", formulas))
+    def comparer_of(self, *formulas: Any) -> Comparer:
+        return Comparer(self.problem, Connective("and", formulas))
 
     @cached_property
     def equalities(self) -> tuple[Relation, ...]:
@@ -104,14 +126,13 @@ class Inquiry:
         name = self.trend.parameter
         return [values | {name: pick(values[name], points[-1])} for pick in (np.minimum, np.maximum)]
 
-    def across(self, measures: list[Measures]) -> Measures:
+    def across(self, measures: list[Sides]) -> Sides:
         """The claim's measures, given those at each of the settings."""
         if not self.trend:
             return measures[0]
         low, high = measures
-        return Measures(
-            high.left, low.left, high.size + low.size, np.where(low.status, low.status, high.status)
-        )
+        status = np.where(low.status, low.status, high.status)
+        return Sides(high.left, low.left, high.size + low.size, status, low.notes + high.notes)
 
     def room(self, points: Array) -> tuple[Array, Array]:
         """By how much each point meets the assumptions (infinite if it does, or else at most 0), and their status."""
@@ -130,6 +151,7 @@ class Inquiry:
             np.zeros(count, dtype=bool),
             np.full(count, np.inf),
             np.full(count, np.inf),
+            [],
         )
         room, status = self.room(points)
         found.status[status > 0] = status[status > 0]
@@ -140,13 +162,16 @@ class Inquiry:
             return found
         chosen = points if inside.all() else points[:, inside]
         measures = self.across(
-            [self.gauge.measure(values, self.careful) for values in self.settings_at(chosen)]
+            [self.comparer.measure(values, self.careful) for values in self.settings_at(chosen)]
         )
         solved, relative = measures.status == Status.SOLVED, measures.relative_gaps
         found.status[inside] = measures.status
-        found.fails[inside] = solved & (self.gauge.truth(self.gauge.signs(relative)) < 0)
-        found.margin[inside] = np.where(solved, self.gauge.margin(measures.gaps) / self.step(chosen), np.inf)
-        found.relative_margin[inside] = np.where(solved, self.gauge.margin(relative), np.inf)
+        found.notes.extend(measures.notes)
+        found.fails[inside] = solved & (self.comparer.truth(self.comparer.signs(relative)) < 0)
+        found.margin[inside] = np.where(
+            solved, self.comparer.margin(measures.gaps) / self.step(chosen), np.inf
+        )
+        found.relative_margin[inside] = np.where(solved, self.comparer.margin(relative), np.inf)
         return found
 
     def step(self, points: Array) -> Array:
@@ -157,4 +182,4 @@ class Inquiry:
 
     def named(self, values: Mapping[str, Array]) -> dict[str, float]:
         """Every parameter's value, given one setting of the free ones."""
-        return self.problem.values({name: float(value[0]) for name, value in values.items()})
+        return self.problem.values({name: value[0] for name, value in values.items()})

@@ -3,108 +3,79 @@
 Certainties empty some cells. If the other constraints only fix the proportions within separate blocks of cells,
 a block with prior mass m gets a mass in proportion to m / L. Here log L is the Renyi divergence, of the
 divergence's power, of the block's new proportions from its old. With one block this is Jeffrey's rule.
+
+Under KL, meeting the statements one after another keeps log(Q/P) a combination of their rows. So if, in some
+order, none undoes an earlier one, the outcome is the closest belief that meets them all.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
-from functools import partial
+from typing import NamedTuple
 
-import numpy as np
-
-from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Connective, Expression, Formula, Relation
-from ifthen.compiler.problem import Problem
-from ifthen.compiler.settings import Settings, VaryingPower
-from ifthen.compiler.stage import StageValues
-from ifthen.engine.plan import Plan
 from ifthen.errors import Conflict
-from ifthen.solvers.divergences import Power
 from ifthen.studies.closed_forms.boxes import Side
-from ifthen.studies.closed_forms.cases import Case
-from ifthen.studies.closed_forms.exactness import NoClosedForm, needs_update
-from ifthen.studies.closed_forms.forms import POSITIVE, Form, FormChecks, lifted, symbolic, unknown
-from ifthen.worlds.cells import Cells
-from ifthen.worlds.features import COMPARISONS
+from ifthen.studies.closed_forms.exactness import NoClosedForm
+from ifthen.studies.closed_forms.forms import POSITIVE, Form, lifted, total, unknown
 
-Row = list[Form]
+Row = list[Form]  # a number for each cell
 
-
-class Evaluator:
-    """Gives expressions as closed forms, case by case."""
-
-    def __init__(self, problem: Problem, settings: Settings) -> None:
-        self.problem, self.settings = problem, settings
-        self._plans: dict[tuple[Expression, ...], Plan] = {}
-
-    def plan(self, expressions: Sequence[Expression]) -> Plan:
-        if (key := tuple(expressions)) not in self._plans:
-            self._plans[key] = Plan(
-                self.problem, key, self.settings if needs_update(self.problem, key) else Settings()
-            )
-        return self._plans[key]
-
-    def forms(self, case: Case, free: Mapping[str, Form], expressions: Sequence[Expression]) -> list[Form]:
-        plan, arithmetic = self.plan(expressions), symbolic(case)
-        if not plan.cells:
-            raise NoClosedForm("the update is not convex, or the prior is too large")
-        fixed = {name: parameter.exact for name, parameter in self.problem.parameters.items()}
-        values = {name: arithmetic.array([value]) for name, value in {**fixed, **free}.items()}
-        return [
-            found[0] for found in plan.run(values, arithmetic, FormChecks(), partial(_solved, self.settings))
-        ]
-
-    def assumed(self, case: Case, free: Mapping[str, Form]) -> bool:
-        """Whether the assumptions hold, which narrows the case until they do or do not."""
-
-        def holds(formula: Formula) -> bool:
-            if isinstance(formula, Relation):
-                left, right = self.forms(case, free, [formula.left, formula.right])
-                return bool(COMPARISONS[formula.relation]((left - right).sign, 0))
-            assert isinstance(formula, Connective)
-            first, last = formula.parts[0], formula.parts[-1]
-            match formula.name:
-                case "not":
-                    return not holds(first)
-                case "implies":
-                    return not holds(first) or holds(last)
-                case "iff":
-                    return holds(first) == holds(last)
-            return {"and": all, "or": any}[formula.name](map(holds, formula.parts))
-
-        return all(holds(assumption.formula) for assumption in self.problem.assumptions)
+_MOST_IN_TURN = 6  # statements whose orders are tried
 
 
-def _solved(settings: Settings, numbers: StageValues, cells: Cells, prior: Array) -> Array:
-    """A StageSolver."""
-    masses, chosen = list(prior[:, 0]), settings.divergence
-    if any(mass.value is None for mass in masses):
-        raise Conflict("The likelihoods rule everything out.")
-    if isinstance(chosen, VaryingPower):
-        power = numbers.scope.evaluate(chosen.power)[0]
-    else:
-        power = lifted(masses[0].case, chosen.power) if isinstance(chosen, Power) else None
-    rows = [list(row) for row in numbers.rows(cells)[1:, :, 0]]
-    equalities, bounds = (
-        [r for r, b in zip(rows, numbers.stage.inequality, strict=True) if b == kind] for kind in (0, 1)
-    )
-    after = np.array(_bounded(masses, equalities, bounds, power), dtype=object)[:, None]
-    if not all(numbers.certain(index)[0] for index in numbers.lost_antecedents(cells, after)):
-        raise Conflict("A conditional could hold only by ruling out its antecedent.")
-    return after
+class Linear(NamedTuple):
+    """The mean of `row` under Q is 0, or at least 0 for a `bound`. `owner` numbers its statement."""
+
+    row: Row
+    bound: bool
+    owner: int
 
 
-def _bounded(masses: Row, equalities: list[Row], bounds: list[Row], power: Form | None) -> Row:
-    """The divergence is strictly convex, so a bound that fails when it is left out is met with equality."""
-    if not bounds:
-        return _closest(masses, equalities, power)
-    *others, last = bounds
-    relaxed = _bounded(masses, equalities, others, power)
-    if sum(entry * mass for entry, mass in zip(last, relaxed, strict=True)) >= 0:
-        return relaxed
-    return _bounded(masses, [*equalities, last], others, power)
+def mean(row: Row, masses: Row) -> Form:
+    return total((entry * mass for entry, mass in zip(row, masses, strict=True)), masses[0].case)
 
 
-def _closest(masses: Row, rows: list[Row], power: Form | None) -> Row:
+def closest(masses: Row, constraints: Sequence[Linear], power: Form | None) -> Row:
+    """The masses nearest to these that meet the constraints. `power` is the divergence's, if it has one."""
+    for place, (row, bound, owner) in enumerate(constraints):
+        if bound:  # the divergence is strictly convex, so a bound that fails when left out is met exactly
+            others = [*constraints[:place], *constraints[place + 1 :]]
+            relaxed = closest(masses, others, power)
+            if mean(row, relaxed) >= 0:
+                return relaxed
+            return closest(masses, [*others, Linear(row, False, owner)], power)
+    rows = [each.row for each in constraints]
+    owners = list(dict.fromkeys(each.owner for each in constraints))
+    if power is None or not 1 < len(owners) <= _MOST_IN_TURN or power != 1:
+        return _at_once(masses, rows, power)
+    alive = _possible(masses, rows)
+    start = [mass * int(cell in alive) for cell, mass in enumerate(masses)]
+    statements = [[each.row for each in constraints if each.owner == owner] for owner in owners]
+    with suppress(NoClosedForm):  # Jeffrey's rule alone gives the simplest forms
+        return _in_turn(start, statements, [], None)
+    try:
+        return _at_once(masses, rows, power)
+    except NoClosedForm:
+        with suppress(NoClosedForm):
+            return _in_turn(start, statements, [], lifted(power.case, 1))
+        raise
+
+
+def _in_turn(masses: Row, statements: list[list[Row]], met: list[Row], power: Form | None) -> Row:
+    """The masses after meeting the statements in an order in which the rows already `met` stay so."""
+    if not all(mean(row, masses).vanishes for row in met):
+        raise NoClosedForm("a statement undoes an earlier one")
+    if not statements:
+        return masses
+    case = masses[0].case
+    for place, rows in reversed(list(enumerate(statements))):  # along a chain, the last comes first
+        with suppress(NoClosedForm), case.tentatively():
+            after = _at_once(masses, rows, power)
+            return _in_turn(after, statements[:place] + statements[place + 1 :], met + rows, power)
+    raise NoClosedForm("in any order, a statement undoes an earlier one")
+
+
+def _at_once(masses: Row, rows: list[Row], power: Form | None) -> Row:
     alive = _possible(masses, rows)
     groups: dict[tuple[object, ...], list[int]] = {}  # cells that the rows treat alike keep their proportions
     for cell in alive:
@@ -120,11 +91,11 @@ def _closest(masses: Row, rows: list[Row], power: Form | None) -> Row:
         proportions.append({group: share / whole for group, share in block.items()})
         new, old = list(proportions[-1].values()), [totals[group] / before for group in block]
         weights.append(before / _tilt(new, old, power) if len(blocks) > 1 else zero + 1)
-    after, total = [zero] * len(masses), sum(weights, zero)
+    after, whole = [zero] * len(masses), sum(weights, zero)
     for weight, shares in zip(weights, proportions, strict=True):
         for group, share in shares.items():
             for cell in members[group]:
-                after[cell] = weight / total * share * (masses[cell] / totals[group])
+                after[cell] = weight / whole * share * (masses[cell] / totals[group])
     return after
 
 

@@ -1,0 +1,188 @@
+"""Beliefs as unknowns, of which only what the statements say is known: for proofs that need no closed form.
+
+Each stage's outcome is some distribution over the cells that meets the stage's statements. That is true under
+any divergence and any setting, and of any prior. Two more facts hold of the minimum of a convex stage: Q/P is the
+same in cells that no statement tells apart, and under KL log(Q/P) is a combination of the statements' rows, so
+that every product of ratios that is orthogonal to them, such as an odds ratio, is kept.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial
+from itertools import combinations, compress
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ifthen.arithmetic import Array
+from ifthen.compiler.expressions import Atom, Expression, Inference, Term, VaryingPower
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.scope import Scope
+from ifthen.compiler.settings import Settings
+from ifthen.compiler.stage import Stage
+from ifthen.compiler.written import WrittenPrior
+from ifthen.errors import Span, Undefined
+from ifthen.solvers.divergences import is_kl
+from ifthen.studies.closed_forms.boxes import Side
+from ifthen.studies.closed_forms.cases import Case, Unknown
+from ifthen.studies.closed_forms.evaluator import Values, constraints_of
+from ifthen.studies.closed_forms.exactness import NoClosedForm, course_of, needs
+from ifthen.studies.closed_forms.forms import Form, FormChecks, lifted, symbolic, total
+from ifthen.studies.closed_forms.projection import Linear, Row, mean
+from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import Feature
+
+_MOST_CELLS = 64
+_MASS = Side(Fraction(0), includes_low=True)
+_NOWHERE = Span("", 1, 1, 1, "")
+
+
+class PremiseEvaluator:
+    """Gives some expressions in unknown masses. With `minimal`, it adds the facts that hold of a minimum."""
+
+    def __init__(self, problem: Problem, expressions: Sequence[Expression], minimal: bool) -> None:
+        self.problem, self.minimal, self.needed = problem, minimal, needs(problem, expressions)
+        if problem.observed or not self.needed.are_exact:
+            raise NoClosedForm("observations and rounded numbers are no premises")
+        if not all(isinstance(atom, Term | Inference) for atom in self.needed.atoms):
+            raise NoClosedForm("ranges and quantiles are no quotients of the masses")
+        self.worlds = problem.prior.worlds(self.needed.features)
+        self.cells = Cells(self.worlds, self.needed.features)
+        if self.cells.count > _MOST_CELLS:
+            raise NoClosedForm("the statements tell too many cells apart")
+        self.names: dict[object, int] = {}  # a number for each distribution, the same in every case
+
+    @property
+    def unknowns(self) -> int:
+        """The most masses that one setting of the parameters needs."""
+        courses = {term.variant for term in self.needed.terms}
+        return self.cells.count * (1 + len(self.needed.stages) * len(courses))
+
+    def forms(self, case: Case, free: Values, expressions: Sequence[Expression]) -> list[Form]:
+        scope = _Walk(self, case, free).scope
+        return [scope.checks.finite(scope.evaluate(each), _NOWHERE)[0] for each in expressions]
+
+
+class _Walk:
+    """The beliefs after each stage, at one setting of the parameters in one case."""
+
+    def __init__(self, evaluator: PremiseEvaluator, case: Case, free: Values) -> None:
+        self.evaluator, self.problem, self.cells, self.case = (
+            evaluator,
+            evaluator.problem,
+            evaluator.cells,
+            case,
+        )
+        self.is_second = [value.finite for value in free.values()] != case.values[: len(free)]  # of a trend
+        arithmetic = symbolic(case, evaluator.needed.state_numbers)
+        fixed = {name: parameter.exact for name, parameter in self.problem.parameters.items()}
+        values = {name: arithmetic.array([value]) for name, value in {**fixed, **free}.items()}
+        self.scope = Scope(values, self.problem.derived, arithmetic, FormChecks(), self.measure)
+        self.known: dict[object, Row] = {}
+
+    def measure(self, atom: Atom) -> Array:
+        stages, term = course_of(self.problem, atom)
+        return self.value(tuple(stages), self.problem.settings.varied(term.variant), term)
+
+    def value(self, stages: tuple[Stage, ...], settings: Settings, term: Any) -> Array:
+        return self.quotient(self.after(stages, settings), term)
+
+    def quotient(self, masses: Row, term: Term) -> Array:
+        top, bottom = (self.mean(feature, masses) for feature in term.features)
+        if bottom == 0:
+            raise Undefined("The condition is impossible.")
+        return np.array([top / bottom], dtype=object)
+
+    def mean(self, feature: Feature, masses: Row) -> Form:
+        return mean(list(self.scope.arithmetic.array(self.cells.values(feature))), masses)
+
+    def after(self, stages: tuple[Stage, ...], settings: Settings) -> Row:
+        key = (stages, settings.divergence) if stages else ()
+        if key not in self.known:
+            prior = self.problem.prior
+            if not stages and isinstance(prior, WrittenPrior):
+                self.known[key] = list(
+                    self.cells.totals(prior.masses(self.evaluator.worlds, self.scope))[:, 0]
+                )
+            else:
+                self.known[key] = masses = self.distribution(key)
+                for fact in self.facts(stages, settings, masses) if stages else ():
+                    self.suppose(fact)
+        return self.known[key]
+
+    def distribution(self, key: object) -> Row:
+        name = self.evaluator.names.setdefault((key, self.is_second), len(self.evaluator.names))
+        unknowns = [Unknown(f"mass {name} {cell}", ()) for cell in range(self.cells.count - 1)]
+        masses = [Form(self.case, self.case.unknown(each, _MASS, lambda _: [])) for each in unknowns]
+        last = 1 - total(masses, self.case)
+        self.suppose(last.says(">="))
+        return [*masses, last]
+
+    def suppose(self, fact: str) -> None:
+        if fact not in self.case.premises:
+            self.case.premises.append(fact)
+
+    def facts(self, stages: tuple[Stage, ...], settings: Settings, masses: Row) -> Iterator[str]:
+        """What is true of the masses after the last of these stages. A statement that may give way says nothing."""
+        stage, earlier = stages[-1], partial(self.value, stages[:-1], settings)
+        numbers = stage.numbers(self.scope.measuring(earlier))
+        constraints = constraints_of(numbers, self.cells)
+        firm = [not (statement.trust or settings.compromise) for statement in stage.statements]
+        for (row, bound, owner), constraint, coefficients in zip(
+            constraints, stage.constraints, numbers.coefficients, strict=True
+        ):
+            if firm[owner]:
+                yield mean(row, masses).says(">=" if bound else "=")
+                certain = [each.says("=") for each in coefficients[:, 0] if constraint.is_probability]
+                yield f"(or {self.mean(constraint.given, masses).says('>')} {' '.join(certain)})"
+
+        def either(term: Any) -> Array:
+            return self.quotient(masses, term) if term.side == "Q" else earlier(term)
+
+        scope = self.scope.measuring(either)
+        for statement in compress(stage.statements, firm):
+            for each in statement.nonlinear:
+                with suppress(Undefined, NoClosedForm):
+                    yield scope.evaluate(each.expression)[0].says("=" if each.equality else ">=")
+        if self.evaluator.minimal:
+            before = np.array(self.after(stages[:-1], settings), dtype=object)[:, None]
+            is_free = not (settings.keep_structure or settings.weight_bounds or settings.final_weight_bounds)
+            weighted = list(numbers.weighted(self.cells, before)[:, 0])
+            if any(mass.value is None for mass in weighted):
+                raise Undefined("The likelihoods rule everything out.")
+            yield from (
+                f"(=> {old.says('=')} {new.says('=')})" for old, new in zip(weighted, masses, strict=True)
+            )
+            if is_free and stage.convex and all(firm):
+                yield from _kept_ratios(weighted, masses, constraints, settings)
+
+
+def _kept_ratios(old: Row, new: Row, constraints: list[Linear], settings: Settings) -> Iterator[str]:
+    alike: dict[tuple[object, ...], list[int]] = {}
+    for cell in range(len(old)):
+        alike.setdefault(tuple(row[cell].value for row, _, _ in constraints), []).append(cell)
+    products = [{one: 1, other: -1} for cells in alike.values() for one, other in combinations(cells, 2)]
+    if not isinstance(settings.divergence, VaryingPower) and is_kl(settings.divergence):
+        # The cells in which a row has one same entry: the indicators of these span the rows.
+        kinds = list(alike)
+        spanning = [
+            [int(kind[row] == each[row]) for kind in kinds]
+            for row in range(len(constraints))
+            for each in kinds
+        ]
+        for vector in sympy.Matrix([[1] * len(kinds), *spanning]).nullspace():
+            scale = math.lcm(*(entry.q for entry in vector))
+            products.append(
+                {alike[kind][0]: int(entry * scale) for kind, entry in zip(kinds, vector, strict=True)}
+            )
+    for powers in products:
+        one, other = (
+            math.prod(
+                (new if power * side > 0 else old)[cell] ** abs(power) for cell, power in powers.items()
+            )
+            for side in (1, -1)
+        )
+        yield lifted(old[0].case, one - other).says("=")

@@ -1,0 +1,224 @@
+"""Expressions as closed forms: the model's own plan is run on rational functions, one case at a time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+
+from ifthen.arithmetic import Array
+from ifthen.compiler.expressions import (
+    ONE,
+    ZERO,
+    Connective,
+    Expression,
+    Extreme,
+    Formula,
+    Quantile,
+    Relation,
+    Symbol,
+    Term,
+    VaryingPower,
+    reach,
+)
+from ifthen.compiler.parameters import Range, exact
+from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import Settings
+from ifthen.compiler.stage import StageValues
+from ifthen.compiler.written import WrittenPrior, show_states
+from ifthen.engine.plan import Plan
+from ifthen.errors import Conflict
+from ifthen.language.parser import parse_each
+from ifthen.solvers.divergences import Power
+from ifthen.studies.closed_forms import branches, rays
+from ifthen.studies.closed_forms.boxes import Side
+from ifthen.studies.closed_forms.cases import Case
+from ifthen.studies.closed_forms.comparisons import relations
+from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges, needs, needs_update
+from ifthen.studies.closed_forms.forms import Form, FormChecks, lifted, symbolic
+from ifthen.studies.closed_forms.pooling import pooled
+from ifthen.studies.closed_forms.projection import Linear, closest
+from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import COMPARISONS
+
+Values = Mapping[str, Form]  # of the free parameters
+Forms = Callable[[Case, Values, Sequence[Expression]], list[Form]]
+
+_MOST_WORLDS = 256  # of a prior whose structure is kept
+_ROOM = Fraction(1, 10**9)  # of a range: how far its box reaches past an irrational end
+
+
+class FormEvaluator:
+    """Gives expressions as closed forms, under the problem's own settings."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._plans: dict[tuple[Expression, ...], Plan] = {}
+        self._unstructured: dict[str, FormEvaluator] = {}
+
+    def plan(self, expressions: Sequence[Expression]) -> Plan:
+        if (key := tuple(expressions)) not in self._plans:
+            settings = self.problem.settings if needs_update(self.problem, key) else Settings()
+            self._plans[key] = Plan(self.problem, key, settings)
+        return self._plans[key]
+
+    def forms(self, case: Case, free: Values, expressions: Sequence[Expression]) -> list[Form]:
+        problem, needed = self.problem, needs(self.problem, expressions)
+        if needed.terms and not isinstance(problem.prior, WrittenPrior):
+            raise NoClosedForm("the prior is not written in the model")
+        if not needed.are_exact:
+            raise NoClosedForm("a variable's numbers are known only as floats")
+        if problem.observed or any(term.variant for term in needed.terms):
+            raise NoClosedForm("it speaks of Q[...]")
+        if any(isinstance(atom, Quantile | Extreme) for atom in needed.atoms):
+            raise NoClosedForm("it speaks of a quantile")
+        if problem.settings.keep_structure and needs_update(problem, expressions):
+            return self._branch(case, free, expressions).forms(case, free, expressions)
+        plan, arithmetic = self.plan(expressions), symbolic(case, needed.state_numbers)
+        if not plan.cells:
+            raise NoClosedForm("the update is not convex, or the prior is too large")
+        fixed = {name: parameter.exact for name, parameter in problem.parameters.items()}
+        values = {name: arithmetic.array([value]) for name, value in {**fixed, **free}.items()}
+        return [found[0] for found in plan.run(values, arithmetic, FormChecks(), self._solved)]
+
+    def _solved(self, numbers: StageValues, cells: Cells, prior: Array) -> Array:
+        """The plan's StageSolver."""
+        masses, settings = list(prior[:, 0]), self.problem.settings
+        if any(mass.value is None for mass in masses):
+            raise Conflict("The likelihoods rule everything out.")
+        power, chosen = None, settings.divergence
+        if isinstance(chosen, VaryingPower):
+            power = numbers.scope.evaluate(chosen.power)[0]
+        elif isinstance(chosen, Power):
+            power = lifted(masses[0].case, exact(chosen.power))
+        worth = settings.worth if len(self.problem.learned) == 1 else None
+        stated = constraints_of(numbers, cells)
+        constraints = pooled(numbers, cells, masses, stated, worth)
+        try:
+            after = np.array(closest(masses, constraints, power), dtype=object)[:, None]
+            if not all(numbers.certain(index)[0] for index in numbers.lost_antecedents(cells, after)):
+                if constraints != stated:
+                    raise NoClosedForm("an antecedent is ruled out beside a partly trusted statement")
+                raise Conflict("A conditional could hold only by ruling out its antecedent.")
+        except Conflict:
+            if settings.compromise:
+                raise NoClosedForm("the statements may clash, and a compromise has none") from None
+            raise
+        return after
+
+    def _extremes(self, numbers: StageValues | None, cells: Cells, before: Array, term: Term) -> list[Array]:
+        """The lowest and the highest value of a term, for the plan."""
+        masses = list(before[:, 0])
+        statements = numbers.stage.statements if numbers else ()
+        if self.problem.settings.compromise or self.problem.observed or any(s.trust for s in statements):
+            raise NoClosedForm("a range has one only under plain statements")
+        found = rays.extreme_rays(masses, constraints_of(numbers, cells) if numbers else [])
+        possible = np.zeros((cells.count, 1))
+        possible[[cell for ray in found for cell in ray if cell >= 0]] = 1
+        if numbers and not all(numbers.certain(i)[0] for i in numbers.lost_antecedents(cells, possible)):
+            raise Conflict("A conditional could hold only by ruling out its antecedent.")
+        arithmetic = symbolic(masses[0].case, needs(self.problem, [term]).state_numbers)
+        values = rays.quotients(found, *(list(arithmetic.array(cells.values(f))) for f in term.features))
+        return [arithmetic.array([min(values)]), arithmetic.array([max(values)])]
+
+    def _branch(self, case: Case, free: Values, expressions: Sequence[Expression]) -> "FormEvaluator":
+        """The evaluator of a free update that, in this case, gives the beliefs that keep the structure."""
+        problem, settings = self.problem, self.problem.settings
+        atoms, stages = reach(list(expressions), problem.derived), problem.stages(settings.reading)
+        statements = [statement for stage in stages for statement in stage.statements]
+        plain = all(isinstance(a, Symbol) or (isinstance(a, Term) and not a.variant) for a in atoms)
+        plain &= not any(each.trust or each.likelihood for each in statements) and len(stages) == 1
+        plain &= not (problem.observed or settings.compromise) and settings.free_tables is None
+        if (
+            not plain
+            or isinstance(settings.divergence, VaryingPower)
+            or not settings.divergence.finite_at_zero
+        ):
+            raise NoClosedForm("with `keep structure`, only one stage of plain statements has one")
+        graph = branches.graph_of(problem.prior)
+        if np.prod(graph.shape) > _MOST_WORLDS:
+            raise NoClosedForm("the prior is too large to keep its structure in closed form")
+        worlds = list(product(*map(range, graph.shape)))
+        terms = [problem.question(f"Q({show_states(graph.variables, world)})").expression for world in worlds]
+
+        def joint(evaluator: FormEvaluator) -> Array:
+            return np.array(evaluator.forms(case, free, terms), dtype=object).reshape(graph.shape)
+
+        if branches.factorises(masses := joint(unkept := self._without_structure("")), graph.parents):
+            return unkept
+        constraints = stages[0].constraints
+        if all(c.is_probability and c.equality and c.target in (ZERO, ONE) for c in constraints):
+            support = branches.best_support({w: masses[w] for w in worlds if masses[w] > 0}, graph.parents)
+            event = " or ".join(f"({show_states(graph.variables, world)})" for world in sorted(support))
+            if branches.factorises(joint(branch := self._without_structure(event)), graph.parents):
+                return branch
+        raise NoClosedForm("keeping the structure makes the update not convex")
+
+    def _without_structure(self, event: str) -> "FormEvaluator":
+        """The evaluator of the free update that also learns this event, if one is given."""
+        if event not in self._unstructured:
+            problem = self.problem.extended(parse_each("learn", [event] if event else []))
+            settings = replace(problem.settings, keep_structure=False)
+            self._unstructured[event] = FormEvaluator(replace(problem, settings=settings))
+        return self._unstructured[event]
+
+
+def constraints_of(numbers: StageValues, cells: Cells) -> list[Linear]:
+    stage = numbers.stage
+    each = zip(numbers.rows(cells)[1:, :, 0], stage.inequality.tolist(), stage.owners.tolist(), strict=True)
+    return [Linear(list(row), bound, owner) for row, bound, owner in each]
+
+
+def side_of(limits: Range) -> Side:
+    """A range with rational ends. It reaches a little past an irrational one, which `in_domain` makes up for."""
+    low, high = exact(limits.low).fraction, exact(limits.high).fraction
+    room = _ROOM * Fraction(max(abs(limits.low), abs(limits.high), 1))
+    return Side(
+        Fraction(limits.low) - room if low is None else low,
+        Fraction(limits.high) + room if high is None else high,
+        limits.includes_low and low is not None,
+        limits.includes_high and high is not None,
+    )
+
+
+def in_domain(problem: Problem, forms: Forms, case: Case, free: Values) -> bool:
+    """Whether the parameters are in their ranges and meet the assumptions. The case narrows until that is known."""
+    if not all(_within_irrational_ends(problem, case, free)):
+        return False
+
+    def holds(formula: Formula, gaps: Mapping[Relation, Form]) -> bool:
+        if isinstance(formula, Relation):
+            return bool(COMPARISONS[formula.relation](gaps[formula].sign, 0))
+        assert isinstance(formula, Connective)
+        first, last = formula.parts[0], formula.parts[-1]
+        match formula.name:
+            case "not":
+                return not holds(first, gaps)
+            case "implies":
+                return not holds(first, gaps) or holds(last, gaps)
+            case "iff":
+                return holds(first, gaps) == holds(last, gaps)
+        return {"and": all, "or": any}[formula.name](holds(part, gaps) for part in formula.parts)
+
+    def gaps_of(formula: Formula) -> dict[Relation, Form]:
+        """All of them first, since a setting counts only if each has a value."""
+        sides = {each: forms(case, free, [each.left, each.right]) for each in relations(formula)}
+        return {each: left - right for each, (left, right) in sides.items()}
+
+    return all(holds(each.formula, gaps_of(each.formula)) for each in problem.assumptions)
+
+
+def _within_irrational_ends(problem: Problem, case: Case, free: Values) -> Iterator[bool]:
+    for name, limits in free_ranges(problem).items():
+        side = side_of(limits)
+        ends = [
+            (limits.low, side.low, limits.includes_low, 1),
+            (limits.high, side.high, limits.includes_high, -1),
+        ]
+        for end, outer, included, inward in ends:
+            if exact(end).fraction is None:
+                if (lifted(case, end) - outer) * inward <= 0:
+                    raise NoClosedForm(f"an end of the range of {name} could not be bounded")
+                room = (free[name] - end) * inward
+                yield room >= 0 if included else room > 0

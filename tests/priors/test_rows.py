@@ -78,6 +78,68 @@ def test_a_blank_is_an_error_only_in_a_column_that_is_used(people):
     assert "drop blank region" in error.value.hint and "keep blank region" in error.value.hint
 
 
+def test_a_mean_passes_over_blanks_and_no_row_loses_its_weight():
+    model = ifthen.from_rows({"sex": list("fffmm"), "x": [1, None, None, 3, 5]})
+    result = model.learn("Q(sex = f) = 0.5").ask("mean(x)").solve()
+    assert result.answers()[0].posterior == pytest.approx(3.25)
+    assert result.weights() == pytest.approx([1 / 6] * 3 + [1 / 4] * 2)
+    assert "passes over 2 rows" in " ".join(result.notes)
+    assert result.ask("Q(x > 2 | x != blank)") == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("count", [12, 6000])
+def test_a_blank_that_cannot_matter_is_no_error(count):
+    rng = np.random.default_rng(2)
+    employed = np.arange(count) % 3 > 0
+    wage = np.where(employed, rng.uniform(10, 60, count), np.nan)
+    model = ifthen.from_rows({"employed": employed, "wage": wage})
+    result = model.learn("mean(wage | employed) = 35", "Q(employed) = 0.6").solve()
+    weights = result.weights()
+    assert weights[employed] @ wage[employed] == pytest.approx(0.6 * 35) and not result.notes
+    assert weights[~employed] == pytest.approx(0.4 / (count / 3))
+    assert result.ask("Q(employed and wage > 30)") == pytest.approx(weights[wage > 30].sum())
+    assert result.ask("Q(not employed or wage > 30)") == pytest.approx(0.4 + weights[wage > 30].sum())
+    for question in ("Q(wage > 30)", "Q(employed | wage > 30)", "Q(employed or wage > 30)"):
+        with pytest.raises(ifthen.InputError, match=f"wage is blank in {count // 3:,} rows"):
+            result.ask(question)
+
+
+def test_totals_and_effective_sizes_by_group():
+    frame = {"g": ["a", "a", "b", None], "first": [True, False, False, False], "w": [1, 1, 1, 1]}
+    result = ifthen.from_rows(frame, "w").learn("Q(first) = 0.4").solve()
+    assert result.weights(total=50) == pytest.approx([20, 10, 10, 10])
+    assert result.weights(total="rows") == pytest.approx([1.6, 0.8, 0.8, 0.8])
+    groups = result.weighting_by("g")
+    assert {label: own.effective_size for label, own in groups.items()} == pytest.approx(
+        {"a": 1.8, "b": 1, "(blank)": 1}
+    )
+    assert groups["a"].design_effect == pytest.approx(2 / 1.8)
+    for total in (0, -1, np.inf, "all"):
+        with pytest.raises(ifthen.InputError, match="total"):
+            result.weights(total=total)
+
+
+@pytest.mark.parametrize(
+    ("column", "ordered"),
+    [
+        (["low", "medium", "high"], False),
+        (pd.Series(["low", "medium", "high"], dtype="category"), False),
+        (pl.Series(["low", "medium", "high"], dtype=pl.Categorical), False),
+        (pd.Categorical(["low", "medium", "high"], ["low", "medium", "high"]), True),
+        (pd.Categorical(["a", "b", "c"], ordered=True), True),
+        (pl.Series(["a", "b", "c"], dtype=pl.Enum(["a", "b", "c"])), True),
+        ([1, 5, 10], True),
+    ],
+)
+def test_a_bare_list_needs_an_order_that_someone_chose(column, ordered):
+    model = ifthen.from_rows((pl if isinstance(column, pl.Series) else pd).DataFrame({"risk": column}))
+    if ordered:
+        assert model.learn("Q(risk) = (0.7, 0.2, 0.1)").solve().weights() == pytest.approx([0.7, 0.2, 0.1])
+    else:
+        with pytest.raises(ifthen.InputError, match=r"high: 0\.7, low: 0\.2, medium: 0\.1"):
+            model.learn("Q(risk) = (0.7, 0.2, 0.1)")
+
+
 @pytest.mark.parametrize(
     ("option", "weights"), [("drop", [0.125, 0.375, 0.5, 0]), ("keep", [0.125, 0.375, 1 / 3, 1 / 6])]
 )

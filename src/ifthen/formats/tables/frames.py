@@ -69,6 +69,9 @@ def page_of(table: Any) -> Page:
         return Page("the dict", [["variable", "category", "target"], *rows], first=0)
     is_series = _is(table, "pandas", "Series")
     if is_series or (_is(table, "pandas", "DataFrame") and any(table.index.names)):
+        if not is_series and table.columns.name:  # as from crosstab: both names go in the corner
+            *outer, inner = table.index.names
+            table = table.rename_axis(index=[*outer, f"{inner} / {table.columns.name}"])
         table = (table.rename("target") if is_series else table).reset_index(allow_duplicates=True)
     return from_frame(table).page()
 

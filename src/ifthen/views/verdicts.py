@@ -16,6 +16,7 @@ from ifthen.views.markup import tag
 from ifthen.views.report import Block, Entry, Styled, Verbatim, notes
 from ifthen.views.wording import number
 
+_LONGEST = 10**50  # a fraction with a longer denominator stands for an irrational number, and is rounded
 _VACUITY = {
     True: "It is vacuous: the antecedent never holds.",
     None: "It may be vacuous: no setting was found at which the antecedent holds.",
@@ -28,7 +29,7 @@ def spelled(value: float) -> str:
     if fraction is None:
         return exact(value).text
     decimal = repr(float(value)).removesuffix(".0")
-    return decimal if Fraction(decimal) == fraction else str(fraction)
+    return decimal if Fraction(decimal) == fraction or fraction.denominator > _LONGEST else str(fraction)
 
 
 def setting(parameters: Mapping[str, float]) -> str:

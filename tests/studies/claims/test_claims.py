@@ -238,6 +238,10 @@ def test_says_when_the_antecedent_never_holds(claim, vacuous):
     model = two(f"let x = 0.5 in [0, 1]; learn Q(C) = x; claim {claim}")
     (found,), (unproved,) = model.check(points=2000), searched(model)
     assert (found.status, found.vacuous, unproved.vacuous) == ("proved", vacuous, None if vacuous else False)
+    assert (
+        "Q(C) = 0" in claim
+        or any("never holds" in note for note in model.derive(ask=claim)[0].notes) == vacuous
+    )
     assert ("antecedent never holds" in as_text(view.report([found]))) == vacuous
 
 

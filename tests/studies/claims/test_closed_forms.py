@@ -15,6 +15,7 @@ from click.testing import CliRunner
 import ifthen
 from ifthen.cli import main
 from ifthen.studies.closed_forms import ClosedForm, pieces, projection
+from ifthen.studies.closed_forms.any_prior import FreePrior
 
 a, p, q, k, x, e, p1, q1, p2, q2 = sympy.symbols("a p q k x e p1 q1 p2 q2")
 
@@ -135,7 +136,7 @@ def test_says_where_none_is_known(lines, reason):
 def test_a_wrong_formula_is_not_shown(monkeypatch):
     monkeypatch.setattr(projection, "_tilt", lambda new, old, power: new[0] / old[0])
     problem = two("learn Q(C | A) = 0.9; ask Q(A)").problem
-    form = pieces.closed_form(problem, ClosedForm("Q(A)"), problem.questions[0].expression, "")
+    form = pieces.closed_form(problem, FreePrior({}), ClosedForm("Q(A)"), problem.questions[0].expression, "")
     assert not form.pieces
     assert "could not be confirmed" in form.reason
 

@@ -14,7 +14,7 @@ from typing import Literal, NoReturn
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Array, quietly
-from ifthen.compiler.expressions import Connective, Constant, Formula, Relation, Trend
+from ifthen.compiler.expressions import Constant, Relation, Trend
 from ifthen.compiler.parameters import exact
 from ifthen.compiler.problem import Problem, Proposition
 from ifthen.engine.update import Update
@@ -26,7 +26,7 @@ from ifthen.studies.claims.ranged_claim import RangedClaim
 from ifthen.studies.claims.search import Candidate, SearchRecord, SearchTask, search, shortened
 from ifthen.studies.claims.verdict import Proof, Verdict, Witness
 from ifthen.studies.closed_forms import worker
-from ifthen.studies.closed_forms.comparisons import comparisons, syntax_of
+from ifthen.studies.closed_forms.comparisons import antecedents, comparisons, syntax_of
 from ifthen.studies.closed_forms.exactness import fixing
 from ifthen.studies.tasks import Workers
 
@@ -58,20 +58,10 @@ def decide(problem: Problem, stated: Proposition, effort: Effort) -> Verdict:
         if verdict.status == "refuted":
             return verdict
         brief = replace(effort, points=min(effort.points, _FIRST_TASK))
-        denials = {_verdict(claim.denying(each), brief).status for each in _antecedents(stated.formula)}
+        denials = {_verdict(claim.denying(each), brief).status for each in antecedents(stated.formula)}
     return replace(
         verdict, vacuous=True if "proved" in denials else None if "unrefuted" in denials else False
     )
-
-
-def _antecedents(formula: Formula, given: tuple[Formula, ...] = ()) -> Iterator[Formula]:
-    """For each conclusion that the formula asserts only under some conditions, all of those conditions."""
-    if isinstance(formula, Connective) and formula.name == "implies":
-        yield from _antecedents(formula.parts[1], (*given, formula.parts[0]))
-    elif isinstance(formula, Connective) and formula.name == "and":
-        yield from dict.fromkeys(each for part in formula.parts for each in _antecedents(part, given))
-    elif given:
-        yield Connective("and", given)
 
 
 def _verdict(claim: RangedClaim, effort: Effort) -> Verdict:

@@ -36,6 +36,16 @@ def assumed_sides(problem: Problem) -> list[Expression]:
     return [side for assumption in problem.assumptions for side in sides(assumption.formula)]
 
 
+def antecedents(formula: Formula, given: tuple[Formula, ...] = ()) -> Iterator[Formula]:
+    """For each conclusion that the formula asserts only under some conditions, all of those conditions."""
+    if isinstance(formula, Connective) and formula.name == "implies":
+        yield from antecedents(formula.parts[1], (*given, formula.parts[0]))
+    elif isinstance(formula, Connective) and formula.name == "and":
+        yield from dict.fromkeys(each for part in formula.parts for each in antecedents(part, given))
+    elif given:
+        yield Connective("and", given)
+
+
 def syntax_of(claim: Proposition) -> s.Node:
     (line,) = parse_each("claim", claim.span.text)
     assert isinstance(line, s.Claim)

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 
 from ifthen import progress
 from ifthen.compiler.expressions import Expression, Symbol, minus, reach
-from ifthen.compiler.problem import Problem
+from ifthen.compiler.problem import Problem, Proposition
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, LimitError, OutOfTime, Span
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_question
 from ifthen.studies.closed_forms import worker
 from ifthen.studies.closed_forms.any_prior import with_free_prior
-from ifthen.studies.closed_forms.comparisons import assumed_sides, comparisons, syntax_of
+from ifthen.studies.closed_forms.comparisons import antecedents, assumed_sides, comparisons, syntax_of
 from ifthen.studies.closed_forms.domain import domain_of
 from ifthen.studies.closed_forms.exactness import fixing
 from ifthen.studies.closed_forms.formula import ClosedForm
@@ -39,23 +40,40 @@ def derive(
     if not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
         raise InputError(f"The time for a closed form must be more than 0 seconds, but is {seconds!r}.")
     problem = fixing(problem, parameters)
-    wanted = {
-        each[0].comparison or each[0].question: each
-        for each in _wanted(problem, [ask] if isinstance(ask, str) else list(ask or ()))
-    }
+    texts = [ask] if isinstance(ask, str) else list(ask or ())
+    wanted = {each[0].comparison or each[0].question: each for each in _wanted(problem, texts)}
     if not wanted:
         raise InputError("The model asks nothing.", hint="Add a line such as `ask Q(A)`.")
     worker.require_extra()
-    return [_derived(problem, each, seconds) for each in progress.track(list(wanted.values()), "Deriving")]
+    forms = [_derived(problem, each, seconds) for each in progress.track(list(wanted.values()), "Deriving")]
+    vacuity = tuple(_vacuity(problem, texts, seconds))
+    return [replace(form, notes=(*form.notes, *vacuity)) for form in forms]
+
+
+def _vacuity(problem: Problem, texts: list[str], seconds: float) -> Iterator[str]:
+    """A note on each implication, of those asked about or else claimed, whose antecedent surely never holds."""
+    nodes = [parse_question(text).expression for text in texts]
+    asked = [
+        Proposition(problem.names.formula(node), node.span) for node in nodes if isinstance(node, s.Logic)
+    ]
+    for claim in asked if texts else problem.claims:
+        for antecedent in antecedents(claim.formula):
+            supposed = replace(
+                problem, assumptions=(*problem.assumptions, Proposition(antecedent, claim.span))
+            )
+            with suppress(LimitError):
+                supposed, _ = with_free_prior(supposed, assumed_sides(supposed))
+                if worker.call("closed_forms.evaluator:is_empty", seconds, supposed):
+                    yield f"`{claim.span.text}` is vacuous: the antecedent never holds."
 
 
 def _derived(problem: Problem, wanted: _Wanted, seconds: float) -> ClosedForm:
     blank, expression, relation, span = wanted
     blank = replace(blank, domain=domain_of(problem), notes=tuple(problem.notes))
-    problem, _ = with_free_prior(problem, [expression, *assumed_sides(problem)])
+    problem, prior = with_free_prior(problem, [expression, *assumed_sides(problem)])
     try:
         form: ClosedForm | None = worker.call(
-            "closed_forms.pieces:closed_form", seconds, problem, blank, expression, relation
+            "closed_forms.pieces:closed_form", seconds, problem, prior, blank, expression, relation
         )
     except OutOfTime:
         return replace(blank, reason=f"none was found in {seconds:g} s")
@@ -96,5 +114,8 @@ def _differences(problem: Problem, node: s.Node) -> Iterator[_Wanted]:
         bracketed = (
             f"({right})" if isinstance(each.right, s.Call) and each.right.function in ("+", "neg") else right
         )
-        blank = ClosedForm(f"{left} - {bracketed}", comparison=f"{left} {relation.relation} {right}")
+        blank = ClosedForm(
+            left if right == "0" else f"{left} - {bracketed}",
+            comparison=f"{left} {relation.relation} {right}",
+        )
         yield blank, minus(relation.left, relation.right), relation.relation, each.left.span

@@ -33,7 +33,7 @@ from ifthen.language.parser import parse_each
 from ifthen.solvers.divergences import Power
 from ifthen.studies.closed_forms import branches, rays
 from ifthen.studies.closed_forms.boxes import Side
-from ifthen.studies.closed_forms.cases import Case
+from ifthen.studies.closed_forms.cases import Case, each_case
 from ifthen.studies.closed_forms.comparisons import relations
 from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges, needs, needs_update
 from ifthen.studies.closed_forms.forms import Form, FormChecks, lifted, symbolic
@@ -207,6 +207,20 @@ def in_domain(problem: Problem, forms: Forms, case: Case, free: Values) -> bool:
         return {each: left - right for each, (left, right) in sides.items()}
 
     return all(holds(each.formula, gaps_of(each.formula)) for each in problem.assumptions)
+
+
+def is_empty(problem: Problem) -> bool:
+    """Whether it is sure that no setting of the parameters meets the assumptions."""
+    ranges, forms = free_ranges(problem), FormEvaluator(problem).forms
+
+    def met(case: Case) -> bool | None:
+        free = {name: Form(case, value) for name, value in zip(ranges, case.values, strict=True)}
+        return in_domain(problem, forms, case, free) or None
+
+    try:
+        return not any(each_case([side_of(limits) for limits in ranges.values()], met, coarse=True))
+    except NoClosedForm:
+        return False
 
 
 def _within_irrational_ends(problem: Problem, case: Case, free: Values) -> Iterator[bool]:

@@ -6,6 +6,13 @@ from typing import Any, NamedTuple
 from ifthen.studies.closed_forms.domain import Domain
 
 
+def written_out(expression: Any, where: dict[Any, Any]) -> Any:
+    """An expression without the symbols that `where` defines, each of them in terms of earlier ones."""
+    for symbol, value in reversed(where.items()):
+        expression = expression.xreplace({symbol: value})
+    return expression
+
+
 class Piece(NamedTuple):
     expression: Any
     condition: Any  # true for the last piece
@@ -47,7 +54,7 @@ class ClosedForm:
         """One expression in the parameters alone, or None."""
         from sympy import Piecewise
 
-        return Piecewise(*self.pieces).xreplace(self.where) if self.pieces else None
+        return written_out(Piecewise(*self.pieces), self.where) if self.pieces else None
 
     @property
     def text(self) -> str:

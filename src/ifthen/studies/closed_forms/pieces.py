@@ -14,6 +14,7 @@ from ifthen.compiler.expressions import Expression, Extreme
 from ifthen.compiler.parameters import Range
 from ifthen.compiler.problem import Problem
 from ifthen.status import Status
+from ifthen.studies.closed_forms.any_prior import FreePrior
 from ifthen.studies.closed_forms.boxes import Polynomial, Side, sign_on, variables
 from ifthen.studies.closed_forms.branches import TIE
 from ifthen.studies.closed_forms.cases import Case, Quotient, each_case, factored
@@ -46,18 +47,18 @@ _Agrees = Callable[[_Leaf, _Leaf], bool]
 
 
 def closed_form(
-    problem: Problem, blank: ClosedForm, expression: Expression, relation: str
+    problem: Problem, prior: FreePrior, blank: ClosedForm, expression: Expression, relation: str
 ) -> ClosedForm | None:
     """The `blank` filled in, or None if the expression has a value nowhere."""
     start_afresh()
     try:
-        return _Derivation(problem, expression).filled(blank, relation)
+        return _Derivation(problem, prior, expression).filled(blank, relation)
     except NoClosedForm as cause:
         return replace(blank, reason=str(cause))
 
 
 class _Derivation:
-    def __init__(self, problem: Problem, expression: Expression) -> None:
+    def __init__(self, problem: Problem, prior: FreePrior, expression: Expression) -> None:
         self.evaluator, self.expression = FormEvaluator(problem), expression
         self.ranges, self.notes = free_ranges(problem), dict[str, None]()
         self.sides = [side_of(limits) for limits in self.ranges.values()]
@@ -65,7 +66,8 @@ class _Derivation:
             name: 0.98 * problem.parameters[name].value + 0.01 * (limits.low + limits.high)
             for name, limits in self.ranges.items()
         }
-        self.writer = FormulaWriter(typical, problem.names.symbols)
+        self.shares = [row for row, name in enumerate(self.ranges) if name in prior.weights.values()]
+        self.writer = FormulaWriter(typical, problem.names.symbols, self.shares)
 
     def filled(self, blank: ClosedForm, relation: str) -> ClosedForm | None:
         found = list(each_case(self.sides, self.value_in))
@@ -94,6 +96,8 @@ class _Derivation:
             for place, group in enumerate(groups)
         ]
         used = set().union(*(part.free_symbols for piece in pieces for part in piece))
+        for symbol, value in reversed(self.writer.where.items()):
+            used |= value.free_symbols if symbol in used else set()
         where = {symbol: value for symbol, value in self.writer.where.items() if symbol in used}
         exact = self.holds_when(leaves[0], relation) if relation and len(pieces) == 1 else None
         blank = replace(blank, notes=tuple(dict.fromkeys([*blank.notes, *self.notes])), holds_when=exact)
@@ -235,7 +239,12 @@ class _Derivation:
             for end in side.ends:
                 row[:_POINTS][random.random(_POINTS) < 0.15] = float(end)
         points = np.array([self.numbers(value, points) for value in self.fixed_in(case)])
-        inside = np.array([all(map(Range.__contains__, self.ranges.values(), point)) for point in points.T])
+        points[self.shares] /= points[self.shares].sum(axis=0)
+        allowed = [
+            replace(r, includes_high=True) if row in self.shares else r
+            for row, r in enumerate(self.ranges.values())
+        ]
+        inside = np.array([all(map(Range.__contains__, allowed, point)) for point in points.T])
         for factor, sign in case.signs.items():
             values = self.numbers(self.writer.expression(case, case.rationals(factor)), points)
             inside &= values * sign > 0 if sign else np.abs(values) < 1e-12

@@ -4,7 +4,7 @@ Multiplied out, k + (1 - k) a p is k + a p - a k p, and larger formulas are then
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -13,6 +13,7 @@ import sympy
 
 from ifthen.studies.closed_forms.boxes import Polynomial, Side, sign_on, variables
 from ifthen.studies.closed_forms.cases import Case, Quotient, Unknown, factored
+from ifthen.studies.closed_forms.formula import written_out
 
 _MOST_TERMS = 150  # of a polynomial whose arrangements are compared
 _COMPARED = 2  # of the ways to split it, those that are followed to the end
@@ -20,12 +21,15 @@ _RELATIONS = {(1,): ">", (-1,): "<", (0,): "==", (0, 1): ">=", (-1, 0): "<=", (-
 
 
 class FormulaWriter:
-    """`typical` holds the free parameters' values. Each factor is written so as to be positive there."""
+    """`typical` holds the free parameters' values. Each factor is written so as to be positive there.
 
-    def __init__(self, typical: Mapping[str, float], taken: Iterable[str]) -> None:
+    The parameters in `shares` sum to 1, so their sum is left out as a factor.
+    """
+
+    def __init__(self, typical: Mapping[str, float], taken: Iterable[str], shares: Sequence[int]) -> None:
         self.symbols = [sympy.Symbol(name) for name in typical]
         self.typical, self.taken = list(map(Fraction, typical.values())), set(taken)
-        self.where: dict[Any, Any] = {}
+        self.shares, self.where = shares, dict[Any, Any]()
 
     def expression(self, case: Case, value: Quotient) -> Any:
         if not value:
@@ -35,7 +39,7 @@ class FormulaWriter:
         return sympy.Mul(sympy.Rational(top, bottom), *above, *(1 / factor for factor in below))
 
     def spelled_out(self, expression: Any) -> Any:
-        return expression.xreplace(self.where)
+        return written_out(expression, self.where)
 
     def relation(self, case: Case, polynomial: Polynomial, signs: Iterable[int]) -> Any:
         """That a polynomial has one of these signs, with its negative terms moved to the other side."""
@@ -55,6 +59,8 @@ class FormulaWriter:
     def _factors(self, case: Case, polynomial: Polynomial, like: int = 0) -> tuple[int, list[Any]]:
         """The content and the factors. If a factor may have either sign, the content gets the sign of `like`."""
         content, factors = factored(polynomial)
+        unit = sum(polynomial.ring.gens[index] for index in self.shares)
+        factors = [(factor, power) for factor, power in factors if factor != unit]
         signs = [-1 if self._typically(factor) < 0 else 1 for factor, _ in factors]
         content *= math.prod(sign**power for sign, (_, power) in zip(signs, factors, strict=True))
         for place, (factor, power) in enumerate(factors):
@@ -84,7 +90,7 @@ class FormulaWriter:
             return self.symbols[index]
         unknown = case.unknowns[index - len(self.symbols)]
         if unknown.function == "tilt":
-            return self._named(self.spelled_out(self._tilt(case, unknown)))
+            return self._named(self._tilt(case, unknown))
         function = {"power": sympy.Pow, "exp": sympy.exp, "log": sympy.log}[unknown.function]
         return function(*(self.expression(case, argument) for argument in unknown.arguments))
 

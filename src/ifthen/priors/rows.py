@@ -81,6 +81,10 @@ class Rows(Beliefs):
         weights = _valid_weights(variables, source.column(weight))
         return cls(variables, weights / weights.sum())
 
+    def forked(self) -> Self:
+        """These rows for a model that grows from theirs, so that its notes do not reach its siblings."""
+        return replace(self, variables=self.variables.forked())
+
     def variable(self, name: str) -> Variable | None:
         found = self.variables.source.find(name)
         return None if found is None else self.variables.use(found).variable
@@ -107,12 +111,9 @@ class Rows(Beliefs):
         if not (gappy := list(dict.fromkeys(own + self._gappy([given])))):
             return given
         condition = conjunction(surely(given, gappy), filled(own))
-        outside = self._holds(disjunction(condition, surely(negation(given), gappy)))
-        if count := self.variables.size - np.count_nonzero(outside):
-            self.variables.remark(
-                f"A mean over {', '.join(map(quoted, names))} passes over {count_rows(int(count))} with a blank "
-                f"in {' or '.join(map(quoted, gappy))}. No row loses its weight by that."
-            )
+        settled = self._holds(disjunction(condition, surely(negation(given), gappy)))
+        if not settled.all():
+            self.variables.pass_over(tuple(gappy), ~settled)
         return condition
 
     def require_filled(self, names: Iterable[str], given: Event = ALWAYS) -> None:

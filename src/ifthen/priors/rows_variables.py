@@ -1,7 +1,9 @@
 """A table's columns as variables, each read when it is first needed."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -29,7 +31,7 @@ class Variables(Mapping[str, Variable]):
         self._read: dict[str, Column | InputError] = {}
         self._used: dict[str, Column] = {}
         self._coded: dict[str, Variable] = {}
-        self._remarks: dict[str, None] = {}
+        self._passed_over: dict[tuple[str, ...], Array] = {}
         self.gappy: list[str] = []  # the columns in use that have blanks
         self._dropping = list(dict.fromkeys(map(source.column, drop_blank)))
         if both := self._keep_blank.intersection(self._dropping):
@@ -95,9 +97,19 @@ class Variables(Mapping[str, Variable]):
     def place(self, index: int) -> str:
         return self.source.place(index if isinstance(self.kept, slice) else self.kept[index])
 
-    def remark(self, note: str) -> None:
-        """Add to the notes on how the table was read."""
-        self._remarks[note] = None
+    def pass_over(self, names: tuple[str, ...], rows: Array) -> None:
+        """Record the rows that a mean leaves out for their blanks in these columns."""
+        self._passed_over[names] = self._passed_over.get(names, False) | rows
+
+    def forked(self) -> Self:
+        """The same columns, with notes of their own from now on."""
+        twin = copy(self)
+        twin._used, twin._passed_over, twin.gappy = (
+            dict(self._used),
+            dict(self._passed_over),
+            list(self.gappy),
+        )
+        return twin
 
     @property
     def notes(self) -> list[str]:
@@ -105,7 +117,11 @@ class Variables(Mapping[str, Variable]):
         if dropped := len(self.source) - self.size:
             names = " or ".join(map(quoted, self._dropping))
             notes.append(f"Left out for a blank in {names}: {count_rows(dropped)} of {len(self.source):,}.")
-        return [*notes, *self._remarks]
+        return notes + [
+            f"A mean passes over {count_rows(int(np.count_nonzero(rows)))} with a blank in "
+            f"{' or '.join(map(quoted, names))}. No row loses its weight by that."
+            for names, rows in self._passed_over.items()
+        ]
 
     def _values(self, name: str) -> Array | Labels:
         return self.source.values(name, name in self._dropping or name in self._keep_blank)

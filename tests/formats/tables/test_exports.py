@@ -118,6 +118,15 @@ def test_the_sheet_with_the_most_values_is_read_unless_one_is_named(tmp_path):
         read_table(saved(tmp_path, "a\nb\n"), "part 1")
 
 
+@pytest.mark.parametrize(
+    "text", ["a,b\nx,y\n,\nx,\n,\n\n\n", 'a\r\nx\r\n\r\nx\r\n""\r\n\r\n', "a,b\nx,y\n\nx,\n,"]
+)
+def test_blank_rows_can_be_cases(tmp_path, text):
+    assert columns(read_table(saved(tmp_path, text), keep_blank_rows=True))["a"] == ["x", "", "x", ""]
+    book = workbook(tmp_path / "t.xlsx", [["a"], ["x"], [], ["x"]])
+    assert columns(read_table(book, keep_blank_rows=True))["a"] == ["x", "", "x"]
+
+
 def test_days_that_excel_cannot_hold_are_kept_as_text(tmp_path):
     days = [datetime.date(1850, 3, 4), datetime.date(1900, 1, 1), datetime.date(1900, 3, 1)]
     ifthen.from_rows({"day": days}).solve().save(tmp_path / "t.xlsx")

@@ -29,14 +29,17 @@ def is_table_file(path: FilePath) -> bool:
     return table_suffix(path) in DELIMITED + WORKBOOKS + PARQUET + LABELLED
 
 
-def read_table(path: FilePath, sheet: str | None = None) -> Sheet:
-    """The table in a file, or in a workbook's `sheet`. A name of no known kind is read as delimited text."""
+def read_table(path: FilePath, sheet: str | None = None, keep_blank_rows: bool = False) -> Sheet:
+    """The table in a file, or in a workbook's `sheet`. A name of no known kind is read as delimited text.
+
+    With `keep_blank_rows`, a row without any value is a case too, unless it is only an empty line at the end.
+    """
     _require_workbook(path, sheet)
     data, suffix = read_bytes(path, TABLE_BYTES), table_suffix(path)
     if suffix in WORKBOOKS:
         from ifthen.formats.tables import workbooks
 
-        return workbooks.read(data, Path(path), sheet)
+        return workbooks.read(data, Path(path), sheet, keep_blank_rows)
     if suffix in PARQUET:
         from ifthen.formats.tables import parquet
 
@@ -47,13 +50,13 @@ def read_table(path: FilePath, sheet: str | None = None) -> Sheet:
         return labelled.read(data, Path(path), suffix)
     from ifthen.formats.tables import delimited
 
-    return delimited.read(data, Path(path))
+    return delimited.read(data, Path(path), keep_blank_rows)
 
 
-def as_table(data: Any, sheet: str | None = None) -> Sheet:
+def as_table(data: Any, sheet: str | None = None, keep_blank_rows: bool = False) -> Sheet:
     """A table from a file's name, a pandas or Polars frame, an Arrow table, or a dict of columns."""
     _require_workbook(data, sheet)
-    return read_table(data, sheet) if _is_path(data) else from_frame(data)
+    return read_table(data, sheet, keep_blank_rows) if _is_path(data) else from_frame(data)
 
 
 def read_sheets(source: Any, sheet: str | None = None) -> list[Page]:

@@ -2,10 +2,11 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -28,15 +29,15 @@ _MOST_REPEATS = 1000  # that a pattern of RE2 can count
 _BLOCK = 2**22  # bytes, and so the longest row
 
 
-def read(data: bytes, path: Path) -> Sheet:
+def read(data: bytes, path: Path, keep_blank_rows: bool) -> Sheet:
     title = str(path)
     with _explained(title):
         dialect = _dialect(data, path)
         if dialect.delimiter == "\t" and b'"' in data:
             # Most programs write tabs without quoting, so a line is a row if all lines fit the header.
             with suppress(InputError):
-                return _sheet(data, dialect, path, quoting=False)
-        return _sheet(data, dialect, path, quoting=True)
+                return _sheet(data, dialect, path, keep_blank_rows, quoting=False)
+        return _sheet(data, dialect, path, keep_blank_rows, quoting=True)
 
 
 def page(data: bytes, path: Path) -> Page:
@@ -75,7 +76,7 @@ def _dialect(data: bytes, path: Path) -> Dialect:
     return Dialect(_delimiter(lines), encoding, "\r\n" if lines and "\r" in lines[0] else "\n")
 
 
-def _sheet(data: bytes, dialect: Dialect, path: Path, quoting: bool) -> Sheet:
+def _sheet(data: bytes, dialect: Dialect, path: Path, keep_blank_rows: bool, quoting: bool) -> Sheet:
     """Without `quoting`, quotation marks count only in pairs around a whole cell."""
     title, has_quotes = str(path), b'"' in data
     reader = csv.reader(
@@ -91,7 +92,12 @@ def _sheet(data: bytes, dialect: Dialect, path: Path, quoting: bool) -> Sheet:
     table, numbers = _records(data, dialect, quoting, len(headers), (header + 1, start), title)
     if not quoting:
         table = pa.table(list(map(_unquoted, table.columns)), names=table.column_names)
-    table, numbers = _without_repeated_header(*_without_blank_rows(table, numbers), headers)
+    if keep_blank_rows:
+        end = max(len(table) - _closing_empty_lines(data, dialect), 0)
+        table, numbers = table.slice(0, end), numbers[:end]
+    else:
+        table, numbers = _without_blank_rows(table, numbers)
+    table, numbers = _without_repeated_header(table, numbers, headers)
     notes = layout.skipped_rows(header, start, title)
     sheet = Sheet(title, headers, partial(getitem, table), numbers, path, dialect, notes=notes)
     last = [column[-1].as_py() for column in table.columns]
@@ -100,6 +106,11 @@ def _sheet(data: bytes, dialect: Dialect, path: Path, quoting: bool) -> Sheet:
     if quoting and has_quotes:
         _refuse_swallowed_rows(sheet, table, dialect.delimiter)
     return layout.refuse_totals(sheet, last)
+
+
+def _closing_empty_lines(data: bytes, dialect: Dialect) -> int:
+    last = deque(_lines(data, dialect.encoding), maxlen=layout.TOP_ROWS)
+    return len(list(takewhile(lambda line: not line.strip("\r\n"), reversed(last))))
 
 
 def _unquoted(texts: Arrow) -> Arrow:

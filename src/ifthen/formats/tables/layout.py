@@ -111,7 +111,7 @@ def _stands_apart(row: Sequence[str], below: Grid) -> bool:
 def refuse_totals(sheet: Sheet, last: Sequence[str]) -> Sheet:
     """A last row of totals would pass for one more case, and a heavy one."""
     cells = {position: tidy(cell) for position, cell in enumerate(last) if cell.strip()}
-    position, label = next(iter(cells.items()))
+    position, label = next(iter(cells.items()), (0, ""))
     if (
         label.casefold().rstrip(":") in TOTALS
         and any(map(is_number, cells.values()))

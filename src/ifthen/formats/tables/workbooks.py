@@ -42,7 +42,7 @@ def pages(data: bytes, path: Path, name: str | None) -> list[Page]:
     ]
 
 
-def read(data: bytes, path: Path, name: str | None) -> Sheet:
+def read(data: bytes, path: Path, name: str | None, keep_blank_rows: bool) -> Sheet:
     """Unless named, the sheet with the most values, since the others tend to be covers, notes and codebooks."""
     title, found = str(path), pages(data, path, name)
     page, *others = sorted(found, key=_values, reverse=True) if len(found) > 1 else found
@@ -63,6 +63,8 @@ def read(data: bytes, path: Path, name: str | None) -> Sheet:
         for number, row in grid
         if any(str(cell).strip() for cell in row) and (len(names) < 2 or row != page.rows[header])
     }
+    if keep_blank_rows and filled:
+        filled = dict(enumerate(page.rows[start : max(filled)], start + 1))
     rows = list(filled.values())
     notes = layout.skipped_rows(header, start, title)
     if others:

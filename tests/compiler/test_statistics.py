@@ -125,3 +125,21 @@ def test_a_mean_is_over_the_rows_that_have_a_value():
         6.5 + 1 / 3 + 3 / 8
     )
     assert w.min() > 0
+
+
+def test_a_quoted_number_may_name_a_column():
+    rows = pd.DataFrame({"2019": [1.0, 5.0, 3.0, 2500.0], "2020": [2.0, 4.0, 3.0, 2600.0]})
+    questions = [
+        'Q("2020" > "2019")',
+        'Q("2020" = "2019")',
+        "Q(2020 > 2019)",
+        'mean("2020" - "2019")',
+        "mean(2019)",
+    ]
+    assert list(map(solved(rows, "Q(2020 > 0) = 1")[0].ask, questions)) == [0.5, 0.25, 0.25, 25, 627.25]
+
+
+def test_a_spread_keeps_its_digits_beside_far_values():
+    stamps = 1.7e9 + np.arange(100.0)
+    result = ifthen.from_rows(pd.DataFrame({"t": np.r_[np.zeros(900), stamps]})).solve()
+    assert result.ask("sd(t | t > 0)") == pytest.approx(stamps.std(), rel=1e-12)

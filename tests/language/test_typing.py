@@ -114,6 +114,8 @@ RAIN = "P(Rain) = 0.3; P(Cancel | Rain) = 0.4; "
         (T + "ask P(if A then C)", "if", "P(C | A)"),
         (T + "ask P(C if A)", "if", "P(C | A)"),
         (T + "learn C if A if C", "if", "do not nest"),
+        (T + "learn Q(C) = 0.9 if A", "if", "Q(C | A) = 0.9"),
+        (T + "learn if A then Q(C) = 0.9", "(", "Q(C | A) = 0.9"),
         (T + "learn C unless A", "unless", "if not A then C"),
         (T + "learn A only if C", "only", "if A then C"),
         (T + "learn (A implies C)", "implies", "if A then C"),

@@ -219,6 +219,8 @@ def _complete(
     slack = min(sum(constraint.rounding or 0 for _, constraint in shares), MOST_ROUNDING) + 1e-12
     if not (isinstance(total, Constant) and abs(total.value - 1) <= slack):
         return None
+    if not all(bound.settled for position, _ in shares for bound in statements[position].bounds):
+        return None  # such as a negative share, which is an error of its own line
     variables = [names.rows.categories(name) if names.rows else names.variables[name] for name in family[0]]
     size = math.prod(len(variable.states) for variable in variables)
     if not 0 < size <= (100 if names.rows else 1) * len(shares):

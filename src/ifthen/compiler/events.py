@@ -124,7 +124,7 @@ class Events:
         """Where the variable equals something that is not one of its states."""
         if self.rows and name.text.lower() == "blank":
             return f.Blank(variable.name)
-        other = None if _number(name) is not None or test.relation == "in" else self.find(name)
+        other = None if self._literal(name) is not None or test.relation == "in" else self.find(name)
         if not variable.states or (other and variable.numbers and other.numbers is not None):
             return self._compared(test.variable, "=", name, test)
         places = [_place(variable, s.Name(name.span, state)) for state in other.states] if other else []
@@ -135,9 +135,9 @@ class Events:
         return f.Exceeds(f.Operation("+", (own, theirs)), "=", test.span.text)
 
     def _compared(self, left: s.Node, relation: str, right: s.Node, whole: s.Node) -> f.Event:
-        if self._literal(left) is not None:
+        if self._literal(left) is not None and self._literal(right) is None:
             left, relation, right = right, s.REVERSED[relation], left
-        number = _number(right)
+        number = self._literal(right)
         if isinstance(left, s.Name) and number is not None and (variable := self.find(left)):
             if not variable.states:
                 return f.Compares(variable.name, relation, float(number))
@@ -153,9 +153,12 @@ class Events:
         return f.Exceeds(difference, relation, whole.span.text)
 
     def _literal(self, node: s.Node) -> Decimal | None:
-        """The number that this is, unless it names a variable."""
+        """The number that this is, unless it is a variable's name in quotes, such as "2020"."""
         number = _number(node)
-        return None if number is None or (isinstance(node, s.Name) and self.find(node)) else number
+        in_quotes = isinstance(node, s.Name) and node.span.text[1:-1] == node.text
+        return (
+            None if number is None or (isinstance(node, s.Name) and in_quotes and self.find(node)) else number
+        )
 
     def operand(self, node: s.Node, what: str) -> f.Operand:
         """Arithmetic over columns. `what` is wanted of it, as in "mean"."""

@@ -109,7 +109,7 @@ class Names(Events):
             return mean(operands[0], texts[0])
         if node.kind in ("quantile", "median"):
             return Quantile(mean(operands[0], texts[0]), self._level(node), None, node.span)
-        origins = [self._origin(operand) for operand in operands]
+        origins = [self._origin(operand, given) for operand in operands]
         return statistics.spread(node.kind, mean, list(map(statistics.Column, operands, texts, origins)))
 
     def _varying(self, node: s.Node, what: str) -> f.Operand:
@@ -143,21 +143,29 @@ class Names(Events):
             )
         return level.value
 
-    def _origin(self, operand: f.Operand) -> float:
-        """A round number among the operand's values, or 0 if that is as near to them as they are to each other."""
+    def _origin(self, operand: f.Operand, given: f.Event) -> float:
+        """A round number among the operand's usual values: 0, if that is one."""
         read = {leaf.variable for leaf in f.leaves(operand)}
         if self.rows:
-            step = max(1, self.rows.variables.size // _GLANCE)
-            columns = {name: self.rows.variables.use(name).values[::step] for name in read}
+            rows = np.arange(self.rows.variables.size)
+            if given != f.ALWAYS:
+                rows = rows[given.on(self.rows.worlds([given]).columns)]
+            rows = rows[:: len(rows) // _GLANCE + 1]
+            columns = {name: self.rows.variables.use(name).values[rows] for name in read}
         else:
             columns = {name: np.arange(_GLANCE) % len(self.variables[name].states) for name in read}
         with np.errstate(all="ignore"):
             values = f.computed(operand, columns)
-        values = np.sort(values[np.isfinite(values)])
-        if not len(values) or values[0] <= 0 <= values[-1]:
+        if not len(values := np.sort(values[np.isfinite(values)])):
             return 0.0
-        middle, width = float(values[len(values) // 2]), float(values[-1] - values[0])
-        return round(middle, -math.floor(math.log10(width))) if width else middle
+        low, middle, high = values[[len(values) // 10, len(values) // 2, -1 - len(values) // 10]].tolist()
+        return (
+            0.0
+            if low <= 0 <= high
+            else round(middle, -math.floor(math.log10(high - low)))
+            if high > low
+            else middle
+        )
 
     def expression(self, node: s.Node) -> Expression:
         if isinstance(node, s.Number):

@@ -17,7 +17,9 @@ T = TypeVar("T")
 
 _LINE_END = re.compile(r"\r\n|[\r\n\u2028\u2029]")
 _CONDITIONAL = "Write a conditional as `if A then C`."
-_NOT_TERMS = frozenset({*RESERVED, *FUNCTIONS, "implies", "iff", "unless"})  # though a bracket may follow
+_NOT_TERMS = frozenset(
+    {*RESERVED, *FUNCTIONS, "implies", "iff", "unless", "given"}
+)  # though a bracket may follow
 
 
 class Lines(Phrases):

@@ -7,7 +7,7 @@ from typing import NoReturn, TypeVar
 from ifthen import limits
 from ifthen.errors import InputError, LimitError, Span
 from ifthen.language import syntax as s
-from ifthen.language.keywords import RESERVED
+from ifthen.language.keywords import RESERVED, SIDES
 from ifthen.language.tokens import Token, tokenize
 
 T = TypeVar("T")
@@ -133,4 +133,8 @@ class Reader:
 
     def finish(self) -> None:
         if self.tokens[self.position].kind != "end":
-            self.fail("the end of the line")
+            conditional = self.peek().key in ("if", "given", "|") or self.peek(-1).text in SIDES
+            hint = (
+                "Write a conditional probability as Q(C | A) = 0.9, or as `if A then C with probability 0.9`."
+            )
+            self.fail("the end of the line", hint * conditional)

@@ -114,7 +114,7 @@ class Names(Events):
 
     def _varying(self, node: s.Node, what: str) -> f.Operand:
         if isinstance(node, s.Number) and node.span.text in self.variables:  # a network's variable called 0
-            node = s.Name(node.span, node.span.text)
+            node = s.Name(s.reworded(node.span, f'"{node.span.text}"'), node.span.text)
         operand = self.operand(node, what)
         if isinstance(operand, float):
             raise InputError("This is a plain number, and speaks of no variable.", node.span)

@@ -191,9 +191,10 @@ class Problem:
     def extended(self, lines: Sequence[s.Node], read_targets: TargetReader | None = None) -> "Problem":
         """This problem with more lines, of any kind that does not describe the prior."""
         _refuse_repeats(lines)
-        problem = self
+        # A table gathers notes as it is spoken of, which must not reach other models made from this one.
+        problem = replace(self, prior=self.prior.forked()) if isinstance(self.prior, Rows) else self
         if any(isinstance(line, DEFINING_LINES) for line in lines):
-            problem = replace(self, **vars(defined(lines, self.names, self.parameters, self.derived)))
+            problem = replace(problem, **vars(defined(lines, problem.names, self.parameters, self.derived)))
         changes = problem._changes(lines, read_targets)
         before, problem = vars(problem), Problem.__new__(Problem)  # unlike `replace`, this keeps the names
         vars(problem).update(before | changes, _stages=dict(self._stages))

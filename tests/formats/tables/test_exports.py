@@ -127,6 +127,12 @@ def test_blank_rows_can_be_cases(tmp_path, text):
     assert columns(read_table(book, keep_blank_rows=True))["a"] == ["x", "", "x"]
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx", "t.parquet", "t.pdf"])
+def test_another_kind_of_file_is_named(tmp_path, name):
+    with pytest.raises(ifthen.InputError, match=r"(?s)a PDF document.*\.csv"):
+        ifthen.load(saved(tmp_path, b"%PDF-1.7\n" + bytes(range(256)), name))
+
+
 def test_days_that_excel_cannot_hold_are_kept_as_text(tmp_path):
     days = [datetime.date(1850, 3, 4), datetime.date(1900, 1, 1), datetime.date(1900, 3, 1)]
     ifthen.from_rows({"day": days}).solve().save(tmp_path / "t.xlsx")

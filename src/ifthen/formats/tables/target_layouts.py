@@ -22,6 +22,7 @@ from ifthen.language.tokens import quoted
 _VARIABLE_WORDS = {"variable", "variables", "var", "margin", "dimension", "column", "question", "factor"}
 _CATEGORY_WORDS = {"category", "categories", "level", "state", "class", "answer"}
 _WHOLE_WORDS = TOTALS | {"all", "overall", "insgesamt"}
+_WHOLE = re.compile("|".join(_WHOLE_WORDS), re.IGNORECASE)
 _JOINS = (" * ", "*", "×", " x ", " by ", ":", "/", "\\", "+", "&", "|", ",", "_")  # as in sex * age
 
 
@@ -69,6 +70,8 @@ def blocks(page: Page, words: Vocabulary) -> list[Block]:
         if any(texts := [tidy(cell if isinstance(cell, str) else cell_text(cell)) for cell in row])
     ]
     reader = _Reader(page, words)
+    if plain := reader.plain(lines):
+        return [plain]
     return [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
 
 
@@ -76,12 +79,18 @@ def blocks(page: Page, words: Vocabulary) -> list[Block]:
 class _Reader:
     page: Page
     words: Vocabulary
+    _crossings: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def place(self, line: Line) -> str:
         return f"row {line.number} of {self.page.title}"
 
     def crossing(self, text: str) -> tuple[str, ...]:
         """The variable that a cell names, or the several that it joins; nothing if it names none."""
+        if text not in self._crossings:
+            self._crossings[text] = self._crossing(text)
+        return self._crossings[text]
+
+    def _crossing(self, text: str) -> tuple[str, ...]:
         if not text or (name := self.words.variable(text) or self.words.variable(text.rstrip(": "))):
             return (name,) if text and name else ()
         for parts in (text.split(join) for join in _JOINS if join in text):
@@ -89,6 +98,20 @@ class _Reader:
             if len(set(names)) == len(parts):
                 return names
         return ()
+
+    def plain(self, lines: list[Line]) -> Block | None:
+        """The long layout with nothing around it, which needs no search."""
+        header = lines[0].texts if len(lines) > 1 else []
+        if len(header) != 3 or [text.casefold() for text in header[:2]] != ["variable", "category"]:
+            return None
+        block = Block(header[2:], {})
+        for line in lines[1:]:
+            name, category, number = line.texts
+            names = self.crossing(name)
+            if len(names) != 1 or not (category and is_amount(number)) or _WHOLE.search(category):
+                return None
+            block.margins.setdefault(names, []).append(Entry((category,), [line.cells[2]], line))
+        return block
 
     def heads(self, line: Line, following: Line, is_first: bool) -> bool:
         """Whether a line is a header, judged by itself and the next."""
@@ -237,7 +260,7 @@ class _Reader:
         return best[0] if best else None
 
     def is_total(self, variable: str, text: str) -> bool:
-        parts = re.findall(r"\w+", text.casefold())
+        parts = re.findall(r"\w+", text.casefold()) if _WHOLE.search(text) else []
         says_so = parts and (" ".join(parts) in _WHOLE_WORDS or TOTALS.intersection([parts[0], parts[-1]]))
         return bool(says_so) and not self.words.has_state(variable, text)
 

@@ -33,7 +33,7 @@ def names_numbers(heading: str) -> bool:
 
 
 def is_amount(text: str) -> bool:
-    return numerals.is_number(_bare(text))
+    return bool(_PLAIN.fullmatch(text)) or numerals.is_number(_bare(text))
 
 
 def is_whole(total: Decimal) -> bool:

@@ -82,8 +82,10 @@ def _numbers(block: Block, entries: list[Entry], page: Page) -> tuple[int, list[
     totals = {column: sum(numbers, Decimal()) for column, numbers in found.items()}
     if not all(totals.values()):
         raise InputError(f"The targets from {place(0)} on are all 0.")
+    if len(found) == 1:
+        return given[0], found[given[0]]
     best = min(found, key=lambda column: last_digit(found[column]) / totals[column])
-    for column, numbers in found.items() if len(found) > 1 else ():
+    for column, numbers in found.items():
         pairs = zip(numbers, found[best], strict=True)
         if any(abs(a / totals[column] - b / totals[best]) > MOST_ROUNDING for a, b in pairs):
             first, second = (repr(block.headings[own]) for own in sorted((column, best)))

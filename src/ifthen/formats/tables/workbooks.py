@@ -11,12 +11,14 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError, suggest
+from ifthen.formats.files import encoding_of
 from ifthen.formats.tables import layout
 from ifthen.formats.tables.sheet import Arrow, Page, Sheet, cell_text
 from ifthen.language.tokens import quoted
 from ifthen.priors.rows_columns import name_key
 
 _NAME_THE_SHEET = 'Name the one to read: `sheet "NAME"` after the file in a model, --sheet, or sheet=.'
+_SIGNATURES = (b"PK", b"\xd0\xcf")  # of a zip archive, and of the older compound file
 _PROSE = 40  # characters, beyond which a cell is more likely a remark than a value
 
 
@@ -33,7 +35,11 @@ def pages(data: bytes, path: Path, name: str | None) -> list[Page]:
         found = [book.get_sheet_by_name(own, load_merged_cells=False) for own in chosen]
         grids = {page.name: page.to_python(skip_empty_area=False) for page in found if page.height}
     except CalamineError as error:
-        raise InputError(f"Cannot read {path} as a workbook: {error}") from None
+        hint = ""
+        if data and not data.startswith(_SIGNATURES):
+            encoding_of(data, path)  # which refuses any other binary file by its kind
+            hint = "It is text. If it is delimited, give it the ending .csv."
+        raise InputError(f"Cannot read {path} as a workbook: {error}", hint=hint) from None
     if not grids:
         raise InputError(f"There is no table in {path}: {'that sheet' if name else 'it'} is empty.")
     return [

@@ -33,6 +33,8 @@ def test_every_way_matches_enumeration(monkeypatch, way):
     monkeypatch.setattr(findings, "_chain_pays", lambda *_: way == "chain")
     monkeypatch.setattr(findings, "LANES", 2)
     monkeypatch.setattr(findings, "BATCH_WORK", 1)
+    monkeypatch.setattr(findings, "FEWEST_BLOCKS", 2)
+    monkeypatch.setattr(findings, "SORTED_LINKS", 0)
     monkeypatch.setattr(compiled, "THREAD_WORK", 0)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     for generator, network, joint in revised_networks(30):

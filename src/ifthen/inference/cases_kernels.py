@@ -1,4 +1,4 @@
-"""The loop that enters many cases' findings into a chain. It runs both interpreted and compiled: see `compiled`.
+"""The loops that enter many cases' findings into a chain. They run both interpreted and compiled: see `compiled`.
 
 `passing_kernels.list_entries` describes the chain's arrays. Every slot has a lane for each case of a block, so
 that an entry is decoded once and its arithmetic is done on vectors.
@@ -21,15 +21,18 @@ def weigh(
 ) -> None:
     """Set masses[c, n] to the probability of cell c together with the findings of case n.
 
-    findings[v, n] is a state of observed variable v, or -1. That variable's cells begin at starts[v], and the
-    cells of `masses` come after the last variable's. Its last row gets the probability of the findings alone.
+    The chain must come from `restrict`. findings[v, n] is a state of observed variable v, or -1. That variable's
+    cells begin at starts[v], and the cells of `masses` come after the last variable's. The last row of `masses`
+    gets the probability of the findings alone.
     """
     asked = 1 + starts[len(findings)]
     below, above, total = np.empty((slots, lanes)), np.empty((slots, lanes)), np.empty(lanes)
     leads = _leading_to(spans, links, slots, asked, asked + len(masses) - 1)
-    for slot in range(slots):
+    for i in range(lanes):
+        below[0, i] = below[-1, i] = 0.0  # any other slot that is read has entries, or is a cell
+    for slot in range(asked, asked + len(masses) - 1):
         for i in range(lanes):
-            below[slot, i] = asked <= slot < asked + len(masses) - 1
+            below[slot, i] = 1.0
     for first in range(0, findings.shape[1], lanes):
         count = min(lanes, findings.shape[1] - first)
         for v in range(len(findings)):
@@ -44,6 +47,52 @@ def weigh(
                 masses[c, first + i] = above[asked + c, i]
         for i in range(count):
             masses[-1, first + i] = below[-1, i]
+
+
+def restrict(
+    spans: Array, chances: Array, links: Array, slots: int, starts: Array, findings: Array
+) -> tuple[Array, Array, Array]:
+    """The chain's spans, chances and links without the entries that every one of these cases rules out."""
+    possible, needed = np.empty(slots, np.bool_), np.empty(slots, np.bool_)
+    for slot in range(slots):
+        possible[slot], needed[slot] = starts[len(findings)] < slot <= starts[-1], slot == slots - 1
+    for v in range(len(findings)):
+        blank = False
+        for state in findings[v]:
+            blank |= state < 0
+            possible[1 + starts[v] + max(state, 0)] = True
+        for slot in range(1 + starts[v], 1 + starts[v + 1] if blank else 0):
+            possible[slot] = True
+    kept = np.empty(len(chances), np.bool_)
+    for b in range(len(spans)):
+        width, at = spans[b, 3], spans[b, 2]
+        for e in range(spans[b, 0], spans[b, 1]):
+            holds = True
+            for j in range(at + 1, at + width):
+                holds &= possible[links[j]]
+            kept[e] = holds
+            possible[links[at]] |= holds
+            at += width
+
+    # From the root down, so the new arrays are filled from their ends.
+    new_spans, new_chances = np.empty(spans.shape, np.int64), np.empty(len(chances))
+    new_links, entry, link = np.empty(len(links), np.uint32), len(chances), len(links)
+    for b in range(len(spans) - 1, -1, -1):
+        width, end = spans[b, 3], entry
+        for e in range(spans[b, 1] - 1, spans[b, 0] - 1, -1):
+            at = spans[b, 2] + (e - spans[b, 0]) * width
+            if kept[e] & needed[links[at]]:
+                entry, link = entry - 1, link - width
+                new_chances[entry] = chances[e]
+                for j in range(width):
+                    new_links[link + j], needed[links[at + j]] = links[at + j], True
+        new_spans[b, 0], new_spans[b, 1], new_spans[b, 2] = entry, end, link
+        new_spans[b, 3], new_spans[b, 4] = width, spans[b, 4]
+    for b in range(len(spans)):
+        new_spans[b, 0] -= entry
+        new_spans[b, 1] -= entry
+        new_spans[b, 2] -= link
+    return new_spans, new_chances[entry:], new_links[link:]
 
 
 def _leading_to(spans: Array, links: Array, slots: int, first: int, end: int) -> Array:

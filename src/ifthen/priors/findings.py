@@ -26,7 +26,10 @@ Question = tuple[Feature, Event]  # the expectation of a feature, given an event
 
 LANES = 64  # cases that take each step together
 WORKSPACE = 2**24  # numbers in any one array of a batch
-BATCH_WORK = 2**27  # links times cases between two reports of progress, about 30 ms
+BATCH_WORK = 2**23  # links times cases in one batch, which has at least FEWEST_BLOCKS blocks of lanes
+FEWEST_BLOCKS = 6
+SORTED_LINKS = 15_000  # on a longer chain, it pays to sort the cases
+SORTED_VARIABLES = 12
 # Underflow costs a probability at most 1e-308, so one below this is computed again, with logarithms.
 SMALLEST = 1e-250
 # Times in nanoseconds, to choose between one chain for all cases and a smaller tree for each.
@@ -136,15 +139,20 @@ def _by_chain(
     chain, count = CellChain.of(network.factors, observed + asked), findings.shape[1]
     slots, starts = len(chain.slot_masses), np.array(chain.starts)
     lanes, cells = max(1, min(LANES, WORKSPACE // slots)), chain.starts[-1] - chain.starts[len(names)]
+    arrays, work = (chain.spans, chain.chances, chain.links), count * len(chain.links)
+    loops, findings = kernels(cases_kernels, 2 * work), np.ascontiguousarray(findings, np.int32)
     blocks = min(BATCH_WORK // len(chain.links), WORKSPACE // (cells + len(names)), 2**13) // lanes
-    step, work = lanes * max(blocks, 4), count * len(chain.links)
-    weigh = kernels(cases_kernels, 2 * work).weigh
+    step = lanes * max(blocks, FEWEST_BLOCKS)
+    order = (
+        _alike_together(chain, findings)
+        if count > step and len(chain.links) > SORTED_LINKS
+        else np.arange(count)
+    )
     found, doubtful = Answers(np.empty((len(questions), count)), np.empty(count, bool)), np.empty(count, bool)
 
-    def batch(part: slice) -> None:
-        some = np.ascontiguousarray(findings[:, part], np.int32)
-        masses = np.empty((cells + 1, some.shape[1]))
-        weigh(chain.spans, chain.chances, chain.links, slots, starts, some, lanes, masses)
+    def batch(part: Array) -> None:
+        some, masses = findings.take(part, axis=1), np.empty((cells + 1, len(part)))
+        loops.weigh(*loops.restrict(*arrays, slots, starts, some), slots, starts, some, lanes, masses)
         # Each sum is taken in the same order, so that no probability exceeds 1.
         sums = np.array(
             [*((values[:, None] * masses[own]).sum(axis=0) for own, values in readers), masses[-1]]
@@ -153,13 +161,26 @@ def _by_chain(
         found.values[:, part], found.possible[part] = quotients.values, quotients.possible
         doubtful[part] = (sums[1::2] < SMALLEST).any(axis=0) | (sums[-1] < SMALLEST)
 
-    parts = [slice(first, first + step) for first in range(0, count, step)]
+    parts = np.split(order, range(step, count, step))
     for _ in progress.track(each(batch, parts, work / 20), "Scoring cases", len(parts)):
         pass
     if doubtful.any() and _may_underflow(network):
         again = _one_by_one(network, names, findings[:, doubtful], questions)
         found.values[:, doubtful], found.possible[doubtful] = again.values, again.possible
     return found
+
+
+def _alike_together(chain: CellChain, findings: Array) -> Array:
+    """An order of the cases, by the variables that rule out most entries. A batch skips what all its cases do."""
+    restrict, left = kernels(cases_kernels, len(chain.links) * len(findings)).restrict, []
+    for v, states in enumerate(findings):
+        case = np.full((len(findings), 1), -1, np.int32)
+        case[v] = max(states[0], 0)
+        kept = restrict(
+            chain.spans, chain.chances, chain.links, len(chain.slot_masses), np.array(chain.starts), case
+        )
+        left.append(len(kept[-1]))
+    return np.argsort(_labels(findings[np.argsort(left)[:SORTED_VARIABLES]]), kind="stable")
 
 
 def _asked_cells(
@@ -189,6 +210,8 @@ def _asked_cells(
 def _chain_pays(
     network: Network, names: Sequence[str], findings: Array, observed: list[Grid], asked: list[Grid]
 ) -> bool:
+    if sum(math.prod(grid.shape) for grid in asked) * LANES * FEWEST_BLOCKS > WORKSPACE:
+        return False
     count, probes = findings.shape[1], [(grid, np.ones(grid.shape)) for grid in asked + observed]
     together = Order.greedy(network.factors.times(probes)).improved(count / LANES).cost
     if (time := together * (_TO_WEIGH + _TO_LIST / count)) < _TO_PLAN:

@@ -6,10 +6,11 @@ one question to z3 at a time, so that an easy proof does not wait for a hopeless
 
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import count
+from itertools import compress, count, islice
 
 from ifthen.compiler.expressions import Connective, Relation
 from ifthen.compiler.written import WrittenPrior
@@ -29,6 +30,7 @@ Attempt = Generator[None, None, Proof]  # yields whenever another method may hav
 _CONNECTIVES = {"implies": "=>", "iff": "="}
 _OWN_SHARE = 0.85  # of the time: then the prover stops by itself, and its process lives on
 _HEAD_START = 30  # turns of the closed forms, which settle most claims
+_LATER_CASES = 8
 
 
 def prove(claim: RangedClaim, seconds: float) -> Proof:
@@ -76,33 +78,42 @@ def _by_premises(claim: RangedClaim, minimal: bool) -> Attempt:
 
 
 def _attempt(claim: RangedClaim, forms: Forms, unknowns: int, basis: str) -> Attempt:
-    ranges, weights = free_ranges(claim.problem), set(claim.prior.weights.values()) & set(claim.rows)
+    ranges, weights = free_ranges(claim.problem), set(claim.prior.weights.values())
     box = [side_of(ranges[name]) for name in claim.rows]
     # Only the ratios of a free prior's weights matter, and z3 does better without their upper ends.
     box = [
         replace(side, high=None) if name in weights else side
         for name, side in zip(claim.rows, box, strict=True)
     ]
-    cases = 0
-    for case, statement in each_case(box, partial(_stated, claim, forms), coarse=True, unknowns=unknowns):
+    cases, failure = 0, None
+    found = each_case(box, partial(_stated, claim, forms), coarse=True, unknowns=unknowns)
+    for case, statement in found:
         cases += 1
-        example = yield from _counterexample(case, f"(not {statement})")
-        if example is not None:
-            scale = 2 * max(
-                (x for name, x in zip(claim.rows, example, strict=True) if name in weights), default=1
-            )
-            example = [
-                x / scale if name in weights else x for name, x in zip(claim.rows, example, strict=True)
-            ]
-            if case.rests_on_unknowns(statement):
-                cause = "the bounds that z3 has for roots, powers and logarithms are too loose"
-                return Proof(False, f"There is no proof: {cause}.", example)
-            return Proof(
-                False, "There is no proof: z3 finds a failure that could not be confirmed.", example, True
-            )
+        if (example := (yield from _counterexample(case, f"(not {statement})"))) is not None:
+            failure = _failure(claim, case, statement, example)
+            break
+    if failure:
+        with suppress(NoClosedForm):  # a later case may have an example that rests on no bounds
+            for case, statement in islice(found, 0 if failure.exact else _LATER_CASES):
+                later = not case.rests_on_unknowns(statement) and case.example(f"(not {statement})")
+                if isinstance(later, list):
+                    return _failure(claim, case, statement, later)
+        return failure
     if not cases:
         return Proof(False, "There is no proof: in exact arithmetic the claim has a value nowhere.")
     return Proof(True, f"By {basis} and z3{f', in {cases} cases' if cases > 1 else ''}.")
+
+
+def _failure(claim: RangedClaim, case: Case, statement: str, example: list[Fraction]) -> Proof:
+    is_weight = [name in claim.prior.weights.values() for name in claim.rows]
+    scale = 2 * max(
+        compress(example, is_weight), default=1
+    )  # which brings the weights back into their ranges
+    example = [x / scale if weight else x for x, weight in zip(example, is_weight, strict=True)]
+    if case.rests_on_unknowns(statement):
+        cause = "the bounds that z3 has for roots, powers and logarithms are too loose"
+        return Proof(False, f"There is no proof: {cause}.", example)
+    return Proof(False, "There is no proof: z3 finds a failure that could not be confirmed.", example, True)
 
 
 def _counterexample(case: Case, failure: str) -> Generator[None, None, list[Fraction] | None]:

@@ -24,7 +24,11 @@ from ifthen.studies.closed_forms.exactness import NoClosedForm, constant_in
 POSITIVE = Side(Fraction(0))
 _HIGHEST_POWER = 64  # of those that are multiplied out
 _TRIAL_DIVISORS = 10**4  # for the factors of a whole number under a logarithm
-_MODERATE, _MOST_DECADES, _DIGITS = 10**6, 300, 20  # of the constants whose functions are bounded in decimals
+_MODERATE, _MOST_DECADES, _DIGITS = (
+    10**40,
+    300,
+    20,
+)  # of the constants whose functions are bounded in decimals
 
 
 def _arithmetic(operation: Callable[[Quotient, Quotient], Quotient]) -> Callable[["Form", Any], "Form"]:
@@ -161,6 +165,9 @@ class Form:
     def exp(self) -> "Form":
         if self.surely_finite().fraction == 0:
             return self + 1
+        top = self.finite.numer
+        if self.finite.denom == 1 and (less_one := _exponentiated(self.case, top)).value != self.value:
+            return less_one + 1
         side = _around(PRECISE.exp, [self], 0) or POSITIVE
         return unknown("exp", [self], side, lambda y: _tangent(self, y) + _increasing("exp", self, y))
 

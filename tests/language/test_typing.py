@@ -159,6 +159,7 @@ RAIN = "P(Rain) = 0.3; P(Cancel | Rain) = 0.4; "
         (T + "let d(H) = P(H); ask d(A, C)", "d(A, C)", "the form d(H)"),
         (T + "let a = 2; ask a(1 - a)", "a", "Multiply with *"),
         (DICE + "let t = 2; ask Q(a > t)", "t", "It is a parameter"),
+        (DICE + "ask Q(a = 1 - 3)", "1 - 3", "in [1, 3]"),
         (DICE + "ask Q(a + b)", "a + b", "Compare it"),
         (DICE + "ask quantile(a, 5)", "5", "between 0 and 1"),
         (DICE + "learn sd(a) = -1", "-1", "not be negative"),

@@ -139,6 +139,10 @@ class Phrases(Reader):
         if not isinstance(found, s.Comparison):
             hint = f'Compare it, as in {found.span.text} > 0. If it is a name, write "{found.span.text}".'
             raise InputError("Expected an event, but this is a number.", found.span, hint)
+        match found.relations, found.operands[-1]:
+            case ["=" | "!="], s.Call(span, "+", [s.Number() as low, s.Call(_, "neg", [s.Number() as high])]):
+                hint = f"For a band, write `in [{low.span.text}, {high.span.text}]`. {QUOTE_STATES}"
+                raise InputError("This could be a band, a state or a subtraction.", span, hint)
         return found
 
     # Arithmetic, comparisons and their connectives, by precedence

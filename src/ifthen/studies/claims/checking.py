@@ -43,7 +43,7 @@ def check(
     and its proof may take `proof_seconds`; with 0, none is tried. A claim that cannot be judged gets the
     status "unjudged", but if none can be, the first one's error is raised.
     """
-    from ifthen.studies.claims.deciding import Effort, decide
+    from ifthen.studies.claims.deciding import Allowance, decide
     from ifthen.studies.tasks import as_workers
 
     for name, value, least in [("number of points", points, 1), ("seed", seed, 0)]:
@@ -56,7 +56,7 @@ def check(
     limits.require(len(free_ranges(problem)), _MOST_PARAMETERS, "free parameters", "Fix some of them.")
     if not problem.claims:
         raise InputError("The model makes no claims.", hint="Add a line such as `claim Q(A) < P(A)`.")
-    effort = Effort(int(points), float(proof_seconds), int(seed), as_workers(executor))
+    effort = Allowance(int(points), float(proof_seconds), int(seed), as_workers(executor))
     verdicts, errors = [], []
     for claim in progress.track(problem.claims, "Checking claims"):
         try:

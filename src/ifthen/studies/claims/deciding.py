@@ -40,14 +40,14 @@ _EXACTLY = "in exact arithmetic"
 
 
 @dataclass(frozen=True)
-class Effort:
+class Allowance:
     points: int
     proof_seconds: float
     seed: int
     workers: Workers
 
 
-def decide(problem: Problem, stated: Proposition, effort: Effort) -> Verdict:
+def decide(problem: Problem, stated: Proposition, effort: Allowance) -> Verdict:
     """The verdict on a claim, with whether it is vacuous. Raises an error if the claim has a value nowhere."""
     if isinstance(trend := stated.formula, Trend) and not problem.parameters[trend.parameter].range:
         hint = "Give it a range, as in `let s = 1 in [0, 2]`, and do not set it."
@@ -64,7 +64,7 @@ def decide(problem: Problem, stated: Proposition, effort: Effort) -> Verdict:
     )
 
 
-def _verdict(claim: RangedClaim, effort: Effort) -> Verdict:
+def _verdict(claim: RangedClaim, effort: Allowance) -> Verdict:
     first, *rest = _tasks(claim, effort)
     evidence = _Evidence(first.claim)
     if verdict := evidence.hear(search(first)):
@@ -98,7 +98,7 @@ def _proof(claim: RangedClaim, seconds: float) -> Proof:
     return proof
 
 
-def _tasks(claim: RangedClaim, effort: Effort) -> list[SearchTask]:
+def _tasks(claim: RangedClaim, effort: Allowance) -> list[SearchTask]:
     if not claim.space.dimension:
         return [SearchTask(replace(claim, careful=True), 1, (effort.seed, 0))]
     plan, probe = claim.comparer.plan, claim.space.even(np.random.default_rng(effort.seed), 64)
@@ -172,7 +172,7 @@ class _Evidence:
     def on_a_tie(self) -> Verdict | None:
         return self.refuted(self.tied) if self.tied else None
 
-    def from_prover(self, proof: Proof, effort: Effort) -> Verdict | None:
+    def from_prover(self, proof: Proof, effort: Allowance) -> Verdict | None:
         """Try the prover's example. Failing that, ask it whether the claim fails at a point that is in doubt."""
         claim = self.claim
         if proof.example is not None:

@@ -36,6 +36,7 @@ from ifthen.worlds.cells import Cells
 from ifthen.worlds.features import Feature
 
 _MOST_CELLS = 64
+_HIGHEST_DEGREE = 16  # of a product of ratios that z3 is told of
 _MASS = Side(Fraction(0), includes_low=True)
 _NOWHERE = Span("", 1, 1, 1, "")
 
@@ -166,18 +167,12 @@ def _kept_ratios(old: Row, new: Row, constraints: list[Linear], settings: Settin
         alike.setdefault(tuple(row[cell].value for row, _, _ in constraints), []).append(cell)
     products = [{one: 1, other: -1} for cells in alike.values() for one, other in combinations(cells, 2)]
     if not isinstance(settings.divergence, VaryingPower) and is_kl(settings.divergence):
-        # The cells in which a row has one same entry: the indicators of these span the rows.
-        kinds = list(alike)
-        spanning = [
-            [int(kind[row] == each[row]) for kind in kinds]
-            for row in range(len(constraints))
-            for each in kinds
-        ]
-        for vector in sympy.Matrix([[1] * len(kinds), *spanning]).nullspace():
+        cells = [members[0] for members in alike.values()]
+        spanning = [each for row, _, _ in constraints for each in _spanning([row[cell] for cell in cells])]
+        for vector in sympy.Matrix([[1] * len(cells), *spanning]).nullspace():
             scale = math.lcm(*(entry.q for entry in vector))
-            products.append(
-                {alike[kind][0]: int(entry * scale) for kind, entry in zip(kinds, vector, strict=True)}
-            )
+            if sum(abs(entry) for entry in vector) * scale <= _HIGHEST_DEGREE:
+                products.append({cell: int(entry * scale) for cell, entry in zip(cells, vector, strict=True)})
     for powers in products:
         one, other = (
             math.prod(
@@ -186,3 +181,11 @@ def _kept_ratios(old: Row, new: Row, constraints: list[Linear], settings: Settin
             for side in (1, -1)
         )
         yield lifted(old[0].case, one - other).says("=")
+
+
+def _spanning(row: Row) -> list[list[Any]]:
+    """Rows of constants that, with a row of ones, span this one whatever the parameters are."""
+    steps = [(entry - row[0]).fraction for entry in row]
+    if None not in steps:  # as for a mean
+        return [steps]
+    return [[int(entry.value == level) for entry in row] for level in dict.fromkeys(e.value for e in row)]

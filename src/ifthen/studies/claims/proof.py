@@ -29,7 +29,7 @@ Attempt = Generator[None, None, Proof]  # yields whenever another method may hav
 
 _CONNECTIVES = {"implies": "=>", "iff": "="}
 _OWN_SHARE = 0.85  # of the time: then the prover stops by itself, and its process lives on
-_HEAD_START = 30  # turns of the closed forms, which settle most claims
+_HEAD_START = 30  # turns of the first method, which settles most claims
 _LATER_CASES = 8
 
 
@@ -39,6 +39,8 @@ def prove(claim: RangedClaim, seconds: float) -> Proof:
     start_afresh()
     closed = _by_closed_forms(claim)
     attempts, failure = [closed, _by_premises(claim, False), _by_premises(claim, True)], None
+    if claim.prior.weights and claim.comparer.updates:  # closed forms take a case for each set of empty cells
+        attempts.insert(0, attempts.pop(1))
     for turn in count():
         for attempt in attempts[: 1 if turn < _HEAD_START else None]:
             try:

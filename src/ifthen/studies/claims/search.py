@@ -50,10 +50,10 @@ class SearchRecord:
 
 def search(task: SearchTask) -> SearchRecord:
     with quietly():
-        return _Search(task).run()
+        return _Sampler(task).run()
 
 
-class _Search:
+class _Sampler:
     def __init__(self, task: SearchTask) -> None:
         self.claim, self.count, self.first = task.claim, task.count, task.seed[1] == 0
         self.space, self.random = task.claim.space, np.random.default_rng(task.seed)

@@ -17,6 +17,7 @@ from ifthen.tolerances import TOLERANCE
 
 ITERATIONS = 150
 _PLAIN_STEPS = 12  # down the gradient, which far from a minimum is a better guide than the Hessian
+_NEAR = 0.05  # in every logarithm: a point that leads to a known minimum
 _FEASIBLE = _STATIONARY = 1e-12  # well inside the promised accuracy, and still above rounding
 # The depths at which an entry seems bound for 0: when the constraints have not been reached,
 # and when they have but no minimum has.
@@ -25,7 +26,7 @@ _FULL_HESSIAN = 10**7  # the arithmetic up to which forming it is quicker than a
 _KRYLOV = 15  # products in one such space
 _VISIBLE = 3e-3  # the least share of the gradient's norm that an entry in that space could have
 _DAMPINGS = (0, 0, 1e-3, 1e-2, 0.1, 1, 10, 100)  # of the steps onto the constraints, tried in turn
-_CHORD_GAIN = 0.4  # the factor by which a step with old normals must cut the miss
+_CHORD_GAIN = 0.6  # the factor by which a step with old normals must cut the miss
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Descent:
             )
         convex = False
         for iteration in range(ITERATIONS):
-            if any(point.is_near(other) for other in known):
+            if any(other.is_near(point.position, _NEAR) for other in known):
                 return DescentEnd(None, point.vanished[entries], point.logs, known=True)
             self.report(point)
             plain = -point.reduced / point.root * ~point.vanished
@@ -76,6 +77,8 @@ class Descent:
             else:
                 step, downhill = self._newton(point)
                 convex = downhill is None
+                if convex and any(other.is_near(point.position + step, 2 * _NEAR) for other in known):
+                    return DescentEnd(None, point.vanished[entries], point.logs, known=True)
                 moved = self._along(point, point.clipped(step, 2)) or self._along(point, plain)
                 if moved and point.residual <= TIGHT and not moved.residual < point.residual / 2:
                     moved = None  # only rounding is left
@@ -89,14 +92,9 @@ class Descent:
     def _restored(
         self, point: Iterate, iterations: int, guide: Iterate | None = None
     ) -> tuple[Iterate, bool]:
-        """Gauss-Newton steps onto the constraints. Fails if they hold only in the limit of an entry at 0.
-
-        Where normals cost much more than values, those of an earlier point, the `guide`, serve while they can.
-        """
-        slow = 0
+        """Gauss-Newton steps onto the constraints. Fails if they hold only in the limit of an entry at 0."""
+        point, slow = self._guided(point, guide) if guide else point, 0
         for _ in range(iterations):
-            if guide and self.problem.space.plain_share < 0.5:
-                point = self._guided(point, guide)
             if not point.is_finite or point.miss <= _FEASIBLE:
                 return point, point.is_finite
             if self.problem.spent > self.limit:
@@ -111,17 +109,19 @@ class Descent:
                 ):
                     return point, False
                 trial = self.problem.at(point.position + point.shortened(step, 1) * 0.6**attempt)
+                trial = self._guided(trial, point)
                 if trial.is_finite and trial.misses @ trial.misses < size:
                     break
             else:
                 return point, point.miss <= TIGHT
-            guide, point, slow = point, trial, slow + (trial.misses @ trial.misses > 0.98 * size)
+            point, slow = trial, slow + (trial.misses @ trial.misses > 0.98 * size)
             if slow > 5:
                 break
         return point, False
 
     def _guided(self, point: Iterate, guide: Iterate) -> Iterate:
-        while point.is_finite and point.miss > _FEASIBLE / 10:
+        """Where normals cost much more than values, steps onto the constraints with the `guide`'s normals."""
+        while self.problem.space.plain_share < 0.5 and point.is_finite and point.miss > _FEASIBLE / 10:
             trial = self.problem.at(point.position + point.shortened(guide.correction(point.values), 1))
             if not (trial.is_finite and trial.miss < _CHORD_GAIN * point.miss):
                 break

@@ -5,6 +5,7 @@ logarithms are free, since each row is rescaled. Vectors "in the metric" are mul
 (gradients) by `root`. In those units the divergence's Hessian is close to the identity.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,6 @@ from ifthen.tolerances import TOLERANCE
 
 STRIDE = 5.0  # the most that the logarithm of an entry should move in one step
 TIGHT = TOLERANCE / 10  # a constraint's value that counts as 0
-_NEAR = 0.05  # in every logarithm: two points that lead to the same minimum
 _IRRELEVANT = 20  # the depth below which an entry does not tell two points apart
 # The depths at which an entry is 0 for all purposes: it is lost in a sum, or its square soon underflows.
 _KINK_DEPTH, _UNDERFLOW_DEPTH = 37, 140
@@ -86,7 +86,7 @@ class Iterate:
 
     @property
     def is_finite(self) -> bool:
-        return bool(np.isfinite(self.miss + self.measured.value))
+        return math.isfinite(self.miss + self.measured.value)
 
     @cached_property
     def cost(self) -> Distance:
@@ -190,13 +190,17 @@ class Iterate:
         idle, slope = self.shares.max(axis=0, initial=0) < 1e-16, self.reduced / self.root
         return np.asarray(deep & ((idle & (slope > -TOLERANCE)) | (kinked & (slope > 100 * TOLERANCE))))
 
-    def is_near(self, other: "Iterate") -> bool:
-        apart = (np.abs(self.position - other.position) > _NEAR) & self.problem.is_entry
-        return not (apart & (np.minimum(self.depth, other.depth) < _IRRELEVANT)).any()
+    def is_near(self, position: Array, within: float) -> bool:
+        """Whether every entry that matters has nearly the logarithm that it has at the `position`."""
+        position = self.problem.rows.normalised(position)
+        apart = (np.abs(self.position - position) > within) & self.problem.is_entry
+        return not (apart & (np.minimum(self.depth, self.problem.prior_logs - position) < _IRRELEVANT)).any()
 
     def _reach(self, strides: float) -> Array:
         """How far each coordinate may move. An entry that is already far down may go further."""
-        return np.where(self.problem.is_entry, strides * STRIDE + self.depth, np.inf)
+        reach = strides * STRIDE + self.depth
+        reach[len(self.logs) :] = np.inf
+        return reach
 
     def shortened(self, step: Array, strides: float) -> Array:
         """The step, scaled down as a whole until no entry moves more than some strides."""

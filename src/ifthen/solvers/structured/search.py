@@ -24,7 +24,7 @@ from ifthen.solvers.structured.starts import directed_starts, random_starts
 WORK = 10**9  # the search's budget, in the units of `SearchSpace.work`; it is doubled while nothing is found
 LISTED = 6  # faces that are searched although they cannot win, to show the competition
 _FEWEST = 300  # measurements that any search may take while it has found nothing
-_STARTS = 12  # random ones that must reach a minimum on a face of a small problem
+_STARTS = 12  # that must reach a minimum on a face of a small problem
 _FLOOR = 1e-20  # the share of its prior at which an entry starts that a face's optimum has at 0
 
 
@@ -209,7 +209,7 @@ class BranchAndBound:
         if node.start is None:
             self.searched += 1
             self.doubts.append(face.bound)
-        arrived = failed = 0
+        arrived = randoms = 0
         for attempt, (tables, at_random) in enumerate(self._starts(node)):
             logs = np.log(np.where(tables > 0, tables, _FLOOR * self.space.prior)[face.used])
             problem.spent = 0
@@ -225,14 +225,12 @@ class BranchAndBound:
                 return
             if end.minimum and not face.bound.beats(end.minimum.cost):
                 return
-            if at_random:  # each further minimum earns more starts
-                arrived, failed = (
-                    arrived + bool(end.known or end.minimum),
-                    failed + (not (end.known or end.minimum)),
-                )
-                wanted = max(2, _STARTS * self.effort) * (1 + min(len(known), 6)) / 2
-                if arrived >= wanted or arrived + failed >= (4 if known else 3) * wanted:
-                    return
+            arrived, randoms = arrived + bool(end.known or end.minimum), randoms + at_random
+            wanted = max(3, _STARTS * self.effort) * (1 + min(len(known), 6)) / 2  # each minimum earns more
+            if randoms >= wanted / 3 and (
+                arrived >= wanted or randoms >= (4 if known or self.any_will_do else 6) * wanted
+            ):
+                return
 
     def _starts(self, node: _FaceNode) -> Iterator[tuple[Array, bool]]:
         """Tables to start from, each with whether it is a random one."""

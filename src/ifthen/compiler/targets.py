@@ -139,7 +139,7 @@ def _cells(node: TargetMargin, axes: Sequence[Variable], names: Names) -> Array:
     if len(empty) or len(missing):
         extra = {_label(axes, cells[index], ", "): node.rows[index] for index in empty}
         subject = " * ".join(quoted(variable.name) for variable in axes)
-        raise _mismatch(node, subject, extra, [_label(axes, cell, ", ") for cell in missing], ())
+        raise _mismatch(node, subject, extra, [_label(axes, cell, ", ") for cell in missing.tolist()], ())
     return cells
 
 

@@ -41,7 +41,9 @@ def is_whole(total: Decimal) -> bool:
     return any(abs(float(total) / whole - 1) <= MOST_ROUNDING for whole in (1, 100))
 
 
-def amounts(cells: Sequence[Any], heading: str, page: Page, place: Callable[[int], str]) -> list[Decimal]:
+def read_amounts(
+    cells: Sequence[Any], heading: str, page: Page, place: Callable[[int], str]
+) -> list[Decimal]:
     """One margin's numbers. `place` says where the cell with some index is."""
     texts = [cell.strip() if isinstance(cell, str) else cell_text(cell) for cell in cells]
     if all(map(_PLAIN.fullmatch, texts)):

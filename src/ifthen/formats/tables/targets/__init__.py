@@ -6,8 +6,9 @@ from decimal import Decimal
 
 from ifthen.errors import InputError, Span
 from ifthen.formats.tables.sheet import Page, cell_text
-from ifthen.formats.tables.target_layouts import Block, Entry, Vocabulary, blocks
-from ifthen.formats.tables.target_numbers import amounts, is_amount, is_whole, names_shares
+from ifthen.formats.tables.targets.amounts import is_amount, is_whole, names_shares, read_amounts
+from ifthen.formats.tables.targets.blocks import Block, Entry, Vocabulary
+from ifthen.formats.tables.targets.pages import find_blocks
 from ifthen.language.records import tree_node
 from ifthen.language.syntax import Node
 from ifthen.language.tokens import quoted
@@ -34,7 +35,9 @@ class TargetMargin(Node):
 
 def read_margins(pages: Sequence[Page], words: Vocabulary) -> list[TargetMargin]:
     """The margins of all the pages. A sheet of notes is passed over, if another has targets."""
-    found = [[margin for block in blocks(page, words) for margin in _margins(block, page)] for page in pages]
+    found = [
+        [margin for block in find_blocks(page, words) for margin in _margins(block, page)] for page in pages
+    ]
     if not (margins := [margin for own in found for margin in own]):
         raise InputError(f"There are no targets in {pages[0].title}.", hint=_LAYOUTS)
     notes = tuple(
@@ -78,7 +81,7 @@ def _numbers(block: Block, entries: list[Entry], page: Page) -> tuple[int, list[
 
     cells = dict(enumerate(zip(*(entry.cells for entry in entries), strict=True)))
     given = [column for column, own in cells.items() if any(cell_text(cell).strip() for cell in own)] or [0]
-    found = {column: amounts(cells[column], block.headings[column], page, place) for column in given}
+    found = {column: read_amounts(cells[column], block.headings[column], page, place) for column in given}
     totals = {column: sum(numbers, Decimal()) for column, numbers in found.items()}
     if not all(totals.values()):
         raise InputError(f"The targets from {place(0)} on are all 0.")
@@ -105,7 +108,7 @@ def _check_total(margins: list[TargetMargin], total: Entry, column: int, page: P
     """A total that is the sum of no margin shows a typing slip or a missing row."""
     sums = [sum(margin.numbers, Decimal()) for margin in margins]
     place, cell = f"row {total.line.number} of {page.title}", total.cells[column]
-    stated = float(amounts([cell], "", page, lambda _: place)[0])
+    stated = float(read_amounts([cell], "", page, lambda _: place)[0])
     # Alone, 1,500 may be read either way, and 100% may stand below shares.
     readings = [stated, stated / 100, stated * 1000, stated / 1000]
     for found in [*sums, sum(sums, Decimal())]:

@@ -1,28 +1,25 @@
-"""Finding the targets on a page, in the layouts that people keep them in.
+"""One block of targets: what its columns are, and which of its lines are targets, totals or notes.
 
-    long                       crossed              two-way
-    variable,category,share    sex,age,count        sex,young,old
-    sex,f,0.51                 f,young,120          f,120,135
-
-A page may hold several such blocks, above or beside each other, among titles, notes and totals.
+long                       crossed              two-way
+variable,category,share    sex,age,count        sex,young,old
+sex,f,0.51                 f,young,120          f,120,135
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 from ifthen.errors import InputError, suggest
 from ifthen.formats.tables.layout import TOTALS
-from ifthen.formats.tables.sheet import Page, cell_text, tidy
-from ifthen.formats.tables.target_numbers import is_amount, names_numbers
+from ifthen.formats.tables.sheet import Page
+from ifthen.formats.tables.targets.amounts import is_amount, names_numbers
 from ifthen.language.tokens import quoted
 
-_VARIABLE_WORDS = {"variable", "variables", "var", "margin", "dimension", "column", "question", "factor"}
-_CATEGORY_WORDS = {"category", "categories", "level", "state", "class", "answer"}
+VARIABLE_WORDS = {"variable", "variables", "var", "margin", "dimension", "column", "question", "factor"}
+CATEGORY_WORDS = {"category", "categories", "level", "state", "class", "answer"}
 _WHOLE_WORDS = TOTALS | {"all", "overall", "insgesamt"}
-_WHOLE = re.compile("|".join(_WHOLE_WORDS), re.IGNORECASE)
+MAY_BE_TOTAL = re.compile("|".join(_WHOLE_WORDS), re.IGNORECASE)
 _JOINS = (" * ", "*", "×", " x ", " by ", ":", "/", "\\", "+", "&", "|", ",", "_")  # as in sex * age
 
 
@@ -61,22 +58,8 @@ class Block:
     totals: list[tuple[tuple[str, ...], Entry]] = field(default_factory=list)  # with their margins, if known
 
 
-def blocks(page: Page, words: Vocabulary) -> list[Block]:
-    """The blocks of a page. One that looks like targets but fits no layout is an error."""
-    width = max(map(len, page.rows), default=0)
-    lines = [
-        Line(number, texts + [""] * (width - len(row)), [*row, *[""] * (width - len(row))])
-        for number, row in enumerate(page.rows, page.first)
-        if any(texts := [tidy(cell if isinstance(cell, str) else cell_text(cell)) for cell in row])
-    ]
-    reader = _Reader(page, words)
-    if plain := reader.plain(lines):
-        return [plain]
-    return [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
-
-
 @dataclass(frozen=True)
-class _Reader:
+class BlockReader:
     page: Page
     words: Vocabulary
     _crossings: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -91,96 +74,13 @@ class _Reader:
         return self._crossings[text]
 
     def _crossing(self, text: str) -> tuple[str, ...]:
-        if not text or (name := self.words.variable(text) or self.words.variable(text.rstrip(": "))):
+        if not text or (name := self.words.variable(text) or self.words.variable(text.rstrip(":. "))):
             return (name,) if text and name else ()
         for parts in (text.split(join) for join in _JOINS if join in text):
             names = tuple(name for part in parts if (name := self.words.variable(part.strip())))
             if len(set(names)) == len(parts):
                 return names
         return ()
-
-    def plain(self, lines: list[Line]) -> Block | None:
-        """The long layout with nothing around it, which needs no search."""
-        header = lines[0].texts if len(lines) > 1 else []
-        if len(header) != 3 or [text.casefold() for text in header[:2]] != ["variable", "category"]:
-            return None
-        block = Block(header[2:], {})
-        for line in lines[1:]:
-            name, category, number = line.texts
-            names = self.crossing(name)
-            if len(names) != 1 or not (category and is_amount(number)) or _WHOLE.search(category):
-                return None
-            block.margins.setdefault(names, []).append(Entry((category,), [line.cells[2]], line))
-        return block
-
-    def heads(self, line: Line, following: Line, is_first: bool) -> bool:
-        """Whether a line is a header, judged by itself and the next."""
-        numbered = any(map(is_amount, reversed(line.texts)))
-        for text, below in zip(line.texts, following.texts, strict=True):
-            names = self.crossing(text) if below and text != below else ()
-            if names and self.words.has_state(names[0], below) and not self.words.has_state(names[0], text):
-                return True
-        if numbered or not any(text[:1].isdigit() or is_amount(text) for text in following.texts):
-            return False
-        named = [names[0] for text in line.texts if (names := self.crossing(text))]
-        if any(self.words.has_state(name, text) for name in named for text in line.texts if text):
-            return False  # a target that lacks its number
-        if sum(map(bool, line.texts)) < 2:
-            return False
-        if any(map(names_numbers, line.texts)) or is_first:
-            labelled = named or _VARIABLE_WORDS.intersection(map(str.casefold, line.texts))
-            return bool(labelled) or any(map(self.crossing, following.texts))
-        return False
-
-    def beside(self, lines: list[Line]) -> Iterator[list[Line]]:
-        """The lines of each of the blocks that stand side by side."""
-        index = next((i for i, pair in enumerate(pairwise(lines)) if self.heads(*pair, True)), None)
-        header, body = (lines[index].texts, lines[index + 1 :]) if index is not None else ([], [])
-        counts = [p for p, text in enumerate(header) if names_numbers(text) and not self.crossing(text)]
-        cuts, labelled, numbered = [0], False, False
-        for position, text in enumerate(header if len(counts) > 1 else ()):
-            if position in counts:
-                numbered = labelled and any(is_amount(line.texts[position]) for line in body)
-            elif text and position < counts[-1]:
-                labelled = True
-                starts = self.crossing(text) or text.casefold() in _VARIABLE_WORDS or not header[position - 1]
-                if numbered and starts:
-                    cuts, numbered = [*cuts, position], False
-        if len(cuts) == 1:
-            yield lines
-            return
-        for part in (slice(start, end) for start, end in pairwise([*cuts, None])):
-            yield [Line(n, texts[part], cells[part]) for n, texts, cells in lines if any(texts[part])]
-
-    def above(self, lines: list[Line]) -> Iterator[Block]:
-        """The blocks that stand one above another."""
-        starts: list[int] = []
-        for index, pair in enumerate(pairwise(lines)):
-            if self.heads(*pair, not starts):
-                starts.append(index)
-        before = lines[: starts[0]] if starts else lines
-        if headless := self.headless(before):
-            yield self.block(*headless)
-        else:  # a block whose variable is misspelt must not pass for a title
-            self.refuse_near_misses(before)
-        for start, end in pairwise([*starts, len(lines)]):
-            if body := lines[start + 1 : end]:
-                yield self.block(lines[start].texts, body)
-
-    def headless(self, lines: list[Line]) -> tuple[list[str], list[Line]] | None:
-        """A header for targets that have none: in the long layout, or on a sheet named for its variable."""
-        own = self.crossing(self.page.name)
-        for index, line in enumerate(lines):
-            header = [""] * len(line.texts)
-            for position, text in enumerate(line.texts):
-                rest = [other for other in line.texts[position + 1 :] if other]
-                names = self.crossing(text) if len(rest) > 1 else ()
-                if names and (is_amount(rest[-1]) or self.words.has_state(names[0], rest[0])):
-                    return header, lines[index:]
-                if len(own) == 1 and self.words.has_state(own[0], text) and any(map(is_amount, rest)):
-                    above = lines[index - 1].texts if index else header
-                    return [*above[:position], own[0], *above[position + 1 :]], lines[index:]
-        return None
 
     def block(self, header: list[str], body: list[Line]) -> Block:
         numeric = [p for p in range(len(header)) if any(is_amount(line.texts[p]) for line in body)]
@@ -220,14 +120,14 @@ class _Reader:
             texts = dict.fromkeys(line.texts[position] for line in body if line.texts[position])
             if position in keys and any(self.words.has_state(keys[position][0], text) for text in texts):
                 continue
-            says_so = heading.casefold() in _VARIABLE_WORDS and position not in keys
+            says_so = heading.casefold() in VARIABLE_WORDS and position not in keys
             if not (says_so or 2 * sum(bool(self.crossing(text)) for text in texts) >= len(texts) > 0):
                 continue
             others = [p for p in range(len(header)) if p != position and any(line.texts[p] for line in body)]
             glance = [(self.crossing(line.texts[position]), line.texts) for line in body[:200]]
             scores = {
                 p: (
-                    header[p].casefold() in _CATEGORY_WORDS and p not in keys,
+                    header[p].casefold() in CATEGORY_WORDS and p not in keys,
                     sum(self.words.has_state(names[0], texts[p]) for names, texts in glance if names),
                     p > position,
                 )
@@ -260,7 +160,7 @@ class _Reader:
         return best[0] if best else None
 
     def is_total(self, variable: str, text: str) -> bool:
-        parts = re.findall(r"\w+", text.casefold()) if _WHOLE.search(text) else []
+        parts = re.findall(r"\w+", text.casefold()) if MAY_BE_TOTAL.search(text) else []
         says_so = parts and (" ".join(parts) in _WHOLE_WORDS or TOTALS.intersection([parts[0], parts[-1]]))
         return bool(says_so) and not self.words.has_state(variable, text)
 
@@ -382,21 +282,3 @@ class _Reader:
         message = f"There is no variable {quoted(text[:80])} in the data" if text else "No variable is named"
         hint = suggest(text, map(quoted, self.words.names), "variables")
         return InputError(f"{message}, as {self.place(line)} would need.", hint=hint)
-
-    def refuse_near_misses(self, lines: list[Line]) -> None:
-        """Lines with a column of shares or counts, or of some variable's categories, were meant as targets."""
-        for above, line, following in zip([None, *lines], lines, [*lines[1:], None], strict=False):
-            labels = [p for p, text in enumerate(line.texts) if text and not is_amount(text)]
-            if not (labels and any(map(is_amount, line.texts))):
-                continue
-            header = above.texts if above and not any(map(is_amount, above.texts)) else [""] * len(line.texts)
-            is_headed = header[labels[0]] and any(
-                names_numbers(heading) and is_amount(text)
-                for heading, text in zip(header, line.texts, strict=True)
-            )
-            pair = {own.texts[labels[0]] for own in (line, following) if own}
-            if is_headed or (
-                len(pair) == 2
-                and any(all(self.words.has_state(name, text) for text in pair) for name in self.words.names)
-            ):
-                raise self.unknown(header[labels[0]], line)

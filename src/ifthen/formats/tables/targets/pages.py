@@ -1,0 +1,134 @@
+"""Finding the blocks of targets on a page: above or beside each other, among titles and notes."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ifthen.formats.tables.sheet import Page, cell_text, tidy
+from ifthen.formats.tables.targets.amounts import is_amount, names_numbers
+from ifthen.formats.tables.targets.blocks import (
+    CATEGORY_WORDS,
+    MAY_BE_TOTAL,
+    VARIABLE_WORDS,
+    Block,
+    BlockReader,
+    Entry,
+    Line,
+    Vocabulary,
+)
+
+
+def find_blocks(page: Page, words: Vocabulary) -> list[Block]:
+    """The blocks of a page. One that looks like targets but fits no layout is an error."""
+    width = max(map(len, page.rows), default=0)
+    lines = [
+        Line(number, texts + [""] * (width - len(row)), [*row, *[""] * (width - len(row))])
+        for number, row in enumerate(page.rows, page.first)
+        if any(texts := [tidy(cell if isinstance(cell, str) else cell_text(cell)) for cell in row])
+    ]
+    reader = _PageReader(page, words)
+    if plain := reader.plain(lines):
+        return [plain]
+    return [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
+
+
+class _PageReader(BlockReader):
+    def plain(self, lines: list[Line]) -> Block | None:
+        """The long layout with nothing around it, which needs no search."""
+        header = lines[0].texts if len(lines) > 1 else []
+        if len(header) != 3 or [text.casefold() for text in header[:2]] != ["variable", "category"]:
+            return None
+        block = Block(header[2:], {})
+        for line in lines[1:]:
+            name, category, number = line.texts
+            names = self.crossing(name)
+            if len(names) != 1 or not (category and is_amount(number)) or MAY_BE_TOTAL.search(category):
+                return None
+            block.margins.setdefault(names, []).append(Entry((category,), [line.cells[2]], line))
+        return block
+
+    def heads(self, line: Line, following: Line, is_first: bool) -> bool:
+        """Whether a line is a header, judged by itself and the next."""
+        numbered = any(map(is_amount, reversed(line.texts)))
+        for text, below in zip(line.texts, following.texts, strict=True):
+            names = self.crossing(text) if below and text != below else ()
+            if names and self.words.has_state(names[0], below) and not self.words.has_state(names[0], text):
+                return True
+        named = [names[0] for text in line.texts if (names := self.crossing(text))]
+        if numbered or sum(map(bool, line.texts)) < 2:
+            return False
+        if any(self.words.has_state(name, text) for name in named for text in line.texts if text):
+            return False  # a target that lacks its number
+        labels = len(named) + sum(text.casefold() in VARIABLE_WORDS | CATEGORY_WORDS for text in line.texts)
+        says_so = any(map(names_numbers, line.texts))
+        if not any(text[:1].isdigit() or is_amount(text) for text in following.texts):
+            return says_so and labels > 1
+        is_labelled = named or VARIABLE_WORDS.intersection(map(str.casefold, line.texts))
+        return bool((says_so or is_first) and (is_labelled or any(map(self.crossing, following.texts))))
+
+    def beside(self, lines: list[Line]) -> Iterator[list[Line]]:
+        """The lines of each of the blocks that stand side by side."""
+        index = next((i for i, pair in enumerate(pairwise(lines)) if self.heads(*pair, True)), None)
+        header, body = (lines[index].texts, lines[index + 1 :]) if index is not None else ([], [])
+        counts = [p for p, text in enumerate(header) if names_numbers(text) and not self.crossing(text)]
+        cuts, labelled, numbered = [0], False, False
+        for position, text in enumerate(header if len(counts) > 1 else ()):
+            if position in counts:
+                numbered = labelled and any(is_amount(line.texts[position]) for line in body)
+            elif text and position < counts[-1]:
+                labelled = True
+                starts = self.crossing(text) or text.casefold() in VARIABLE_WORDS or not header[position - 1]
+                if numbered and starts:
+                    cuts, numbered = [*cuts, position], False
+        if len(cuts) == 1:
+            yield lines
+            return
+        for part in (slice(start, end) for start, end in pairwise([*cuts, None])):
+            yield [Line(n, texts[part], cells[part]) for n, texts, cells in lines if any(texts[part])]
+
+    def above(self, lines: list[Line]) -> Iterator[Block]:
+        """The blocks that stand one above another."""
+        starts: list[int] = []
+        for index, pair in enumerate(pairwise(lines)):
+            if self.heads(*pair, not starts):
+                starts.append(index)
+        before = lines[: starts[0]] if starts else lines
+        if headless := self.headless(before):
+            yield self.block(*headless)
+        else:  # a block whose variable is misspelt must not pass for a title
+            self.refuse_near_misses(before)
+        for start, end in pairwise([*starts, len(lines)]):
+            if body := lines[start + 1 : end]:
+                yield self.block(lines[start].texts, body)
+
+    def headless(self, lines: list[Line]) -> tuple[list[str], list[Line]] | None:
+        """A header for targets that have none: in the long layout, or on a sheet named for its variable."""
+        own = self.crossing(self.page.name)
+        for index, line in enumerate(lines):
+            header = [""] * len(line.texts)
+            for position, text in enumerate(line.texts):
+                rest = [other for other in line.texts[position + 1 :] if other]
+                names = self.crossing(text) if len(rest) > 1 else ()
+                if names and (is_amount(rest[-1]) or self.words.has_state(names[0], rest[0])):
+                    return header, lines[index:]
+                if len(own) == 1 and self.words.has_state(own[0], text) and any(map(is_amount, rest)):
+                    above = lines[index - 1].texts if index else header
+                    return [*above[:position], own[0], *above[position + 1 :]], lines[index:]
+        return None
+
+    def refuse_near_misses(self, lines: list[Line]) -> None:
+        """Lines with a column of shares or counts, or of some variable's categories, were meant as targets."""
+        for above, line, following in zip([None, *lines], lines, [*lines[1:], None], strict=False):
+            labels = [p for p, text in enumerate(line.texts) if text and not is_amount(text)]
+            if not (labels and any(map(is_amount, line.texts))):
+                continue
+            header = above.texts if above and not any(map(is_amount, above.texts)) else [""] * len(line.texts)
+            is_headed = header[labels[0]] and any(
+                names_numbers(heading) and is_amount(text)
+                for heading, text in zip(header, line.texts, strict=True)
+            )
+            pair = {own.texts[labels[0]] for own in (line, following) if own}
+            if is_headed or (
+                len(pair) == 2
+                and any(all(self.words.has_state(name, text) for text in pair) for name in self.words.names)
+            ):
+                raise self.unknown(header[labels[0]], line)

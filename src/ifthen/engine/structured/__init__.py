@@ -11,7 +11,7 @@ from ifthen.compiler.stage import StageValues
 from ifthen.engine.revision import Revision
 from ifthen.engine.structured import failures, methods
 from ifthen.engine.structured.families import between
-from ifthen.engine.structured.request import NothingFound, Request, Unattained
+from ifthen.engine.structured.request import NothingFound, Request, Ridge, Unattained
 from ifthen.errors import Conflict, InputError
 from ifthen.priors.network import Network
 from ifthen.solvers.divergences import KL, Divergence
@@ -30,11 +30,14 @@ def revise(
     source: str,
     free_tables: frozenset[str] | None = None,
     stage: int = 0,
+    ridge: Ridge | None = None,
+    start: Revision | None = None,
 ) -> Revision:
     """The closest beliefs that were found. Their `multipliers` end with one for each Nonlinear of the stage.
 
     `source` names `beliefs` in messages, as in "the prior". Only the `free_tables` change, if any are named.
-    Notes name the `stage` unless it is 0.
+    Notes name the `stage` unless it is 0. The `ridge` has an entry for each multiplier. If the answer to nearly
+    the same request is given as a `start`, only the minimum near it is looked for.
     """
     if keep_structure and not isinstance(beliefs, Network):
         raise InputError(
@@ -42,9 +45,10 @@ def revise(
             hint="Give the prior as a network, or learn the independence to keep: Q(A and B) = Q(A) * Q(B).",
         )
     request = Request(beliefs, numbers, divergence, source, keep_structure, free_tables, stage)
+    request = replace(request, ridge=ridge, start=start.beliefs if start else None)
     try:
         revision = methods.solve(request)
-        if any(statement.strict for statement in request.stage.statements):
+        if not start and any(statement.strict for statement in request.stage.statements):
             request = replace(request, divergence=KL, any_will_do=True, clearance=_CLEARANCE)
             methods.solve(request)
     except (NothingFound, Unattained, Conflict) as failure:

@@ -62,7 +62,7 @@ def _hold_in_turn(request: Request, first_later: int) -> bool:
     def measure(term: object) -> Array:
         assert isinstance(term, Term)
         top, bottom = expectations(between, term.features)
-        return np.array([top]) / bottom
+        return np.asarray(np.array([top]) / bottom)
 
     try:
         numbers = Stage(statements[first_later:]).numbers(request.numbers.scope.measuring(measure))
@@ -82,7 +82,7 @@ def _ranges(
             others = request.trial_of(index for index in rivals if index != suspect)
             own = [
                 index
-                for index in np.flatnonzero(stage.owners == suspect)
+                for index in np.flatnonzero(stage.owners == suspect).tolist()
                 if stage.constraints[index].quantity
             ]
             start = _answer(others) if own else None

@@ -73,8 +73,8 @@ class Request:
         if self.ridge is None:
             return np.zeros(linear + len(self.pieces)), np.zeros(linear + len(self.pieces))
         places = [*range(linear), *(linear + piece.whole for piece in self.pieces)]
-        sizes, signs = self.ridge.size[places], [1] * linear + [piece.sign for piece in self.pieces]
-        return sizes, np.where(sizes > 0, self.ridge.offset[places] * signs, 0)
+        sizes, signs = self.ridge.size.ravel()[places], [1] * linear + [piece.sign for piece in self.pieces]
+        return sizes, np.where(sizes > 0, self.ridge.offset.ravel()[places] * signs, 0)
 
     @cached_property
     def soft_statements(self) -> set[int]:

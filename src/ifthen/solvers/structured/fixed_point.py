@@ -28,8 +28,8 @@ class Extrapolation:
         kept = _MEMORY if trusted and np.abs(step).max() < _LINEAR else 0
         self.points = [*self.points[len(self.points) - min(kept, len(self.points)) :], point]
         self.steps = [*self.steps[len(self.steps) - min(kept, len(self.steps)) :], step]
-        move = self._secant_move()
-        return point + (self.share * step if move is None else move)
+        secant = self._secant_move()
+        return np.asarray(point + (self.share * step if secant is None else secant))
 
     def _secant_move(self) -> Array | None:
         """To the fixed point of T's secant model (Anderson's method), from as many steps as make it attract.

@@ -44,7 +44,7 @@ class SummedSpace(SearchSpace):
     @cached_property
     def work(self) -> int:
         """The passes along the chain, and the products of the matrices of derivatives, which BLAS makes quick."""
-        lanes, products = self.basis[0].shape[1], len(self.functions) ** 2 * len(self.prior) // 5
+        lanes, products = int(self.basis[0].shape[1]), len(self.functions) ** 2 * len(self.prior) // 5
         return (len(self.chain.links) + len(self.chain.masses)) * (_PLAIN_LANES + lanes) + products
 
     @cached_property

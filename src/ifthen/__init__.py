@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from ifthen.fitting.fits import fit
     from ifthen.fitting.simulation import Simulation, simulate, simulated_ratings
     from ifthen.studies.arguments import Arguments
-    from ifthen.studies.claims import Verdict, Witness
-    from ifthen.studies.closed_forms import ClosedForm
+    from ifthen.studies.claims import Finding, Tally, Verdict, Witness
+    from ifthen.studies.closed_forms import ClosedForm, Domain
     from ifthen.studies.tasks import Workers
     from ifthen.views.notebook import Verdicts
     from ifthen.views.plots.style import Figure
@@ -43,9 +43,11 @@ __all__ = [
     "ClosedForm",
     "Comparison",
     "Conflict",
+    "Domain",
     "Ends",
     "Error",
     "Figure",
+    "Finding",
     "Generator",
     "InputError",
     "Learned",
@@ -60,6 +62,7 @@ __all__ = [
     "Result",
     "Shift",
     "Simulation",
+    "Tally",
     "Verdict",
     "Verdicts",
     "Weighting",
@@ -81,9 +84,12 @@ _ON_DEMAND = {
     "Arguments": "studies.arguments",
     "ClosedForm": "studies.closed_forms",
     "Comparison": "fitting.comparison",
+    "Domain": "studies.closed_forms",
     "Figure": "views.plots.style",
+    "Finding": "studies.claims",
     "Report": "views.report",
     "Simulation": "fitting.simulation",
+    "Tally": "studies.claims",
     "Verdict": "studies.claims",
     "Verdicts": "views.notebook",
     "Witness": "studies.claims",

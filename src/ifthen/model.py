@@ -1,8 +1,7 @@
 """Model: a prior, what is learned and what is asked."""
 
-import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
@@ -24,6 +23,7 @@ if TYPE_CHECKING:  # each study and view is imported when it is first used
     import xarray
 
     from ifthen.studies.arguments import Arguments, Strength
+    from ifthen.studies.claims import Finding
     from ifthen.studies.closed_forms import ClosedForm
     from ifthen.studies.tasks import Workers
     from ifthen.views.notebook import Verdicts
@@ -86,7 +86,12 @@ class Model:
         if columns := [by] if isinstance(by, str) else list(by):
             words += f" by {', '.join(quoted(str(column)) for column in columns)}"
         pages = read_sheets(table, sheet)
-        problem = self.problem.extended(parse_each("targets", words), lambda _: pages)
+        try:
+            problem = self.problem.extended(parse_each("targets", words), lambda _: pages)
+        except InputError as error:
+            if error.span and error.span.file == "<targets>":  # a line that the user never wrote
+                error.span = None
+            raise
         return replace(self, problem=problem, files=self.files + files, _after_targets=True)
 
     def observe(self, *findings: str) -> "Model":
@@ -146,7 +151,7 @@ class Model:
         from ifthen.formats.tables import as_table, frames
         from ifthen.studies.cases import score
 
-        sheet = as_table(data)
+        sheet = as_table(data, keep_blank_rows=True)
         scores = score(
             self.configured(**choices).problem, sheet, ask, parameters=parameters, executor=executor
         )
@@ -284,7 +289,7 @@ class Model:
         from ifthen.views.notebook import Verdicts
 
         effort: dict[str, Any] = {"points": points, "proof_seconds": proof_seconds, "seed": seed}
-        problem = self.configured(**choices)._for(check)
+        problem = self.configured(**choices).problem
         return Verdicts(check(problem, parameters, claims=claims, assume=assume, executor=executor, **effort))
 
     def derive(
@@ -302,10 +307,24 @@ class Model:
         """
         from ifthen.studies.closed_forms import derive
 
-        return derive(self.configured(**choices)._for(derive), parameters, ask=ask, seconds=seconds)
+        return derive(self.configured(**choices).problem, parameters, ask=ask, seconds=seconds)
 
-    def _for(self, study: Callable[..., Any]) -> Any:
-        return self if "model" in inspect.signature(study).parameters else self.problem
+    def find(
+        self,
+        conditions: Iterable[str] | str = (),
+        parameters: Mapping[str, float] | None = None,
+        *,
+        points: int = 10**6,
+        proof_seconds: float = 10,
+        seed: int = 0,
+        executor: "Executor | Workers | None" = None,
+        **choices: Unpack[Choices],
+    ) -> "Finding":
+        """A prior (under `prior any`) or parameters that meet these conditions and the `find` and `assume` lines."""
+        from ifthen.studies.claims import find
+
+        effort: dict[str, Any] = {"points": points, "proof_seconds": proof_seconds, "seed": seed}
+        return find(self.configured(**choices).problem, conditions, parameters, executor=executor, **effort)
 
     def _repr_html_(self) -> str:
         from ifthen.views.notebook import model_html

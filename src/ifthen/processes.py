@@ -20,6 +20,7 @@ from ifthen.errors import LimitError, OutOfTime
 _ENVIRONMENT = {
     **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
     "IFTHEN_PROGRESS": "0",  # the parent shows it
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # or a worker that grows by 300 MB is replaced, with a warning
     "PYTHONSAFEPATH": "1",  # or a stray module in the user's folder could be imported
 }
 _CHANGING_ENVIRONMENT = threading.Lock()

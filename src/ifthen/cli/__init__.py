@@ -20,6 +20,7 @@ COMMANDS = [
     "plot",
     "check",
     "derive",
+    "find",
     "papers",
     "fit",
     "simulate",

@@ -189,11 +189,6 @@ def takes_one_model(command: Callable[..., None]) -> Callable[..., None]:
     return takes_model(divergence(reading(choosing)))
 
 
-def keep_structure(command: Callable[..., None]) -> Callable[..., None]:
-    """For commands that still expect this argument, which `takes_model` now puts into the model."""
-    return wraps(command)(lambda **given: command(keep_structure=None, **given))
-
-
 def _model(given: dict[str, Any]) -> ifthen.Model:
     model = ifthen.load(
         given["source"], **{name: given[name] for name in ("sheet", "weight", "drop_blank", "keep_blank")}

@@ -167,12 +167,12 @@ def _summary(result: Result, wanted: _Wanted) -> dict[str, Any]:
 
 
 def _score(model: Model, parameters: dict[str, float], path: str, wanted: _Wanted, workers: Any) -> None:
-    from ifthen.formats.tables import read_table
+    from ifthen.formats.tables import as_table
     from ifthen.formats.tables.saving import save_table
     from ifthen.studies.cases import score
     from ifthen.views import tables
 
-    sheet = read_table(path)
+    sheet = as_table(path, keep_blank_rows=True)
     scores = score(model.problem, sheet, parameters=parameters, executor=workers)
     if wanted.save:
         save_table(sheet, scores.columns, wanted.save)

@@ -1,6 +1,5 @@
 """How models, results and verdicts show themselves in a notebook."""
 
-import json
 from collections.abc import Sequence
 
 from ifthen.compiler.problem import Problem
@@ -8,8 +7,8 @@ from ifthen.errors import Error
 from ifthen.studies.claims import Verdict
 from ifthen.studies.solved import Solved, unrevised
 from ifthen.views import svg_network, updates, verdicts
-from ifthen.views.markup import Markup, joined, tag
-from ifthen.views.report import Block, Picture, Table, for_notebook
+from ifthen.views.markup import Markup
+from ifthen.views.report import Block, Picture, Table, as_html, for_notebook
 from ifthen.views.wording import number
 
 
@@ -17,7 +16,7 @@ class Verdicts(list[Verdict]):
     """A verdict for each claim. In a notebook, the list shows as a report."""
 
     def _repr_html_(self) -> str:
-        return for_notebook([Picture(verdict_list(self))])
+        return for_notebook(verdicts.report(self))
 
 
 def model_html(problem: Problem, name: str) -> str:
@@ -45,25 +44,7 @@ def result_html(result: Solved) -> str:
 
 
 def verdict_list(found: Sequence[Verdict], buttons: bool = False) -> Markup:
-    """With `buttons`, each counterexample is one, and holds its parameters' values for the explorer."""
-    shown = []
-    for verdict in found:
-        sentences = verdicts.explanation(verdict)
-        witnesses = [
-            tag(
-                "button",
-                sentence,
-                data_values=json.dumps(list(witness.parameters.items())),
-                title="Set the sliders to this",
-            )
-            if buttons and witness.parameters
-            else tag("div", sentence)
-            for witness, sentence in zip(verdict.witnesses, sentences, strict=False)
-        ]
-        heading = [tag("strong", verdict.status, class_=verdict.status), " ", tag("code", verdict.claim)]
-        rest = tag("p", " ".join(sentences[len(witnesses) :]))
-        shown.append(tag("div", tag("div", heading), witnesses, rest, class_="verdict"))
-    return joined(shown)
+    return as_html(verdicts.report(found, buttons=buttons))
 
 
 def _picture(results: updates.Results, prior: Solved) -> list[Block]:

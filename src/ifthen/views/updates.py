@@ -31,9 +31,6 @@ def report(results: Results, strict: bool = False, by: Sequence[str] = ()) -> li
 
     The weights of rows are also described `by` these columns, or else by those of the model's own `by`.
     """
-    first = next(iter(_solved(results).values()))
-    if first.problem.any_prior and not first.problem.questions:
-        first.marginals()  # raises the error that says what to ask
     tables, fault = answers(results)
     if fault and strict:
         raise fault
@@ -51,7 +48,7 @@ def summary(result: Solved, by: Sequence[str] = ()) -> dict[str, Any]:
     by = by or result.grouping
     further: dict[str, Any] = {
         "ranges": result.ranges(),
-        "marginals": None if answers else result.marginals(),
+        "marginals": None if answers or result.problem.any_prior else result.marginals(),
     }
     if result.problem.any_prior:
         return {"answers": answers, "ranges": further["ranges"], "notes": result.notes, "settings": settings}
@@ -180,6 +177,13 @@ def answers(results: Results, most_moved: int = MOST_MOVED) -> tuple[Block, Erro
     if not (solved := _solved(results)):
         return None, None
     problem = next(iter(solved.values())).problem
+    if problem.any_prior and not problem.questions:
+        advice = (
+            "`ifthen check` judges the claims"
+            if problem.claims
+            else "Ask for a range, as in `ask range Q(C)`"
+        )
+        return f"With no particular prior, there is no one posterior. {advice}.", None
     if not problem.questions:
         try:
             return _moved(results, most_moved), None

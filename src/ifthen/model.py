@@ -11,6 +11,7 @@ from ifthen.compiler.parameters import Parameter
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.settings import Choices, DivergenceLike, Options
 from ifthen.engine.update import Update
+from ifthen.errors import InputError
 from ifthen.language.parser import parse_each, parse_lines, parse_question, parse_statement
 from ifthen.language.tokens import quoted
 from ifthen.result import Result

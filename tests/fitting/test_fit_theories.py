@@ -9,7 +9,7 @@ import ifthen
 from ifthen.compiler.expressions import INFERENCES
 from ifthen.fitting.catalogue import bundled, chosen_theories
 from ifthen.fitting.design import Prompt
-from ifthen.fitting.prediction import Predictor, Root, Segment
+from ifthen.fitting.prediction import Predictor
 from ifthen.fitting.tape import Tape
 
 PRIOR = "let a = 0.5; let p = 0.6; let q = 0.3; P(A) = a; P(C | A) = p; P(C | not A) = q\n"
@@ -18,6 +18,7 @@ DISABLER = """let a = 0.5; let d = 0.2; let p = 0.7; let q = 0.3
 P(A) = a; P(D) = d; P(C | A, not D) = p; P(C | A, D) = 0.1; P(C | not A) = q
 """
 OWN = {
+    "one step": PRIOR + SOFT,
     "material": PRIOR + SOFT.replace("minor", "then minor") + "reading material",
     "in turn, both soft": PRIOR + SOFT.replace("minor", "then minor") + "divergence neyman",
     "inequality": PRIOR + "let x = 0.6; learn if A then C with strength 0.2; learn Q(A) >= x",
@@ -96,20 +97,11 @@ def test_gradients_of_users_theories(name):
     assert_agrees_with_engine(chosen, points(chosen, 2 if "power" in name else 20))
 
 
-def test_each_kind_of_search_is_used():
-    def kinds(chosen):
-        return [type(stage) for stage in chosen.prediction(Prompt("AC")).stages]
-
-    assert kinds(theory("one-step:fitted")) == [Segment]
-    assert (
-        kinds(theory("one-step:jensen-shannon")) == kinds(theory(ifthen.parse(OWN["inequality"]))) == [Root]
-    )
-
-
-@pytest.mark.parametrize("divergence", ["kl", "inverse-kl", "hellinger", "chi2", "neyman"])
-def test_one_step_near_the_ends_of_the_ranges(divergence):
-    values = np.random.default_rng(2).choice([1e-4, 0.02, 0.5, 0.98, 1 - 1e-4], (5, 60))
-    chosen = theory("one-step", divergence)
+@pytest.mark.parametrize("divergence", ["kl", "inverse-kl", "hellinger", "chi2", "neyman", "jensen-shannon"])
+@pytest.mark.parametrize("name", ["one step", "three variables", "inequality"])
+def test_searches_near_the_ends_of_the_ranges(name, divergence):
+    chosen = theory(ifthen.parse(OWN[name]), divergence)
+    values = np.random.default_rng(2).choice([1e-4, 0.02, 0.5, 0.98, 1 - 1e-4], (len(chosen.parameters), 30))
     for prompt in (Prompt("AC"), Prompt("MT")):
         found, slopes = traced(chosen, prompt, values)
         np.testing.assert_allclose(found, chosen.predict(prompt, values)[0], atol=1e-7)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ifthen.cli import options
+from ifthen.cli import options, output, saving
 from ifthen.cli.working import takes_workers
 from ifthen.compiler.parameters import parse_number
 from ifthen.compiler.settings import Choices
@@ -17,6 +17,7 @@ from ifthen.fitting.noise import KINDS
 from ifthen.fitting.optimiser import STARTS
 from ifthen.formats.tables.writing import write_csv
 from ifthen.studies.tasks import Workers
+from ifthen.views.look import Look
 
 _VARIABLE_LISTS = ("change_only", "keep_tables")
 
@@ -85,27 +86,29 @@ def check_outputs(picture: str | None, tables: Sequence[str | None], inputs: Seq
             raise InputError(f"Cannot write a table to {name}: its name must end in .csv or .tsv.")
         if Path(name).resolve() in taken:
             raise InputError(f"Cannot write {name}: this command already reads or writes it.")
+        if not Path(name).parent.is_dir():
+            raise InputError(f"Cannot write {name}: there is no folder {Path(name).parent}.")
         taken.append(Path(name).resolve())
 
 
 def save_table(path: str, columns: Mapping[str, Sequence[Any]]) -> None:
     write_csv(path, list(columns), zip(*columns.values(), strict=True))
-    click.echo(f"Saved to {path}.", err=True)
+    output.say(f"Saved to {path}.", aside=True)
 
 
-def show(result: Any, as_json: bool, picture: str | None) -> None:
+def show(result: Any, as_json: bool, picture: str | None, look: Look) -> None:
     if as_json:
-        options.say_json(result.summary())
+        output.say_json(result.summary())
     else:
-        options.say(str(result))
+        output.say(str(result))
     if picture:
-        result.plot().save(picture)
-        click.echo(f"Saved to {picture}.", err=True)
+        result.plot(**look).save(picture)
+        output.say(f"Saved to {picture}.", aside=True)
 
 
 def _list(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
     if wanted:
-        options.say("\n".join(f"==> {name} <==\n{text}" for name, text in bundled().items()))
+        output.say("\n".join(f"==> {name} <==\n{text}" for name, text in bundled().items()))
         context.exit()
 
 
@@ -179,6 +182,7 @@ def _list(context: click.Context, _option: click.Parameter, wanted: bool) -> Non
 @click.option(
     "--predictions", metavar="FILE", help="Write the ratings beside their predictions to a .csv file."
 )
+@saving.takes_look
 @options.as_json
 @takes_workers
 def command(
@@ -191,6 +195,7 @@ def command(
     parameters: str | None,
     populations: str | None,
     predictions: str | None,
+    look: Look,
     as_json: bool,
     workers: Workers,
     **choices: Any,
@@ -212,7 +217,7 @@ def command(
         executor=workers,
         **settings(choices),
     )
-    show(result, as_json, plot)
+    show(result, as_json, plot, look)
     if parameters:
         save_table(parameters, result.parameter_columns())
     if populations:

@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
-from ifthen.cli import fit, options
+from ifthen.cli import fit, options, saving
 from ifthen.cli.working import takes_workers
 from ifthen.compiler.parameters import parse_number
 from ifthen.errors import InputError
 from ifthen.fitting.experiment import SPREAD
 from ifthen.fitting.simulation import CRITERIA, simulate, simulated_ratings
 from ifthen.studies.tasks import Workers
+from ifthen.views.look import Look
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> list[float | str]:
@@ -87,6 +88,7 @@ def _numbers(_context: click.Context, _option: click.Parameter, texts: Sequence[
 @fit.seed
 @fit.plot
 @click.option("--data", metavar="FILE", help="Only write one data set, from one theory, to a .csv file.")
+@saving.takes_look
 @options.as_json
 @takes_workers
 def command(
@@ -101,6 +103,7 @@ def command(
     criterion: str,
     plot: str | None,
     data: str | None,
+    look: Look,
     as_json: bool,
     workers: Workers,
     **design: Any,
@@ -124,7 +127,9 @@ def command(
     }
     if not data:
         design |= {"people": people} if people else {}
-        fit.show(simulate(theory, runs=runs, criterion=criterion, executor=workers, **design), as_json, plot)
+        fit.show(
+            simulate(theory, runs=runs, criterion=criterion, executor=workers, **design), as_json, plot, look
+        )
     elif len(theory) != 1 or len(people) > 1 or plot or as_json:
         raise InputError(
             "--data writes one data set, and nothing else.",

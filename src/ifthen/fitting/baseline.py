@@ -96,6 +96,7 @@ def _lines(design: Design, values: Array, weights: Array) -> Array:
         x, y, w = given[own], values[own], weights[own]
         if (spare := np.count_nonzero(w) - x.shape[1] - 1) < 1:
             continue
+        x = x[:, np.ptp(x[w > 0], axis=0) > 0]
         x, y = x - np.average(x, axis=0, weights=w), y - np.average(y, weights=w)
         line = x @ np.linalg.lstsq(x * w[:, None] ** 0.5, y * w**0.5, rcond=None)[0]
         explained, noise = (w * line**2).sum(), (w * (y - line) ** 2).sum() / spare

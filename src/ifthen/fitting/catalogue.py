@@ -9,7 +9,8 @@ from typing import Any, TypedDict
 
 from ifthen.errors import InputError, suggest
 from ifthen.fitting.theory import Theory
-from ifthen.model import Model, load, parse
+from ifthen.loading import load, parse
+from ifthen.model import Model
 from ifthen.solvers.divergences import NAMED
 
 FOLDER = Path(__file__).parent / "theories"

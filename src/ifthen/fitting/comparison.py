@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ifthen.fitting import report
 from ifthen.fitting.catalogue import BASELINE
@@ -10,6 +10,7 @@ from ifthen.fitting.design import LEVELS
 from ifthen.fitting.estimation import Moments
 from ifthen.fitting.findings import findings
 from ifthen.fitting.standings import Standings
+from ifthen.views.look import Look, checked
 from ifthen.views.report import as_text, for_notebook
 
 if TYPE_CHECKING:
@@ -121,11 +122,12 @@ class Comparison(Standings):
             "notes": self.ratings.remarks + self.notes,
         }
 
-    def plot(self) -> "Figure":
+    def plot(self, **look: Unpack[Look]) -> "Figure":
         """Observed against predicted ratings for each theory, and the held-out differences with their intervals."""
         from ifthen.fitting.plots import comparison_figure
+        from ifthen.views.plots import style
 
-        return comparison_figure(self)
+        return style.drawn(lambda: comparison_figure(self), checked(look))
 
     def __repr__(self) -> str:
         return as_text(report.comparison(self, self.notes))

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from ifthen.fitting.findings import theory_notes
 from ifthen.fitting.recovery import Recoveries
 from ifthen.fitting.standings import Fit, Standings
 from ifthen.views.palette import COLOURS, GREY, INK
@@ -38,6 +39,7 @@ def comparison_figure(result: Standings) -> Figure:
         axes.set_ylabel("" if place % columns else "Observed")
     handles, names = axes.get_legend_handles_labels()
     legend(figure, dict(zip(names, handles, strict=True)))
+    figure.notes = tuple(theory_notes({each.name: each.notes for each in fits}))
     return figure
 
 
@@ -113,4 +115,5 @@ def simulation_figure(result: Recoveries) -> Figure:
         axes.grid(axis="y")
     all_axes[0].set_ylabel("True theory wins, %" if len(names) > 1 else "Parameter recovered, %")
     legend(figure, lines)
+    figure.notes = tuple(result.notes)
     return figure

@@ -1,4 +1,4 @@
-"""Predictions with their gradients: traced programs, the searches that they need, and the engine behind them."""
+"""Predictions with their gradients: traced programs, and the engine behind them."""
 
 import math
 from collections.abc import Sequence
@@ -9,44 +9,11 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.compiled import kernels
 from ifthen.engine.plan import Plan
-from ifthen.fitting import segment_kernels, tape_kernels
+from ifthen.fitting import tape_kernels
+from ifthen.fitting.searches import Root, Search
 from ifthen.fitting.tape import Program
 
 _DIFFERENCE = 1e-6  # the share of a parameter's range over which the engine's slopes are taken
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A stage that leaves one degree of freedom. `program` gives what `segment_kernels.closest` takes."""
-
-    program: Program
-    cells: int
-    first_input: int
-    unknowns = 1
-
-    def supply(self, inputs: Array, places: Array, memory: Array) -> None:
-        found = inputs[self.first_input : self.first_input + 2 * self.cells + 3]
-        kernels(segment_kernels, math.inf).closest(
-            self.program.values(inputs, len(places)), self.cells, places, memory, found
-        )
-
-
-@dataclass(frozen=True)
-class Root:
-    """A stage whose optimality conditions are `equations` in some unknowns and the outputs of `knowns`."""
-
-    knowns: Program
-    equations: Program
-    first_input: int  # where the unknowns go, and after them the inverse of the equations' Jacobian
-
-    @property
-    def unknowns(self) -> int:
-        return len(self.equations.outputs)
-
-    def supply(self, inputs: Array, places: Array, memory: Array) -> None:
-        found = inputs[self.first_input : self.first_input + self.unknowns * (self.unknowns + 1)]
-        known, system = self.knowns.values(inputs, len(places)), self.equations
-        kernels(tape_kernels, math.inf).find_roots(system.code, system.outputs, known, places, memory, found)
 
 
 @dataclass(frozen=True)
@@ -54,14 +21,11 @@ class Trace:
     """The program's inputs are the fitted parameters, the given ones, and then what the stages supply."""
 
     program: Program
-    stages: tuple[Segment | Root, ...]
+    stages: tuple[Search, ...]
     inputs: int
 
     def reads(self) -> set[int]:
-        programs = [
-            self.program,
-            *(each.knowns if isinstance(each, Root) else each.program for each in self.stages),
-        ]
+        programs = [self.program, *(each.knowns for each in self.stages)]
         return {
             int(x) for each in programs for operation, x, _ in each.code if operation == tape_kernels.INPUT
         }
@@ -81,7 +45,7 @@ class Prediction:
         return self.trace.inputs if self.trace else len(self.names)
 
     @property
-    def stages(self) -> tuple[Segment | Root, ...]:
+    def stages(self) -> tuple[Search, ...]:
         return self.trace.stages if self.trace else ()
 
     def depends_on(self, parameter: int) -> bool:
@@ -95,7 +59,11 @@ class Prediction:
         if self.trace:
             for stage, remembered in zip(self.stages, memory, strict=False):
                 stage.supply(inputs, places, remembered)
-            if not self.trace.program.run(inputs, places, values, slopes):
+            failures = self.trace.program.run(inputs, places, values, slopes)
+            # Only a clash that gives way, or a root that was missed, has an answer where the trace has none.
+            if not (
+                failures and (self.plan.settings.compromise or any(isinstance(s, Root) for s in self.stages))
+            ):
                 return
             failed = np.flatnonzero(~np.isfinite(values[places, 0] + slopes[places].sum(axis=1)))
         if len(failed):
@@ -117,8 +85,7 @@ class Prediction:
         return values[back.ravel()], slopes.T[back.ravel()]
 
     def _evaluated(self, points: Array) -> Array:
-        # Behind a trace, a hard point is left without an answer: a search passes many that it will not keep.
-        outcome = self.plan.evaluate(dict(zip(self.names, points, strict=True)), careful=not self.trace)
+        outcome = self.plan.evaluate(dict(zip(self.names, points, strict=True)))
         return np.asarray(np.where(outcome.status, np.nan, outcome.values[0]))
 
 

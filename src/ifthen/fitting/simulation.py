@@ -27,6 +27,7 @@ from ifthen.fitting.ratings import SIMULATED_COLUMN
 from ifthen.fitting.recovery import Case, Recoveries, Recovery
 from ifthen.fitting.unknowns import Sharing, Unknowns, sharings, unknowns
 from ifthen.studies.tasks import Workers, as_workers
+from ifthen.views.look import Look, checked
 from ifthen.views.report import as_text, for_notebook
 
 if TYPE_CHECKING:
@@ -78,11 +79,12 @@ class Simulation(Recoveries):
         }
         return facts | {"drawn": self.drawn, "cases": list(map(asdict, self.cases)), "notes": self.notes}
 
-    def plot(self) -> "Figure":
+    def plot(self, **look: Unpack[Look]) -> "Figure":
         """How often each theory is recovered, against the number of people, with a panel for each noise."""
         from ifthen.fitting.plots import simulation_figure
+        from ifthen.views.plots import style
 
-        return simulation_figure(self)
+        return style.drawn(lambda: simulation_figure(self), checked(look))
 
     def __repr__(self) -> str:
         return as_text(recovery.report(self))

@@ -21,6 +21,7 @@ from ifthen.fitting.labels import BEFORE, is_question, match
 from ifthen.fitting.prediction import Prediction, Predictor
 from ifthen.fitting.tracing import trace
 from ifthen.language import syntax as s
+from ifthen.status import Status
 
 PARAMETERS = 40  # of one theory
 AGREEMENT = 1e-6  # between a trace and the engine
@@ -110,11 +111,15 @@ class Theory:
             self._predictions[prompt] = found if agrees else replace(found, trace=None)
         return self._predictions[prompt]
 
-    def predict(self, prompt: Prompt, values: Array) -> tuple[Array, Sequence[str]]:
-        """The engine's own checked answers, and its notes. `values` has a row for each parameter, the given last."""
+    def predict(self, prompt: Prompt, values: Array, careful: bool = True) -> tuple[Array, Sequence[str]]:
+        """The engine's own checked answers, and its notes. `values` has a row for each parameter, the given last.
+
+        Unless `careful`, answers that need the solver's slow path are left NaN.
+        """
         plan, names = self._plan(prompt), [*self.parameters, *self.given]
-        outcome = plan.evaluate(dict(zip(names, values, strict=True)))
-        for failed in np.flatnonzero(outcome.status)[:1]:
+        outcome = plan.evaluate(dict(zip(names, values, strict=True)), careful=careful)
+        passed_over = (outcome.status == Status.UNSOLVED) & (not careful)
+        for failed in np.flatnonzero(outcome.status * ~passed_over)[:1]:
             chosen = dict(zip(names, values[:, failed].tolist(), strict=True))
             where = ", ".join(f"{name} = {value:.4g}" for name, value in chosen.items())
             start = f"The theory {self.name} has no answer for {prompt.label}{f' at {where}' * bool(where)}."
@@ -125,7 +130,7 @@ class Theory:
                 error.message = f"{start} {error.message}"
                 raise
             raise InputError(start)
-        return np.asarray(outcome.values[0]), outcome.notes
+        return np.where(passed_over, np.nan, outcome.values[0]), outcome.notes
 
     def _span(self, label: str) -> Span:
         return Span(self.name, 1, 1, len(label) + 1, label)

@@ -24,6 +24,7 @@ MARGIN = 1e-4
 GIVEN_MARGIN = 1e-6  # the same for a given or a pooled one: too little to show in any rating
 POOLED = "pooled"
 FEWEST_POOLED = 3  # people, for a mean and a spread
+_HARD_CHECKS = 8  # of one prompt's predictions that the engine can check only slowly, as in decimals
 _PRIOR, _REST = "prior", "rest"
 _INDEX = np.uint32  # compiled loops need not test an unsigned index for counting from the end
 
@@ -99,8 +100,13 @@ class Unknowns:
             points, back = np.unique(
                 np.hstack([inputs, predictor.given])[ratings], axis=0, return_inverse=True
             )
-            checked, own = self.theory.predict(prompt, points.T)
-            if not np.abs(checked[back.ravel()] - values[ratings]).max() <= AGREEMENT:
+            checked, own = self.theory.predict(prompt, points.T, careful=False)
+            if len(hard := np.flatnonzero(np.isnan(checked))):
+                hard = hard[:: -(-len(hard) // _HARD_CHECKS)]
+                checked[hard], more = self.theory.predict(prompt, points[hard].T)
+                own = [*own, *more]
+            checked = checked[back.ravel()]
+            if not (np.isnan(checked) | (np.abs(checked - values[ratings]) <= AGREEMENT)).all():
                 raise Unsolved(
                     f"The fitted predictions of {self.theory.name} for {prompt.label} failed their check.",
                     hint="Narrow the ranges of its parameters, so that it has a smooth answer throughout.",

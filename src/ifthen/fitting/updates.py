@@ -6,28 +6,30 @@ differentiated through its optimality conditions. `order` is the divergence's po
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.fitting import tape_kernels as op
-from ifthen.fitting.prediction import Root, Segment
+from ifthen.fitting.searches import Projection, Root, Search, Segment
 from ifthen.fitting.tape import Node, Tape
 from ifthen.fitting.targets import Rows, Target, Untraceable, pooled, towards
 
 Column = tuple[Node, ...]  # a cell's entry in each row
 
 _WRITTEN_OUT = 4  # constraints; their determinants grow factorially
-_ROOT_ENTRIES = 2000  # rows times cells; the engine's arrays are as quick on more
+_SEARCHED = 64  # cells or rows of a compiled search; its derivatives grow as their square
 _EMPTY = 1e-25  # a ratio that stands for 0, and has finite slopes
+_MISSED = 1e-7  # of a root's equations
 _POLE = 1 - 1e-15
 
 
 class Updates:
     def __init__(self, tape: Tape) -> None:
         self.tape = tape
-        self.searches: list[Segment | Root] = []
+        self.searches: list[Search] = []
 
     def after(self, masses: Array, rows: Rows, power: Node | None) -> Array:
         """The masses closest to these that satisfy the rows. `power` is None for Jensen-Shannon."""
@@ -51,13 +53,20 @@ class Updates:
     def _closest(self, masses: Array, rows: Rows, power: Node | None) -> Array:
         if not (len(rows.plain) or rows.trusted):
             return masses
-        after = None
         if len(rows.plain) <= _WRITTEN_OUT and not (rows.inequality.any() or rows.trusted):
             columns = [tuple(column) for column in rows.plain.T]
             after = self._written_out(masses, columns, power)
             if after is None and power is not None:
                 after = self._along_segment(masses, columns, power)
-        return self._root(masses, rows, None if power is None else power - 1) if after is None else after
+            if after is not None:
+                return after
+        if max(len(masses), len(rows.plain) + len(rows.trusted)) > _SEARCHED or (
+            rows.trusted and power is None
+        ):
+            raise Untraceable
+        if rows.trusted and power is not None:
+            return self._root(masses, rows, power - 1)
+        return self._projected(masses, rows, None if power is None else power - 1)
 
     def _written_out(self, masses: Array, columns: list[Column], power: Node | None) -> Array | None:
         """The new masses, if the rows fix the shares of the cells that they speak of. Any other cell is last."""
@@ -88,15 +97,15 @@ class Updates:
         """f', which is (r^order - 1) / order, given log r, in a form that passes smoothly through KL."""
         return log * self.tape.apply(op.EXPREL, order * log)
 
-    def _ratio(self, slope: Node, order: Node | None) -> Node:
+    def _ratio(self, slope: Node, order: Node) -> Node:
         """The ratio Q/P at which f' has this slope."""
         tape = self.tape
-        if order is not None and not order.constant:
+        if not order.constant:
             return tape.apply(op.EXP, slope * tape.apply(op.LOGREL, self._at_least(order * slope, -_POLE)))
-        base = 2 * tape.apply(op.EXP, -slope) - 1 if order is None else 1 + order * slope
-        if order is not None and (order.constant or 0) > 0:
-            return self._at_least(base, _EMPTY ** float(order.constant or 0)) ** (1 / order)
-        return tape.apply(op.GUARD, base, base) ** (-1 if order is None else 1 / order)
+        base = 1 + order * slope
+        if order.constant > 0:
+            return self._at_least(base, _EMPTY ** float(order.constant)) ** (1 / order)
+        return tape.apply(op.GUARD, base, base) ** (1 / order)
 
     def _at_least(self, number: Node, floor: float) -> Node:
         if number.constant is None:
@@ -128,33 +137,52 @@ class Updates:
         drift = tape.apply(op.CHANGE, direction @ np.array(slopes))
         return np.asarray(after - direction * (drift * flatness))
 
-    def _root(self, masses: Array, rows: Rows, order: Node | None) -> Array:
+    def _projected(self, masses: Array, rows: Rows, order: Node | None) -> Array:
+        """The masses that the kernel finds, with the first-order change that keeps them optimal and the rows met."""
+        tape, (count, size) = self.tape, rows.plain.shape
+        knowns = tape.program([*masses, *rows.plain.ravel(), order or 0])
+        self.searches.append(
+            Projection(knowns, size, np.append(False, rows.inequality), order is None, tape.inputs)
+        )
+        ratios, multipliers, by_rows, by_slopes = self._inputs(size, count, size * (count + 1), size * size)
+        change = np.frompyfunc(partial(tape.apply, op.CHANGE), 1, 1)
+        after, pull = ratios * masses, multipliers @ rows.plain
+        if order is not None and order.constant is None:
+            logs = [tape.apply(op.LOG, self._at_least(ratio, _EMPTY)) for ratio in ratios]
+            pull = pull - np.array([self._slope(log, order) for log in logs])
+        totals = change(np.append(after.sum(), rows.plain @ after))
+        return np.asarray(
+            after + by_slopes.reshape(size, size) @ change(pull) - by_rows.reshape(size, -1) @ totals
+        )
+
+    def _root(self, masses: Array, rows: Rows, order: Node) -> Array:
         """The masses at the root of `_conditions`, with the first-order change that keeps it a root."""
-        tape, size = self.tape, len(rows.plain) + 2 * len(rows.trusted) + (order is None)
-        if size * len(masses) > _ROOT_ENTRIES or (rows.trusted and order is None):
-            raise Untraceable
+        tape, size = self.tape, len(rows.plain) + 2 * len(rows.trusted)
         first_input = tape.inputs
         unknowns, inverse = self._inputs(size, size * size)
         equations = self._conditions(masses, rows, order, unknowns)[1]
         self.searches.append(Root(*tape.system(equations, list(unknowns)), first_input))
         drift = np.array([tape.apply(op.CHANGE, each) for each in equations])
-        return self._conditions(masses, rows, order, unknowns - inverse.reshape(size, size) @ drift)[0]
+        after = self._conditions(masses, rows, order, unknowns - inverse.reshape(size, size) @ drift)[0]
+        # Near a pole, rounding may have spoilt the search's last step.
+        tape.demand(_MISSED**2 - sum(each * each for each in equations))
+        return after
 
     def _conditions(
-        self, masses: Array, rows: Rows, order: Node | None, unknowns: Array
+        self, masses: Array, rows: Rows, order: Node, unknowns: Array
     ) -> tuple[Array, Sequence[Node]]:
         """The masses at which f' is the multipliers' combination of the rows, and numbers that are 0 at the optimum.
 
         The unknowns are a multiplier for each plain row and each trusted one, then the log odds of the values that
         the trusted ones reach, measured from where each would end alone. So all start at 0. The power family is
-        homogeneous and is normalised afterwards; Jensen-Shannon has a last multiplier for the sum.
+        homogeneous, so the masses are normalised afterwards.
         """
         tape, plain, count = self.tape, len(rows.plain), len(rows.plain) + len(rows.trusted)
         alone = [pooled(tape, [each], each.start) for each in rows.trusted]
         odds = [y / (1 - y) * tape.apply(op.EXP, t) for y, t in zip(alone, unknowns[count:], strict=False)]
         reached = [each / (1 + each) for each in odds]
         soft = [each.top - each.bottom * y for each, y in zip(rows.trusted, reached, strict=True)]
-        slopes = unknowns[:count] @ np.vstack([rows.plain, *soft]) + (unknowns[-1] if order is None else 0)
+        slopes = unknowns[:count] @ np.vstack([rows.plain, *soft])
         after = masses * np.array([self._ratio(slope, order) for slope in slopes])
         total, equations = after.sum(), []
         for row, multiplier, bounded in zip(rows.plain, unknowns, rows.inequality, strict=False):
@@ -163,14 +191,14 @@ class Updates:
             slack = tape.apply(op.LOG, (gains @ after) / ((gains - row) @ after))
             equations.append(tape.apply(op.MINIMUM, multiplier, slack) if bounded else slack)
         for j, each in enumerate(rows.trusted):
-            assert order is not None and each.weight is not None
+            assert each.weight is not None
             own = (each.top @ after) / ((each.bottom - each.top) @ after)
             equations.append(tape.apply(op.LOG, own / odds[j]))
             # Its multiplier is weight * miss * L(y) / (y - start), where L(y) would bring it to y alone.
             move = unknowns[plain + j] * total**-order / self._stiffness(each, reached[j], order)
             miss = towards(tape, each.relation, 0, each.value - reached[j])
             equations.append((move - each.weight * miss) / ((1 + each.weight) * alone[j] * (1 - alone[j])))
-        return after / total, equations + [tape.apply(op.LOG, total)] * (order is None)
+        return after / total, equations
 
     def _stiffness(self, target: Target, value: Node, order: Node) -> Node:
         """The multiplier that would bring a probability to this value alone, over the length of that move."""

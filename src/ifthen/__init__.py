@@ -25,8 +25,10 @@ from ifthen.views.look import Look
 
 if TYPE_CHECKING:
     from ifthen.fitting.comparison import Comparison
+    from ifthen.fitting.estimation import Interval
     from ifthen.fitting.fits import fit
     from ifthen.fitting.simulation import Simulation, simulate, simulated_ratings
+    from ifthen.fitting.standings import Estimate, Fit, Population
     from ifthen.studies.arguments import Arguments
     from ifthen.studies.claims import Finding, Tally, Verdict, Witness
     from ifthen.studies.closed_forms import ClosedForm, Domain
@@ -46,10 +48,13 @@ __all__ = [
     "Domain",
     "Ends",
     "Error",
+    "Estimate",
     "Figure",
     "Finding",
+    "Fit",
     "Generator",
     "InputError",
+    "Interval",
     "Learned",
     "LimitError",
     "Look",
@@ -57,6 +62,7 @@ __all__ = [
     "Omission",
     "OutputError",
     "Parameter",
+    "Population",
     "Reached",
     "Report",
     "Result",
@@ -85,8 +91,12 @@ _ON_DEMAND = {
     "ClosedForm": "studies.closed_forms",
     "Comparison": "fitting.comparison",
     "Domain": "studies.closed_forms",
+    "Estimate": "fitting.standings",
     "Figure": "views.plots.style",
     "Finding": "studies.claims",
+    "Fit": "fitting.standings",
+    "Interval": "fitting.estimation",
+    "Population": "fitting.standings",
     "Report": "views.report",
     "Simulation": "fitting.simulation",
     "Tally": "studies.claims",

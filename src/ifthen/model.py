@@ -331,12 +331,3 @@ class Model:
         from ifthen.views.notebook import model_html
 
         return model_html(self.problem, self.name)
-
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        """For the modules that have yet to import these from `loading`."""
-        if name not in ("load", "parse"):
-            raise AttributeError(name)
-        return getattr(__import__("ifthen"), name)

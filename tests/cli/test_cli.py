@@ -130,6 +130,10 @@ def test_a_small_job_loads_no_heavy_library():
     assert not {"numba", "scipy", "pandas", "matplotlib", "xarray", "sympy", "pyarrow"} & set(loaded)
 
 
+def test_every_exported_name_exists():
+    assert [name for name in ifthen.__all__ if not hasattr(ifthen, name)] == []
+
+
 def test_models_and_results_are_unaffected_by_use():
     counts = np.array([[48.0, 12], [16, 24]])
     model = ifthen.from_table(counts, ["A", "C"])

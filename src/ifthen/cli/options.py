@@ -10,9 +10,6 @@ import click
 
 import ifthen
 from ifthen import examples
-from ifthen.cli.output import say as say
-from ifthen.cli.output import say_json as say_json
-from ifthen.cli.output import show as show
 from ifthen.compiler.choices import READINGS
 from ifthen.compiler.parameters import parse_number
 from ifthen.errors import InputError

@@ -42,7 +42,7 @@ def takes_look(command: Callable[..., None]) -> Callable[..., None]:
         named = options.assignments(labels, "--label", "s=strength")
         command(
             look=checked({"size": _inches(size), "labels": named, "notes": not no_notes, **texts}), **rest
-        )  # type: ignore[typeddict-item]
+        )
 
     return options.decorated(looking, LOOK_OPTIONS)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from ifthen.errors import InputError, suggest
 
@@ -53,10 +53,10 @@ def taken_from(keywords: Any) -> Look:
         raise InputError("Give the labels as a dict, such as {'s': 'strength'}.")
     for text in [*labels.values(), *(look.get(name) or "" for name in ("xlabel", "ylabel", "title"))]:
         _require_drawable(text)
-    return Look(**look)
+    return cast(Look, look)
 
 
-def checked(keywords: Look) -> Look:
+def checked(keywords: Mapping[str, object]) -> Look:
     """The look, if these keywords are one and nothing else."""
     others = dict(keywords)
     look = taken_from(others)

@@ -34,7 +34,13 @@ def report(results: Results, strict: bool = False, by: Sequence[str] = ()) -> li
     tables, fault = answers(results)
     if fault and strict:
         raise fault
-    return [heading(results), *statements(results), tables, fault and fault.message, *remarks(results, by)]
+    return [
+        heading(results),
+        *statements(results),
+        tables,
+        fault.message if fault else None,
+        *remarks(results, by),
+    ]
 
 
 def summary(result: Solved, by: Sequence[str] = ()) -> dict[str, Any]:

@@ -1,8 +1,15 @@
-"""The theories' equations as derived by hand, and one-step updates by a general minimiser."""
+"""The theories' equations as derived by hand, one-step updates by a general minimiser, and short calls."""
 
 import numpy as np
+import pandas as pd
+from click.testing import CliRunner
 from scipy.optimize import minimize
 
+import ifthen
+from ifthen.cli import main
+from ifthen.studies.tasks import Workers
+
+LABELS = ["MP", "DA", "AC", "MT"]
 EXCLUDED = "not id in {7, 8, 9, 12, 16, 17, 24, 30}"
 
 
@@ -75,3 +82,27 @@ def one_step(divergence, inference, a, p, q, s, k):
         options={"ftol": 1e-13},
     )
     return conclusion @ found.x
+
+
+def fit(data, theory="sequential", **options):
+    return ifthen.fit(data, theory, executor=Workers(cores=1), **options)
+
+
+def simulated(theory="sequential", **options):
+    return pd.DataFrame(ifthen.simulated_ratings(theory, **{"people": 8, "items": 3, **options}))
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def answering(expression, parameters="let k = 0.5", name="constant"):
+    """A theory that gives one answer to all four inferences."""
+    asks = "; ".join(f"ask {expression} as {label}" for label in LABELS)
+    return ifthen.parse(f"{parameters}; P(A) = 0.5; {asks}", name)
+
+
+def sequential_predictions(data, a, p, q, s):
+    """Those of sequential:kl for each row of a simulated table. The parameters' last axis is the row."""
+    values = FORMULAS["sequential:kl"](*np.broadcast_arrays(a, p, q, s * (data.phase == "after").to_numpy()))
+    return np.choose(data.inference.map(LABELS.index).to_numpy(int), values)

@@ -5,17 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
-from fit_support import EXCLUDED, FORMULAS
+from fit_support import EXCLUDED, FORMULAS, answering, fit, run, simulated
 from scipy.optimize import least_squares
 from support import SHARED, needs_shared
 
 import ifthen
-from ifthen.cli import main
 from ifthen.fitting.catalogue import bundled
-from ifthen.studies.tasks import Workers
 
-HERE = Workers(cores=1)
 DATA = SHARED / "human-data"
 INDUCTIVE = {
     "data": DATA / "singmann_klauer_2011_exp2.csv",
@@ -44,18 +40,6 @@ BASELINES = {
 }
 SEQUENTIAL = ["sequential:kl", "sequential:inverse-kl", "sequential:hellinger"]
 RATES = {"inference": ["MP", "DA", "AC", "MT"], "response": [90, 50, 60, 70]}
-
-
-def fit(data, theory="sequential", **options):
-    return ifthen.fit(data, theory, executor=HERE, **options)
-
-
-def simulated(theory="sequential", **options):
-    return pd.DataFrame(ifthen.simulated_ratings(theory, **{"people": 8, "items": 3, **options}))
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
 
 
 @needs_shared
@@ -282,3 +266,54 @@ def test_the_bundled_data_say_that_they_are_simulated():
     result = fit("simulated", [*SEQUENTIAL, "hartmann-hahn-2020"])
     assert "These ratings are simulated, from sequential:inverse-kl." in result.ratings.remarks
     assert result.table().index[0] == "sequential:inverse-kl"
+
+
+@needs_shared
+def test_a_constant_gets_no_praise_on_the_suppression_task():
+    result = fit(DATA / "suppression.csv", answering("k"), share={"k": "all"})
+    table = pd.read_csv(DATA / "suppression.csv")
+    assert result.best.rmse == pytest.approx(table.response.std(ddof=0))
+    assert result.baseline.held_out_rmse < 27.4  # the means of each item and inference alone
+    assert "The plain means predict held-out ratings better than this theory." in result.notes
+
+
+@pytest.mark.parametrize("noise", [25, ["censored", 40], "binary"])
+@pytest.mark.parametrize("share", ["all", "pooled"])
+def test_the_plain_means_keep_up_with_a_true_constant(noise, share):
+    options = {"people": 60, "items": 2, "questions": RATES["inference"], "share": {"k": share}}
+    for seed in range(3):
+        data = simulated(answering("k"), noise=noise, seed=seed, **options)
+        kind = "censored" if isinstance(noise, list) else None
+        result = fit(data, answering("k"), share={"k": share}, noise=kind)
+        assert not result.beats("constant")
+        assert result.errors(result.baseline)[1] < 1.02 * result.errors(result.best)[1]
+
+
+def test_every_setting_reaches_a_fit():
+    data, text = simulated(), bundled()["sequential"]
+    expected = fit(data, ifthen.parse(text + "\nreading material"), folds=0).best.rmse
+    assert fit(data, reading="material", folds=0).best.rmse == pytest.approx(expected)
+    assert expected != pytest.approx(fit(data, folds=0).best.rmse)
+    with pytest.raises(ifthen.InputError, match="Did you mean reading"):
+        fit(data, readng="material")
+
+
+def test_a_theory_that_keeps_structure_is_fitted_by_the_general_solver():
+    model = ifthen.parse("P(A) = 0.4; P(C) = 0.3; let x = 0.5; learn Q(A or C) = x; ask Q(A) as A")
+    data = {"A": [100 * model.solve({"x": 0.8}, keep_structure=True).ask("Q(A)")]}
+    kept, free = (fit(data, model, keep_structure=keep, starts=1) for keep in (True, False))
+    assert kept.best.estimates[0].value == pytest.approx(0.8, abs=1e-4)
+    assert abs(free.best.estimates[0].value - 0.8) > 0.01
+    assert any("general solver" in note for note in kept.notes)
+    with pytest.raises(ifthen.LimitError, match="a search of its own"):
+        fit({"A": np.linspace(30, 60, 300), "id": range(300)}, model, keep_structure=True)
+
+
+def test_the_notes_of_a_theory_reach_the_fit_and_the_plan():
+    text = "var X: u, v, w; prior uniform; let s = 0.5; learn Q(X) = (0.5, 0.5, 0.01); ask s * Q(X = u) as u"
+    model = ifthen.parse(text)
+    (note,) = model.problem.notes
+    result = fit({"u": [30, 40]}, model)
+    assert f"own: {note}" in result.notes
+    assert f"own: {note}" in result.summary()["notes"]
+    assert f"own: {note}" in ifthen.simulate(model, people=2, runs=1, noise=5).notes

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from fit_support import FORMULAS
+from fit_support import FORMULAS, fit, simulated
 
 import ifthen
 from ifthen.cli import main
@@ -66,6 +66,14 @@ def test_results_do_not_depend_on_how_the_runs_are_cut(monkeypatch):
         ({"noise": -1}, "noise"),
         ({"draw": {"s": (0.5, 2)}}, "s must be drawn"),
         ({"draw": {"z": (0, 1)}}, "parameter z"),
+        ({"noise": ["binary", 5]}, "no SD"),
+        ({"noise": "probit"}, "no noise probit"),
+        ({"noise": "censored", "trials": 4}, "binary noise, not censored"),
+        ({"given": ["z"]}, "parameter z"),
+        ({"given": {"s": [0.2, 2]}}, "s runs from 0 to 1"),
+        ({"given": {"s": [0.2, 0.4]}, "groups": 3}, "3 groups"),
+        ({"questions": ["XX"]}, "does not answer XX"),
+        ({"spread": -1}, "spread"),
         ({"criterion": "waic"}, "no criterion"),
     ],
 )
@@ -87,3 +95,41 @@ def test_the_command(tmp_path, monkeypatch):
     assert (tmp_path / "r.svg").exists()
     run("simulate --theory eva-2019 --people 6 --reversed --data d.csv")
     assert json.loads(run("fit d.csv --theory eva-2019 --json"))["theories"]["eva-2019"]["rmse"] < 5.5
+    run("simulate --theory sequential --noise binary --trials 9 --given p --given s=0.2,0.9 --data c.csv")
+    summary = json.loads(run("fit c.csv --theory sequential --given p --given s --json"))
+    assert (summary["noise"], summary["theories"]["sequential"]["rank"]) == ("binary", 8)
+
+
+def test_counts_are_binomial():
+    data = simulated(people=150, trials=10, before=False, share={"prior": "all", "s": "all"})
+    chance = FORMULAS["sequential:kl"](*data.filter(like="true_").iloc[0])
+    counts = data.groupby("inference", sort=False).response
+    assert counts.mean().to_numpy() == pytest.approx(10 * chance, abs=0.2)
+    assert counts.var().to_numpy() == pytest.approx(10 * chance * (1 - chance), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"noise": "binary", "trials": 10**5},
+        {"noise": ["censored", 0.2], "criterion": "held-out"},
+        {"noise": 0.2, "before": False, "given": ["a", "p", "q"]},
+        {"noise": 0.2, "before": False, "questions": ["P(A)", "P(C | A)", "P(C | not A)", "AC", "MP"]},
+        {"noise": 0.2, "groups": 2, "share": {"s": "group+pooled"}, "runs": 3},
+    ],
+)
+def test_every_design_can_be_planned(design):
+    result = simulate(**design)
+    for case in result.cases:
+        assert case.wins[case.theory] == 1
+        assert all(each.close == 1 for each in case.parameters.values())
+    assert "sequential:kl" in str(result)
+    json.dumps(result.summary(), allow_nan=False)
+
+
+def test_errors_in_measured_priors_cost_accuracy():
+    exact, rough = (simulated(noise=0, given={"p": "measured"}, given_noise=sd, people=40) for sd in (0, 10))
+    assert exact.response.equals(rough.response)
+    assert (rough.measured - exact.measured).std() == pytest.approx(10, abs=2)
+    errors = [fit(each, given={"p": "measured"}, folds=0).best.rmse for each in (exact, rough)]
+    assert errors[0] < 0.01 < 2 < errors[1]

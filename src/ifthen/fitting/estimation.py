@@ -10,7 +10,7 @@ from ifthen.arithmetic import Array, quietly
 from ifthen.fitting.marginal import Cohort, Pooling, cohorts
 from ifthen.fitting.noise import SD_RANGE
 from ifthen.fitting.optimiser import Objective
-from ifthen.fitting.pooling import FOR_ESTIMATES, FOR_SCORES, Marginal, State, Surpassed, fitted
+from ifthen.fitting.pooling import FOR_ESTIMATES, FOR_SCORES, Marginal, State, Surpassed, explored, fitted
 from ifthen.fitting.unknowns import MARGIN, Unknowns
 
 WIDEST = 8.0  # spread of a population, in log odds; nearly everyone is then at an end of the range
@@ -84,9 +84,11 @@ class Estimator:
             )
             sd = noise.best_sd(values, shares, weights)
             if self.cohorts:
-                return [
-                    self._pooled(*run) for run in zip(points, sd, shares, weights, intervals, strict=True)
-                ]
+                others = np.vstack(
+                    [objective.default, objective.scattered(starts, np.random.default_rng(seed))]
+                )
+                cases = zip(points, sd, shares, weights, intervals, strict=True)
+                return [self._pooled(others[: starts - 1], *case) for case in cases]
             losses = noise.losses(values, shares, sd)[0]
         totals, inputs = (weights * losses).sum(axis=1).tolist(), points[:, objective.sparsity.slots]
         runs = zip(
@@ -100,29 +102,33 @@ class Estimator:
         totals, counts = (np.bincount(self.parameter, each)[self.parameter] for each in (point * seen, seen))
         return np.where(seen, point, totals / counts)
 
-    def _pooled(self, start: Array, sd: float, shares: Array, weights: Array, intervals: bool) -> Estimation:
-        """The fit in which people differ, from the one in which they are all alike."""
+    def _pooled(
+        self, others: Array, alike: Array, sd: float, shares: Array, weights: Array, intervals: bool
+    ) -> Estimation:
+        """The fit in which people differ. It starts from the one in which they are `alike`, and from `others`."""
         pooling = self.cohorts[0].pooling
         means, spreads = np.isin(self.parameter, pooling.pooled), np.ones(len(pooling.pooled))
         low, high = pooling.ranges[:, self.parameter]
-        odds = np.clip((start - low) / (high - start), 1 / _FIRST_ODDS, _FIRST_ODDS)
-        start = np.concatenate([np.where(means, np.log(odds), start), _FIRST_SPREAD * spreads, [np.log(sd)]])
+        starts = np.vstack([alike, np.where(self.objective.borne_on(weights), others, alike)])
+        starts = np.where(
+            means, np.log(np.clip((starts - low) / (high - starts), 1 / _FIRST_ODDS, _FIRST_ODDS)), starts
+        )
         bounds = np.where(means, np.log(1 / MARGIN) * np.array([[-1], [1]]), self.objective.bounds)
         bounds = np.column_stack([bounds, np.outer([0, WIDEST], spreads), np.log(SD_RANGE)])
         stride = np.concatenate([np.where(means, 1.5, 0.3 * (high - low)), spreads, [1]])
-        tolerance = FOR_ESTIMATES if intervals else FOR_SCORES
-        best, populations = (
-            fitted(Marginal(self.cohorts, shares, weights, bounds, stride), start, tolerance),
-            {},
+        marginal, rest = (
+            Marginal(self.cohorts, shares, weights, bounds, stride),
+            [*_FIRST_SPREAD * spreads, np.log(sd)],
         )
+        tolerance, populations = FOR_ESTIMATES if intervals else FOR_SCORES, {}
+        best = fitted(marginal, explored(marginal, (np.append(start, rest) for start in starts)), tolerance)
         for restarts in range(_RESTARTS, -1, -1) if intervals else ():
-            state = best.state
-            covariance = best.marginal.covariance(state)
+            covariance = best.marginal.covariance(best.state)
             try:
-                populations = self._populations(best.marginal, state, covariance, restarts > 0)
+                populations = self._populations(best.marginal, best.state, covariance, restarts > 0)
                 break
             except Surpassed as better:
-                best = fitted(best.marginal, better.state.point, tolerance)
+                best = fitted(best.marginal, better.state, tolerance)
         inputs, values, losses, ends = self._posterior(best.marginal, best.state)
         point = best.state.point[: len(means)].copy()
         point[means] = (low + (high - low) / (1 + np.exp(-point)))[means]

@@ -1,12 +1,13 @@
 """Maximising the marginal likelihood of a pooled fit, and profiling it. marginal.py defines the point and the loss."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.errors import Unsolved
 from ifthen.fitting.marginal import Cohort, Integral, Placement
 from ifthen.fitting.noise import BINARY_SD
 
@@ -14,7 +15,8 @@ from ifthen.fitting.noise import BINARY_SD
 FOR_ESTIMATES, FOR_SCORES = 1e-5, 1e-3
 _ROUGH = 0.04  # the same along a profile
 _BETTER = 0.3  # a fall that the error of a confirmed quadrature rule does not explain
-_STEPS, _PROFILE_STEPS = 100, 12
+_SAME_OPTIMUM = 1.0  # the gap between two rough losses that does not call for more starts
+_STEPS, _EXPLORING_STEPS, _PROFILE_STEPS = 100, 25, 12
 _IDLE = 6  # steps without a new low, after which the quadrature's error is all that moves the loss
 
 
@@ -180,16 +182,27 @@ def _fall(before: State, after: State) -> float:
     return float(by_slopes if max(abs(measured), abs(by_slopes)) < _BETTER else measured)
 
 
-def fitted(marginal: Marginal, start: Array, tolerance: float) -> Optimum:
-    """The optimum under the coarsest rule that the next finer one confirms."""
-    pooling, free = marginal.cohorts[0].pooling, np.ones(len(start), dtype=bool)
-    state = marginal.state(start, None)
-    for _ in range(6):  # while the theory has no answer for some person, the population narrows
-        if state.loss < np.inf:
+def explored(marginal: Marginal, starts: Iterable[Array]) -> State:
+    """The best of the rough optima from these starts. It stops early if the first two agree."""
+    ends: list[State] = []
+    for start in starts:
+        state, spreads = marginal.state(start, None), slice(-1 - len(marginal.cohorts[0].pooling.pooled), -1)
+        # While the theory has no answer for some person, the population narrows.
+        while state.loss == np.inf and start[spreads].max() > 1e-3:
+            start[spreads] /= 3
+            state = marginal.state(start, None)
+        ends.append(marginal.descend(state, np.ones(len(start), dtype=bool), _ROUGH, _EXPLORING_STEPS))
+        if len(ends) == 2 and abs(ends[0].loss - ends[1].loss) < _SAME_OPTIMUM:
             break
-        start = start.copy()
-        start[-1 - len(pooling.pooled) : -1] /= 3
-        state = marginal.state(start, None)
+    best = min(ends, key=lambda state: state.loss)
+    if best.loss == np.inf:
+        raise Unsolved("A pooled fit found no start at which the theory has an answer for everyone.")
+    return best
+
+
+def fitted(marginal: Marginal, state: State, tolerance: float) -> Optimum:
+    """The optimum near a state, under the coarsest rule that the next finer one confirms."""
+    pooling, free = marginal.cohorts[0].pooling, np.ones(len(state.point), dtype=bool)
     gap = 0.0
     while True:
         state = marginal.descend(state, free, tolerance, _STEPS)

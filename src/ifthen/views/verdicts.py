@@ -106,7 +106,7 @@ def _prior_lines(witness: Witness) -> Verbatim:
 
 
 def _button(sentence: str, witness: Witness) -> str:
-    values = json.dumps(list(witness.parameters.items()))
+    values = json.dumps([[name, spelled(value)] for name, value in witness.parameters.items()])
     button = tag("button", sentence, data_values=values, title="Set the sliders to this")
     return Styled(sentence, button) if witness.parameters else sentence
 

@@ -37,7 +37,7 @@ class ClosedForm:
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.text}\n  {self.scope}" if self.pieces and not self.is_constant_truth else self.text
+        return f"{self.text}\n  {self.scope}" if self.pieces and not self._constant_truth else self.text
 
     @property
     def scope(self) -> str:
@@ -45,9 +45,11 @@ class ClosedForm:
         return str(self.domain)
 
     @property
-    def is_constant_truth(self) -> bool:
-        """Whether the comparison holds throughout the domain, or nowhere in it. `text` then names the domain."""
-        return self.holds_when is not None and not self.holds_when.free_symbols
+    def _constant_truth(self) -> str:
+        """The word for a comparison that holds throughout the domain, or nowhere in it."""
+        if self.holds_when is None or self.holds_when.free_symbols:
+            return ""
+        return "always" if self.holds_when else "never"
 
     @property
     def expression(self) -> Any:
@@ -59,12 +61,35 @@ class ClosedForm:
     @property
     def text(self) -> str:
         """The equation, with arithmetic as a model spells it."""
-        from ifthen.studies.closed_forms.printing import as_text
+        from ifthen.studies.closed_forms.printing import plain
 
-        return as_text(self)
+        if not self.pieces:
+            return f"{self.question}: no closed form is known, as {self.reason}."
+        *special, last = self.pieces
+        lines = [f"{plain(piece.expression)}   if {plain(piece.condition)}" for piece in special]
+        lines.append(plain(last.expression) + "   otherwise" * bool(special))
+        text = f"{self.question} = " + f"\n{' ' * len(self.question)}   ".join(lines)
+        text += "".join(f"\n  where {plain(name)} = {plain(value)}" for name, value in self.where.items())
+        if self._constant_truth:
+            text += f"\n  so {self.comparison} {self._constant_truth}, {self.scope}"
+        elif self.holds_when is not None:
+            text += f"\n  so {self.comparison} exactly when {plain(self.holds_when)}"
+        return text
 
     @property
     def latex(self) -> str:
-        from ifthen.studies.closed_forms.printing import as_latex
+        """The equation, its condition and its scope, as mathematics for a display."""
+        from sympy import Piecewise
 
-        return as_latex(self)
+        from ifthen.studies.closed_forms.printing import latex, latex_label, latex_scope
+
+        if not self.pieces:
+            return rf"{latex_label(self.question)}\text{{: no closed form is known}}"
+        whole = Piecewise(*self.pieces, evaluate=False) if self.pieces[1:] else self.pieces[0].expression
+        parts = [f"{latex_label(self.question)} = {latex(whole)}"]
+        parts += [f"{latex(name)} = {latex(value)}" for name, value in self.where.items()]
+        if self.holds_when is not None:
+            when = rf"\text{{ exactly when }} {latex(self.holds_when)}"
+            when = rf"\text{{ {self._constant_truth}}}" if self._constant_truth else when
+            parts.append(rf"\text{{so }} {latex_label(self.comparison)} {when}")
+        return r", \quad ".join(parts + latex_scope(self.domain))

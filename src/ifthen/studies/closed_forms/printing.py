@@ -1,4 +1,4 @@
-"""Closed forms as text and as LaTeX."""
+"""Expressions, names and labels as text and as LaTeX."""
 
 import re
 import unicodedata
@@ -11,7 +11,6 @@ from sympy.printing.str import StrPrinter
 
 from ifthen.language.tokens import quoted
 from ifthen.studies.closed_forms.domain import Domain
-from ifthen.studies.closed_forms.formula import ClosedForm
 
 _LATEX_WORDS = {"|": r"\mid", "not": r"\neg", "and": r"\land", "or": r"\lor", "*": r"\cdot"}
 _LATEX_WORDS |= {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq"}
@@ -60,7 +59,7 @@ class _Text(_PlusFirst, StrPrinter):  # type: ignore[misc]
 
 class _Latex(_PlusFirst, LatexPrinter):  # type: ignore[misc]
     def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
-        return _label(symbol.name) if _is_cell(symbol) else _name(symbol.name)
+        return latex_label(symbol.name) if _is_cell(symbol) else _name(symbol.name)
 
     def _print_Pow(self, power: Any) -> str:
         if power.base.is_Symbol and power.exp.is_Integer and power.exp > 0:  # a primed name has a superscript
@@ -85,43 +84,18 @@ def plain(expression: Any) -> str:
     return re.sub(r'("[^"]*")|\*\*', lambda match: match[1] or "^", _Text().doprint(_gathered(expression)))
 
 
-def as_text(form: ClosedForm) -> str:
-    if not form.pieces:
-        return f"{form.question}: no closed form is known, as {form.reason}."
-    *special, last = form.pieces
-    lines = [f"{plain(piece.expression)}   if {plain(piece.condition)}" for piece in special]
-    lines.append(plain(last.expression) + "   otherwise" * bool(special))
-    text = f"{form.question} = " + f"\n{' ' * len(form.question)}   ".join(lines)
-    text += "".join(f"\n  where {plain(name)} = {plain(value)}" for name, value in form.where.items())
-    if form.holds_when is not None:
-        constant = {sympy.true: "always", sympy.false: "never"}.get(form.holds_when)
-        when = f"{constant}, {form.scope}" if constant else f"exactly when {plain(form.holds_when)}"
-        text += f"\n  so {form.comparison} {when}"
-    return text
+def latex(expression: Any) -> str:
+    """An expression or a condition in mathematics that needs the package amsmath, and no special font."""
+    return str(_Latex().doprint(_gathered(expression)))
 
 
-def as_latex(form: ClosedForm) -> str:
-    """Mathematics for a display. It needs the package amsmath, and no special font or encoding."""
-    if not form.pieces:
-        return rf"{_label(form.question)}\text{{: no closed form is known}}"
-    latex = _Latex().doprint
-    whole = sympy.Piecewise(*form.pieces, evaluate=False) if form.pieces[1:] else form.pieces[0].expression
-    parts = [f"{_label(form.question)} = {latex(_gathered(whole))}"]
-    parts += [f"{latex(name)} = {latex(value)}" for name, value in form.where.items()]
-    if form.holds_when is not None:
-        constant = {sympy.true: r"\text{ always}", sympy.false: r"\text{ never}"}.get(form.holds_when)
-        when = constant or rf"\text{{ exactly when }} {latex(form.holds_when)}"
-        parts.append(rf"\text{{so }} {_label(form.comparison)} {when}")
-    return r", \quad ".join(parts + _latex_scope(form.domain))
-
-
-def _latex_scope(domain: Domain) -> list[str]:
+def latex_scope(domain: Domain) -> list[str]:
     alike = domain.names_by_range.items()
-    ranged = [rf"{', '.join(map(_name, names))} \in {_label(limits)}" for limits, names in alike]
+    ranged = [rf"{', '.join(map(_name, names))} \in {latex_label(limits)}" for limits, names in alike]
     clauses = {
         "for": ([_upright(domain.priors)] if domain.prior else []) + ranged,
-        "at": [f"{_name(name)} = {_label(value)}" for name, value in domain.fixed.items()],
-        "assuming": [_label(assumption) for assumption in domain.assumptions],
+        "at": [f"{_name(name)} = {latex_label(value)}" for name, value in domain.fixed.items()],
+        "assuming": [latex_label(assumption) for assumption in domain.assumptions],
     }
     return [rf"\text{{{word} }} " + r",\ ".join(texts) for word, texts in clauses.items() if texts]
 
@@ -173,7 +147,7 @@ def _in_text(character: str) -> str:
     return _LATEX_ESCAPES.get(character, f"[U+{ord(character):04X}]")
 
 
-def _label(question: str) -> str:
+def latex_label(question: str) -> str:
     """A question or a label in mathematics. Whatever is not known to be harmless there is escaped."""
     if re.fullmatch(r"[^()=<>+*/]* [^()=<>+*/]*", question) and " - " not in question:  # a label in words
         return _upright(question)

@@ -9,7 +9,8 @@ TABLE_ENTRIES = 2**26  # any one array of probabilities
 AXES = 31  # variables of any one array: NumPy broadcasts 32 axes, and a batch takes one
 CELLS = 2**24  # kinds of world that one stage's statements tell apart
 COEFFICIENTS = 2**28  # cells times constraints
-CONSTRAINTS = 2000  # in one stage
+CONSTRAINTS = 2000  # in one stage, apart from whole distributions
+LEVELS = 2**22  # of one distribution, over all its groups
 
 
 def require(amount: float, limit: int, what: str, hint: str = "") -> None:

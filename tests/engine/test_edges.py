@@ -5,7 +5,7 @@ import pytest
 from support import DIVERGENCES, T
 
 import ifthen
-from ifthen.solvers import cells
+from ifthen.solvers import project
 
 every_divergence = pytest.mark.parametrize("divergence", DIVERGENCES)
 
@@ -38,7 +38,8 @@ def test_an_uncertain_conditional_never_holds_by_losing_its_antecedent(other, di
     conflict = clash("if A then C with probability 0.9", other, divergence=divergence)
     assert len(conflict.statements) == 2
     assert f"then learn {other}" in str(conflict)
-    assert "Q(A and C) = 0.9 * Q(A)" in str(conflict)
+    # Beside another uncertain conditional, the linear form would clash too.
+    assert ("Q(A and C) = 0.9 * Q(A)" in str(conflict)) == ("|" not in other)
 
 
 def test_the_repairs_that_a_conflict_offers_work():
@@ -145,6 +146,6 @@ def test_rounded_distributions_are_rescaled_and_others_refused():
 
 @every_divergence
 def test_an_unconverged_answer_is_an_error(monkeypatch, divergence):
-    monkeypatch.setattr(cells, "ITERATIONS", 1)
+    monkeypatch.setattr(project, "ITERATIONS", 1)
     with pytest.raises(ifthen.LimitError, match="check"):
         after("mean(Die) = 5.5", prior="var Die: 1,2,3,4,5,6; prior uniform", divergence=divergence)

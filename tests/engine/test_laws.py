@@ -129,7 +129,11 @@ def test_a_batch_agrees_with_single_updates(divergence):
     model = ifthen.parse(lets + T.replace("0.4", "a") + stages).ask("Q(A | not C) - P(A)")
     rng = np.random.default_rng(3)
     points = {name: rng.choice([0, 1e-9, 0.2, 0.5, 0.7, 0.9, 1, 1.1], 150) for name in "asxy"}
-    plan = Plan(model.problem, [model.problem.questions[0].expression], model.problem.configured(divergence))
+    plan = Plan(
+        model.problem,
+        [model.problem.questions[0].expression],
+        model.problem.configured(divergence=divergence),
+    )
     outcome = plan.evaluate(points)
     assert set(outcome.status) == {Status.SOLVED, Status.CONFLICT, Status.UNDEFINED, Status.INVALID}
     for index, (value, status) in enumerate(zip(outcome.values[0], outcome.status, strict=True)):
@@ -148,7 +152,7 @@ def test_a_batch_shares_forced_zeros_only_where_they_are_forced(divergence):
     plan = Plan(
         model.problem,
         [model.problem.question("Q(A, not C)").expression],
-        model.problem.configured(divergence),
+        model.problem.configured(divergence=divergence),
     )
     gaps = np.tile([0, 0, 0, 1e-9, 0, 0], 10)
     (found,) = plan.evaluate({"k": np.linspace(0.1, 0.9, 60), "gap": gaps}).values

@@ -10,8 +10,9 @@ from networks_support import joint_of, model_of, network_of, random_network, rea
 from support import SHARED, needs_shared
 
 import ifthen
-from ifthen.engine import factored
-from ifthen.solvers.factored import newton as factored_newton
+from ifthen.engine.backends import tree
+from ifthen.solvers import project
+from ifthen.solvers.duals import quasi_newton
 
 
 def random_statements(generator, network, count):
@@ -77,15 +78,15 @@ def check_against_cells(seed):
 @pytest.fixture
 def alone(monkeypatch):
     """The factored solver gets no help from the cell solver."""
-    monkeypatch.setattr(factored, "FEW_CELLS", 0)
+    monkeypatch.setattr(tree, "FEW_CELLS", 0)
 
 
 @pytest.mark.parametrize("first_seed", [0, 100], ids=["newton", "quasi-newton"])
 def test_random_statements_agree_with_the_cell_solver(alone, monkeypatch, first_seed):
     if first_seed:  # treat the tree as a large one
-        monkeypatch.setattr(factored_newton, "_OVERHEAD", 0)
-        monkeypatch.setattr(factored_newton, "_SAMPLE_ABOVE", 0)
-        monkeypatch.setattr(factored_newton, "_ESTIMATE_ABOVE", 1)
+        monkeypatch.setattr(quasi_newton, "_OVERHEAD", 0)
+        monkeypatch.setattr(quasi_newton, "_SAMPLE_ABOVE", 0)
+        monkeypatch.setattr(quasi_newton, "_ESTIMATE_ABOVE", 1)
     kinds = [check_against_cells(first_seed + seed) for seed in range(70)]
     assert min(map(kinds.count, ["conflict", "zeros", "interior"])) >= 10
 
@@ -147,8 +148,7 @@ def test_an_event_too_improbable_for_a_float_is_not_called_impossible():
 
 
 def test_an_unconverged_answer_is_an_error(alone, monkeypatch):
-    monkeypatch.setattr(factored_newton, "CONVERGED", 1e-3)
-    monkeypatch.setattr(factored_newton, "GOOD_ENOUGH", 1e-3)
+    monkeypatch.setattr(project, "ITERATIONS", 1)
     with pytest.raises(ifthen.LimitError, match="passes the check"):
         rare_model(0.4).learn("Q(C | A) = 0.9", "Q(D0) = 0.5").solve()
 

@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 from support import DIVERGENCES, T
 
 import ifthen
-from ifthen.solvers import bounded
+from ifthen.solvers import project
 
 GENERATORS = {
     "kl": lambda r: -cp.entr(r),
@@ -104,7 +104,7 @@ def test_statements_that_clash_anyway_do_not_blame_the_bounds():
 
 
 def test_an_unconverged_answer_is_an_error(monkeypatch):
-    monkeypatch.setattr(bounded, "ITERATIONS", 2)
+    monkeypatch.setattr(project, "ITERATIONS", 2)
     with pytest.raises(ifthen.LimitError):
         FIVE.learn("mean(x) = 3.5").solve(keep_weights=(0.5, 1.5))
 

@@ -6,7 +6,7 @@ import pytest
 from support import DIVERGENCES
 
 import ifthen
-from ifthen.solvers import tall
+from ifthen.solvers.duals.sampled import SampledDual
 from ifthen.worlds.beliefs import Worlds
 from ifthen.worlds.cells import Cells
 from ifthen.worlds.features import All, Compares, Is, Not, Value
@@ -59,11 +59,11 @@ MILD = ["mean(x) = 0.53", "mean(y | a) >= 0.52", "mean(z) <= 0.9", "Q(a) = 0.55"
     ],
 )
 def test_the_short_cut_gives_the_usual_answer(model, monkeypatch, statements, divergence, short):
-    found, solve = [], tall.solve
-    monkeypatch.setattr(tall, "solve", lambda *problem: found.append(solve(*problem)) or found[-1])
+    found, measure = [], SampledDual.measure
+    monkeypatch.setattr(SampledDual, "measure", lambda *state: found.append(measure(*state)) or found[-1])
     quick = model.learn(*statements).solve(divergence=divergence)
-    assert not short or quick.residual == found[0].residual
-    monkeypatch.setattr(tall, "suits", lambda prior: False)
+    assert not short or found[0][1][0] <= quick.residual < 1e-9
+    monkeypatch.setattr(SampledDual, "suits", lambda dual: False)
     usual = model.learn(*statements).solve(divergence=divergence)
     assert np.abs(quick.weights() - usual.weights()).sum() < 1e-9
     assert quick.pulls[statements[0]] == pytest.approx(usual.pulls[statements[0]], abs=1e-6)

@@ -1,14 +1,14 @@
-"""A stage: statements that hold at once. Its numbers, its rows on cells, and its update of cell masses."""
+"""A stage: statements that hold at once, and their numbers at some values of the parameters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from ifthen import limits
 from ifthen.arithmetic import PRECISE, Array
-from ifthen.compiler.constraints import Constraint, Statement
+from ifthen.compiler.constraints import Constraint, Margin, Statement
 from ifthen.compiler.scope import Scope
 from ifthen.worlds.cells import Cells
 from ifthen.worlds.features import ALWAYS, Feature
@@ -19,10 +19,34 @@ class Stage:
     statements: tuple[Statement, ...]
 
     def __post_init__(self) -> None:
-        limits.require(len(self.constraints), limits.CONSTRAINTS, "constraints in one stage")
+        count = sum(len(statement.scalars) for statement in self.statements)
+        limits.require(count, limits.CONSTRAINTS, "constraints in one stage, apart from whole distributions")
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        found = [feature for statement in self.statements for feature in statement.features]
+        found += [c.given for statement in self.statements for c in statement.scalars if c.quantity is None]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def convex(self) -> bool:
+        return not any(statement.nonlinear for statement in self.statements)
+
+    @cached_property
+    def trusted(self) -> bool:
+        """Whether some statement is only partly trusted."""
+        return any(statement.trust for statement in self.statements)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of rows, with one for each level of a distribution."""
+        return sum(len(s.scalars) + sum(map(level_count, s.margins)) for s in self.statements)
+
+    # With a dense row for each level of a distribution, as closed forms, fits and searches take a stage
 
     @cached_property
     def constraints(self) -> list[Constraint]:
+        limits.require(self.size, limits.CONSTRAINTS, "constraints in one stage for this kind of work")
         return [constraint for statement in self.statements for constraint in statement.constraints]
 
     @cached_property
@@ -34,60 +58,54 @@ class Stage:
     def inequality(self) -> Array:
         return np.array([not constraint.equality for constraint in self.constraints], dtype=bool)
 
-    @cached_property
-    def features(self) -> list[Feature]:
-        conditions = [constraint.given for constraint in self.constraints if constraint.quantity is None]
-        return list(
-            dict.fromkeys([f for statement in self.statements for f in statement.features] + conditions)
-        )
-
-    @property
-    def convex(self) -> bool:
-        return not any(statement.nonlinear for statement in self.statements)
-
-    def numbers(self, scope: Scope) -> "StageValues":
+    def numbers(self, scope: Scope, divergence: Any = None) -> "StageValues":
         """The stage's numbers, checked. In `scope`, P is the belief that the stage starts from."""
-        checked = []
-        for bound in (
-            bound for statement in self.statements for bound in statement.bounds if not bound.settled
-        ):
-            value = scope.evaluate(bound.expression)
-            if bound.high is None:
-                checked.append(scope.checks.finite(value, bound.span))
-            else:
-                checked.append(scope.checks.within(value, bound.low, bound.high, bound.what, bound.span))
-        return StageValues(
-            self,
-            scope,
-            [scope.each([c for _, c in constraint.terms]) for constraint in self.constraints],
-            {
-                index: scope.each([value for _, value in statement.likelihood])
-                for index, statement in enumerate(self.statements)
-                if statement.likelihood
-            },
-            checked,
-        )
+        checked, likelihoods = [], {}
+        for index, statement in enumerate(self.statements):
+            for bound in statement.bounds:
+                if bound.settled:
+                    continue
+                value = scope.evaluate(bound.expression)
+                if bound.high is None:
+                    checked.append(scope.checks.finite(value, bound.span))
+                else:
+                    checked.append(scope.checks.within(value, bound.low, bound.high, bound.what, bound.span))
+            if statement.likelihood:
+                likelihoods[index] = scope.each([value for _, value in statement.likelihood])
+        return StageValues(self, scope, likelihoods, checked, divergence)
 
 
-@dataclass(frozen=True)
+def level_count(margin: Margin) -> int:
+    count = 1
+    for variable in (*margin.by, *margin.variables):
+        count *= len(variable.states)
+    return count
+
+
+@dataclass(frozen=True, eq=False)
 class StageValues:
     """A stage at some parameter values. The last axis of each array is the batch, or has length 1."""
 
     stage: Stage
     scope: Scope
-    coefficients: list[Array]  # for each constraint, a row for each of its terms
     likelihoods: dict[int, Array]  # by the index of the statement, a row for each of its events
     checked: list[Array]  # NaN where a member of a batch is out of range
+    divergence: Any = None  # of the walk that this stage belongs to: a Divergence, or a VaryingPower
+    worth: Array | None = field(default=None, kw_only=True)  # the number of cases that the beliefs count for
 
     def precise(self) -> "StageValues":
         """The same numbers worked out in decimals, from the parameters and P terms as they stand."""
         scope = self.scope
         values = {name: PRECISE.array(value) for name, value in scope.values.items()}
-        return self.stage.numbers(
-            Scope(
-                values, scope.derived, PRECISE, scope.checks, lambda term: PRECISE.array(scope.measure(term))
-            )
+        exact = Scope(
+            values, scope.derived, PRECISE, scope.checks, lambda term: PRECISE.array(scope.measure(term))
         )
+        return replace(self.stage.numbers(exact, self.divergence), worth=self.worth)
+
+    @cached_property
+    def coefficients(self) -> list[Array]:
+        """For each of the stage's `constraints`, a row for each of its terms."""
+        return [self.scope.each([c for _, c in constraint.terms]) for constraint in self.stage.constraints]
 
     def certain(self, index: int) -> Array:
         """Whether a constraint's target is 0 or 1, so that it may rule its antecedent out."""
@@ -98,17 +116,8 @@ class StageValues:
         """The value or bound that a constraint gives its quantity."""
         return float(self.scope.evaluate(self.stage.constraints[index].target)[0])
 
-    def excludes(self, cells: Cells, index: int, possible: Array) -> bool:
-        """Whether a constraint is a certainty that rules out some of the `possible` cells."""
-        if not self.certain(index)[0]:
-            return False
-        constraint = self.stage.constraints[index]
-        signs = zip(constraint.terms, np.sign(self.coefficients[index][:, 0]), strict=True)
-        barred = [feature for (feature, _), sign in signs if sign < 0 or (sign and constraint.equality)]
-        return any((cells.values(feature) & possible).any() for feature in barred)
-
     def rows(self, cells: Cells, batch: int = 1) -> Array:
-        """The constraints on the cells, after a spare row, as the cell solver takes them."""
+        """The constraints on the cells, after a spare row: (1 + constraints, cells, batch)."""
         limits.require(cells.count * len(self.coefficients), limits.COEFFICIENTS, "cells times constraints")
         batch = max(batch, 1, *(coefficients.shape[1] for coefficients in self.coefficients))
         kind = np.result_type(self.scope.arithmetic.array(0), *{c.dtype for c in self.coefficients})
@@ -116,45 +125,31 @@ class StageValues:
         for row, constraint, coefficients in zip(
             rows[1:], self.stage.constraints, self.coefficients, strict=True
         ):
-            if constraint.quantity and cells.count > 1000 and batch == 1 and kind == np.float64:
-                # A target has two terms, and on many cells it pays not to stack them.
-                first, second = (feature.on(cells.worlds.columns) for feature, _ in constraint.terms)
-                own, other = coefficients[:, 0]
-                if abs(own) == 1:
-                    (np.add if own > 0 else np.subtract)(second * other, first, out=row[:, 0])
-                else:
-                    np.add(first * own, second * other, out=row[:, 0])
-                continue
-            values = self._values(cells, [feature for feature, _ in constraint.terms])
-            row[:] = values @ coefficients
-            if constraint.quantity is None:  # terms may overlap, and cancel
-                row[:] = self.scope.cancelled(row, partial(np.matmul, np.abs(values), np.abs(coefficients)))
+            values = self.scope.arithmetic.array([cells.values(feature) for feature, _ in constraint.terms]).T
+            row[:] = combined(values, coefficients, self.scope, overlapping=constraint.quantity is None)
         return rows
-
-    def likelihood(self, cells: Cells, index: int) -> Array:
-        """The likelihood that a statement gives each cell."""
-        events = [event for event, _ in self.stage.statements[index].likelihood]
-        return np.asarray(self._values(cells, events) @ self.likelihoods[index])
 
     def weighted(self, cells: Cells, masses: Array) -> Array:
         """The masses after the stage's likelihoods; NaN if those rule everything out."""
-        for index in self.likelihoods:
-            masses = masses * self.likelihood(cells, index)
+        for index, ratios in self.likelihoods.items():
+            events = [cells.values(event) for event, _ in self.stage.statements[index].likelihood]
+            masses = masses * (self.scope.arithmetic.array(events).T @ ratios)
             masses = masses / masses.sum(axis=0)
         return masses
 
     def lost_antecedents(self, cells: Cells, masses: Array) -> dict[int, Array]:
         """By constraint, where in the batch its condition has no mass. Lists only those that have none somewhere."""
         positive = masses > 0
-        if positive.all() and all(
-            c.given == ALWAYS or cells.values(c.given).any() for c in self.stage.constraints
-        ):
-            return {}
         conditional = [(i, c.given) for i, c in enumerate(self.stage.constraints) if c.given != ALWAYS]
         lost = {
             index: np.logical_not(positive[cells.values(given)].any(axis=0)) for index, given in conditional
         }
         return {index: where for index, where in lost.items() if where.any()}
 
-    def _values(self, cells: Cells, features: Sequence[Feature]) -> Array:
-        return self.scope.arithmetic.array([cells.values(feature) for feature in features]).T
+
+def combined(values: Array, coefficients: Array, scope: Scope, overlapping: bool) -> Array:
+    """(worlds, terms) @ (terms, batch). Where terms overlap and cancel, what is left of rounding becomes 0."""
+    row = np.asarray(values @ coefficients)
+    return (
+        scope.cancelled(row, partial(np.matmul, np.abs(values), np.abs(coefficients))) if overlapping else row
+    )

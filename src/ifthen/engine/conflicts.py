@@ -1,38 +1,45 @@
 """Explaining a conflict: the few statements that clash, why, and what value would fit."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
-from ifthen.arithmetic import Array
-from ifthen.compiler.constraints import Constraint
+from ifthen import progress
 from ifthen.compiler.expressions import Term
-from ifthen.compiler.stage import Stage, StageValues
-from ifthen.compiler.statements import MINOR_PREMISE
 from ifthen.compiler.written import show_states
-from ifthen.engine.revision import unsolved
-from ifthen.errors import Conflict
+from ifthen.engine import ranges
+from ifthen.engine.backends import choose
+from ifthen.engine.backends.base import Projection
+from ifthen.engine.backends.cells import OnCells
+from ifthen.engine.blocks import Block, Scalar, Shares
+from ifthen.engine.exact import needed_but_lost, solve_exactly
+from ifthen.engine.learning import Learning
+from ifthen.errors import Conflict, LimitError
 from ifthen.priors.rows import Rows
-from ifthen.solvers.cells import suits_decimals
-from ifthen.solvers.divergences import Divergence
-from ifthen.solvers.support import Support, find_support, quotient_range
+from ifthen.solvers.divergences import KL, NAMED
+from ifthen.status import Status
+from ifthen.tolerances import NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Grid
-from ifthen.worlds.cells import Cells
-from ifthen.worlds.features import ALWAYS, leaves
+from ifthen.worlds.features import leaves
 
-_EXACT_ENTRIES = 1000  # cells times constraints, up to which a clashing set is checked again in decimals
+_CLASHES = 10  # that one run lists
 _SEARCHED_WORLDS = 10**4  # combinations of states, among which one that no row has is looked for
+_RANGED_LEVELS = 12  # of a distribution, past which no range is looked for
+_RANGED_CELLS = 200_000
 
 
 @dataclass(frozen=True)
-class Fit:
-    """The values of one statement's quantity that the other clashing statements allow."""
+class Repair:
+    """An edit that might help, to be tried before it is advised."""
 
-    quantity: Term
-    low: float
-    high: float
+    kind: str  # "in turn", "replace" or "add"
+    owner: int  # the statement at which it is made
+    line: str
+    advice: str
 
 
 def irreducible(suspects: Sequence[int], clash: Callable[[list[int]], bool]) -> list[int]:
@@ -51,193 +58,222 @@ def irreducible(suspects: Sequence[int], clash: Callable[[list[int]], bool]) -> 
         size = max(1, min(size, len(kept)) // 2)
 
 
-def misses(numbers: StageValues, statement: int, fit: Fit) -> bool:
-    """Whether a statement's own value for the quantity lies outside the range, so that the range explains it."""
-    for index in np.flatnonzero(numbers.stage.owners == statement).tolist():
-        constraint = numbers.stage.constraints[index]
-        if constraint.quantity == fit.quantity:
-            target = numbers.target(index)
-            if (target > fit.high and constraint.relation != "<=") or (
-                target < fit.low and constraint.relation != ">="
-            ):
-                return True
-    return False
+def explained(beliefs: Beliefs, failed: Projection, source: str) -> tuple[Conflict, list[Repair]]:
+    """Why there is no solution, and the edits that might help. `source` names the beliefs, as in "the prior"."""
+    case = _Inquest(beliefs, failed, source)
+    with progress.task("Looking for the statements that clash"):
+        if not case.clashes(everything := failed.backend.learning.owners):
+            return case.unattained()
+        clashes: list[list[int]] = []
+        while len(clashes) < _CLASHES and everything and (not clashes or case.clashes(everything)):
+            clashes.append(irreducible(everything, case.clashes))
+            everything = [owner for owner in everything if owner not in clashes[-1]]
+        found = [case.conflict(clash, everything, len(clashes) > 1) for clash in sorted(clashes)]
+    found[0][0].others = tuple(conflict for conflict, _ in found[1:])
+    return found[0]
 
 
-def conflict(
-    numbers: StageValues,
-    clashing: Sequence[int],
-    source: str,
-    fit: Fit | None = None,
-    lost: int | None = None,
-    impossible: str = "",
-    among_rows: bool = False,
-) -> Conflict:
-    """The error for the statements at the indices `clashing`.
+class _Inquest:
+    """Asks which parts of a stage can hold."""
 
-    `lost` is the index of a constraint that could hold only if its condition were ruled out. `impossible` is
-    an event that the starting beliefs, named by `source`, rule out and the statements need.
-    """
-    stage, many = numbers.stage, len(clashing) > 1
-    message = "These statements cannot hold together" if many else "This statement cannot hold"
-    hints = []
-    if impossible and among_rows:
-        message += f", because no row with any weight in {source} has {impossible}"
-        hints.append("Weights only move among the rows that there are. Merge categories, or add such rows.")
-    elif impossible:
-        message += f", because {source} rules out {impossible}"
-        hints.append(f"P({impossible}) = 0, and what is ruled out stays ruled out.")
-    elif lost is not None:
-        message += f", except by ruling out the antecedent {stage.constraints[lost].condition}"
-    if fit:
-        low, high = f"{fit.low:.12g}", f"{fit.high:.12g}"
-        values = f"can only be {low}" if low == high else f"can lie between {low} and {high}"
-        hints.append(
-            f"Given {('the other' + 's' * (len(clashing) > 2)) if many else source}, {fit.quantity} {values}."
+    def __init__(self, beliefs: Beliefs, failed: Projection, source: str) -> None:
+        self.beliefs, self.failed, self.source = beliefs, failed, source
+        self.backend, self.learning = failed.backend, failed.backend.learning
+        # What is feasible does not depend on the divergence, and with bounds this one's dual is the tamest.
+        self.tame = KL if self.backend.is_free else NAMED["chi2"]
+        self._solved: dict[tuple[int, ...], Projection] = {}
+
+    def solved(self, owners: Sequence[int]) -> Projection:
+        if (key := tuple(owners)) not in self._solved:
+            self._solved[key] = solve_exactly(self.backend.on(self.learning.only(owners), self.tame))
+        return self._solved[key]
+
+    def clashes(self, owners: Sequence[int]) -> bool:
+        return bool(self.solved(owners).solution.status[0] == Status.CONFLICT)
+
+    def unattained(self) -> tuple[Conflict, list[Repair]]:
+        """The statements can hold, but a divergence that allows zeros is least where a conditional has no value."""
+        if not (lost := needed_but_lost(self.failed)):
+            spans = [self.learning.statements[owner].span for owner in self.learning.owners]
+            return Conflict("These statements cannot hold together:", spans), []
+        block = next(iter(lost))
+        name, condition = self.backend.divergence.name, block.condition
+        message = f"Under {name} the closest beliefs rule out {condition}, so this has no value there:"
+        lines = [f"Q({condition}) >= {bound:g}" for bound in (0.01, 1e-4, 1e-8)]
+        repairs = [Repair("add", block.owner, line, f"Or add a bound such as {line}.") for line in lines]
+        return Conflict(
+            message, [self.learning.statements[block.owner].span], "Under kl it has one."
+        ), repairs
+
+    def conflict(
+        self, clash: list[int], innocent: list[int], among_many: bool
+    ) -> tuple[Conflict, list[Repair]]:
+        statements, many = self.learning.statements, len(clash) > 1
+        message = "These statements cannot hold together" if many else "This statement cannot hold"
+        hints, repairs, projection = [], [], self.solved(clash)
+        lost = next(iter(needed_but_lost(projection)), None)
+        free = self._without_bounds(clash)
+        if free is not None:
+            assert isinstance(self.backend, OnCells)
+            message += f" with each weight kept within {self.backend.bounds_text}"
+        elif impossible := self._impossible(clash):
+            if isinstance(self.beliefs, Rows):
+                message += f", because no row with any weight in {self.source} has {impossible}"
+                hints.append(
+                    "Weights only move among the rows that there are. Merge categories, or add such rows."
+                )
+            else:
+                message += f", because {self.source} rules out {impossible}"
+                hints.append(f"P({impossible}) = 0, and what is ruled out stays ruled out.")
+        elif lost:
+            message += f", except by ruling out the antecedent {lost.condition}"
+            repairs += self._linear_form(lost)
+        elif self._needs_equality(clash):
+            message += ", since only equality is possible where < or > was written"
+        if fit := self._fit(clash, innocent):
+            term, low, high = fit
+            given = "the other statements" if many or innocent else self.source
+            given = "the statements outside the other clashes" if among_many else given
+            given = "the other" if len(self.learning.owners) == 2 and many else given
+            hints.append(f"Given {given}, {term} {_values(low, high)}.")
+        if free:
+            hints.append(free)
+        if many:
+            repairs.insert(0, Repair("in turn", clash[-1], "", "To learn them in turn, write `{line}`."))
+        spans = [statements[owner].span for owner in clash]
+        return Conflict(
+            message + ":", spans, "\n".join(hints), fit and (str(fit[0]), fit[1], fit[2])
+        ), repairs
+
+    def _without_bounds(self, clash: list[int]) -> str | None:
+        """If only the bounds on the weights are in the way, what the weights would be without them."""
+        if not (isinstance(self.backend, OnCells) and self.backend.bounds):
+            return None
+        unbounded = replace(self.backend, bounds=None, divergence=KL)
+        if not solve_exactly(unbounded.on(self.learning.only(clash))).solution.solved:
+            return None
+        if not (free := solve_exactly(unbounded).solution).solved:
+            return ""
+        factors = unbounded.ratio(free)[unbounded.prior > 0]
+        return f"Without bounds, under kl, the factors run from {factors.min():.4g} to {factors.max():.4g}."
+
+    def _needs_equality(self, clash: list[int]) -> bool:
+        part = self.learning.only(clash)
+        return any(b.strict for b in part.blocks) and self.backend.on(part, self.tame).solve().solution.solved
+
+    def _linear_form(self, lost: Block) -> list[Repair]:
+        if not (isinstance(lost, Scalar) and lost.is_probability and (term := lost.quantity(0))):
+            return []
+        if len(self.learning.only([lost.owner]).blocks) > 1:
+            return []
+        parts = [f"({text})" if " or " in text else text for text in (lost.condition, term.subject)]
+        line = (
+            f"Q({' and '.join(parts)}) {lost.relation} {lost.target.value[0, 0]:.12g} * Q({lost.condition})"
         )
-    if many and not impossible:
-        last = stage.statements[clashing[-1]].span
-        line = "minor premise" if last.file.startswith(MINOR_PREMISE) else f"learn {last.text}"
-        hints.append(f"To learn them in turn, write `then {line}`.")
-    if lost is not None and stage.constraints[lost].is_probability and not impossible:
-        linear = _linear_form(stage.constraints[lost], numbers.target(lost))
-        hints.append(f"To let the antecedent be ruled out, use the linear form `{linear}`.")
-    spans = [stage.statements[index].span for index in clashing]
-    return Conflict(
-        message + ":", spans, "\n".join(hints), (str(fit.quantity), fit.low, fit.high) if fit else None
-    )
-
-
-def _linear_form(lost: Constraint, target: float) -> str:
-    assert lost.quantity
-    parts = [f"({text})" if " or " in text else text for text in (lost.condition, lost.quantity.subject)]
-    return f"Q({' and '.join(parts)}) {lost.relation} {target:.12g} * Q({lost.condition})"
-
-
-def explain_on_cells(
-    beliefs: Beliefs,
-    numbers: StageValues,
-    cells: Cells,
-    prior: Array,
-    source: str,
-    divergence: Divergence,
-    lost: Iterable[int] = (),
-) -> Conflict:
-    """Why the stage has no solution on these cells, whose masses are `prior`."""
-    stage, case = numbers.stage, _Case(numbers, cells)
-    possible, everything = prior > 0, list(range(len(numbers.stage.statements)))
-    clashes = case.clashes(everything, possible)
-    if not clashes and suits_decimals(cells.count, len(stage.constraints)):
-        case = _Case(numbers.precise(), cells)  # the clash may be too fine for floats
-        clashes = case.clashes(everything, possible)
-    if not clashes:
-        # Feasible, but a divergence that allows zeros puts its minimum where the conditional has no value.
-        index = next((index for index in lost if not numbers.certain(index)[0]), None)
-        if index is None:
-            raise unsolved(float("inf"))
-        condition = stage.constraints[index].condition
-        message = (
-            f"Under {divergence.name} the closest beliefs rule out {condition}, so this has no value there:"
-        )
-        hint = f"Add a bound such as Q({condition}) >= 0.01, or choose another divergence."
-        return Conflict(message, [stage.statements[stage.owners[index]].span], hint)
-    clashing = irreducible(everything, lambda chosen: case.clashes(chosen, possible))
-    if len(clashing) > 2 and cells.count * len(stage.constraints) <= _EXACT_ENTRIES:
-        # At the edge of rounding, floats may see a clash in a set and miss the same clash in a part of it.
-        exact = _Case(numbers.precise(), cells)
-        fewer = irreducible(clashing, lambda chosen: exact.clashes(chosen, possible))
-        case, clashing = (exact, fewer) if fewer != clashing else (case, clashing)
-    support = case.support(clashing, possible)
-    needy = case.lost(clashing, support) if support.cells.any() else None
-    if isinstance(beliefs, Rows):
-        part = Stage(tuple(stage.statements[index] for index in clashing))
-        impossible = _missing_row(beliefs, part.numbers(numbers.scope), cells, possible)
-    else:
-        impossible = case.missing_world(beliefs, clashing, possible)
-    fit = case.fit(clashing, possible)
-    return conflict(numbers, clashing, source, fit, needy, impossible, isinstance(beliefs, Rows))
-
-
-def _missing_row(rows: Rows, numbers: StageValues, cells: Cells, possible: Array) -> str:
-    """An event that clashing statements need and no row has, if there is one."""
-    stage = numbers.stage
-    for constraint in stage.constraints:
-        if not (cells.values(constraint.given) & possible).any():
-            return constraint.condition
-        term = constraint.quantity
-        if term and not term.is_mean and not (cells.values(term.feature) & possible).any():
-            return term.subject
-    # The combinations that no row has are not among the rows' cells, but they are among a table's.
-    names = list(dict.fromkeys(leaf.variable for feature in stage.features for leaf in leaves(feature)))
-    if not 0 < math.prod(len(rows.variables[name].states) for name in names) <= _SEARCHED_WORLDS:
-        return ""
-    table = rows.crossed(names)
-    cells = Cells(worlds := table.worlds(stage.features), stage.features)
-    possible = cells.totals(table.masses(worlds)[..., None])[:, 0] > 0
-    return _Case(numbers, cells).missing_world(table, range(len(stage.statements)), possible)
-
-
-class _Case:
-    """A stage on cells, for asking about subsets of its statements."""
-
-    def __init__(self, numbers: StageValues, cells: Cells) -> None:
-        self.numbers, self.stage, self.cells = numbers, numbers.stage, cells
-        self.rows = numbers.rows(cells)[1:, :, 0]
-
-    def rows_of(self, chosen: Sequence[int]) -> Array:
-        return np.flatnonzero(np.isin(self.stage.owners, chosen))
-
-    def support(self, chosen: Sequence[int], possible: Array) -> Support:
-        for index in self.numbers.likelihoods.keys() & chosen:
-            possible = possible & (self.numbers.likelihood(self.cells, index)[:, 0] > 0)
-        rows = self.rows_of(chosen)
-        return find_support(possible, self.rows[rows], self.stage.inequality[rows])
-
-    def lost(self, chosen: Sequence[int], support: Support) -> int | None:
-        for index in self.rows_of(chosen):
-            constraint = self.stage.constraints[index]
-            needed = constraint.given != ALWAYS and not self.numbers.certain(index)[0]
-            if needed and not (self.cells.values(constraint.given) & support.cells).any():
-                return int(index)
-        return None
-
-    def clashes(self, chosen: Sequence[int], possible: Array) -> bool:
-        support = self.support(chosen, possible)
-        return not support.cells.any() or self.lost(chosen, support) is not None
-
-    def fit(self, clashing: Sequence[int], possible: Array) -> Fit | None:
-        for index in reversed(clashing):
-            quantities = dict.fromkeys(
-                constraint.quantity for constraint in self.stage.statements[index].constraints
+        return [
+            Repair(
+                "replace",
+                lost.owner,
+                line,
+                f"To let the antecedent be ruled out, use the linear form `{line}`.",
             )
-            others = [other for other in clashing if other != index]
-            support = self.support(others, possible)
-            for quantity in filter(None, quantities):
-                top, bottom = (self.cells.values(feature).astype(float) for feature in quantity.features)
-                if ends := quotient_range(support, self.rows[self.rows_of(others)], top, bottom):
-                    fit = Fit(quantity, *ends)
-                    if misses(self.numbers, index, fit):
-                        return fit
+        ]
+
+    def _fit(self, clash: list[int], innocent: list[int]) -> tuple[Term, float, float] | None:
+        """A quantity of one statement, and the values that all the other statements leave to it."""
+        if (
+            isinstance(self.backend, OnCells)
+            and self.backend.cells.count > _RANGED_CELLS
+            and not self.backend.is_free
+        ):
+            return None
+        for owner in reversed(clash):
+            others = sorted({*clash, *innocent} - {owner})
+            if others and not self.solved(others).solution.solved:
+                continue
+            for block, row, term in self._quantities(owner):
+                with suppress(LimitError):
+                    backend = self.backend.on(ranges.watching(self.learning.only(others), term), KL)
+                    low, high = ranges.ends(backend)[:, 0].tolist()
+                    target = block.origin(self.learning.values.scope) + float(block.target.value[row, 0])
+                    if (target > high and block.relation != "<=") or (
+                        target < low and block.relation != ">="
+                    ):
+                        return term, low, high
         return None
 
-    def missing_world(self, beliefs: Beliefs, clashing: Sequence[int], possible: Array) -> str:
-        """An impossible event without which the statements would not clash, if there is one."""
-        everywhere = np.ones_like(possible)
-        if possible.all() or self.clashes(clashing, everywhere):
-            return ""
-        worlds = beliefs.worlds(f for index in clashing for f in self.stage.statements[index].features)
-        if not isinstance(worlds, Grid):
-            return ""
-        needed = self.support(clashing, everywhere).cells & ~possible
-        columns = self.cells.worlds.columns
-        impossible = beliefs.masses(worlds) == 0
-        for cell in np.flatnonzero(needed)[:1000]:
-            states = {name: int(columns[name][cell]) for name in worlds.places}
-            place: list[int | slice] = [int(worlds.places[name][state]) for name, state in states.items()]
-            if impossible[tuple(place)]:
-                for axis, name in enumerate(worlds.places):  # mention only the variables that make it so
-                    if impossible[(*place[:axis], slice(None), *place[axis + 1 :])].all():
-                        place[axis] = slice(None)
-                        del states[name]
-                return show_states([beliefs.variables[name] for name in states], list(states.values()))
+    def _quantities(self, owner: int) -> Iterator[tuple[Block, int, Term]]:
+        for block in self.learning.only([owner]).blocks:
+            for row in range(block.count if block.count <= _RANGED_LEVELS else 0):
+                if term := block.quantity(row):
+                    yield block, row, term
+
+    def _impossible(self, clash: list[int]) -> str:
+        """An event that the statements need and the starting beliefs rule out, if there is one."""
+        part, beliefs = self.learning.only(clash), self.beliefs
+        if isinstance(beliefs, Rows):
+            if missing := self._missing_category(part):
+                return missing
+            # The combinations that no row has are not among the rows' cells, but they are among a table's.
+            names = list(
+                dict.fromkeys(leaf.variable for feature in part.features for leaf in leaves(feature))
+            )
+            if not 0 < math.prod(len(beliefs.variables[name].states) for name in names) <= _SEARCHED_WORLDS:
+                return ""
+            beliefs = beliefs.crossed(names)
+        with suppress(LimitError):
+            if isinstance(backend := choose(beliefs, part, KL).listed(), OnCells):
+                return _missing_world(beliefs, backend)
         return ""
+
+    def _missing_category(self, part: Learning) -> str:
+        for block in part.blocks:
+            position, mass = self.backend.before(block)
+            if not mass.any():
+                return block.condition
+            for row in np.flatnonzero(
+                (position.value == 0) & (block.target.value > 0) & block.is_probability
+            )[:1]:
+                if block.relation != "<=" and (term := block.quantity(int(row))):
+                    within = isinstance(block, Shares) and term.condition
+                    return (
+                        f"{term.subject} and {term.condition}"
+                        if within
+                        else term.subject * (not term.condition)
+                    )
+        return ""
+
+
+def _missing_world(beliefs: Beliefs, backend: OnCells) -> str:
+    possible, worlds = backend.prior[:, 0] > 0, backend.worlds
+    if possible.all() or not isinstance(worlds, Grid):
+        return ""
+    anywhere = solve_exactly(replace(backend, prior=np.full(backend.prior.shape, 1 / len(possible)))).solution
+    if not anywhere.solved:
+        return ""
+    columns, impossible = backend.cells.worlds.columns, beliefs.masses(worlds) == 0
+    for cell in np.flatnonzero((anywhere.masses[:, 0] > 0) & ~possible)[:1000]:
+        states = {name: int(columns[name][cell]) for name in worlds.places}
+        place: list[int | slice] = [int(worlds.places[name][state]) for name, state in states.items()]
+        if impossible[tuple(place)]:
+            for axis, name in enumerate(worlds.places):  # mention only the variables that make it so
+                if impossible[(*place[:axis], slice(None), *place[axis + 1 :])].all():
+                    place[axis] = slice(None)
+                    del states[name]
+            return show_states([beliefs.variables[name] for name in states], list(states.values()))
+    return ""
+
+
+def _values(low: float, high: float) -> str:
+    """The ends are rounded inwards, so that both fit as they are printed."""
+
+    def shown(end: float, inwards: str) -> Decimal:
+        nearest = Context(prec=12).create_decimal_from_float(end)
+        if abs(float(nearest) - end) <= NEGLIGIBLE * abs(end):
+            return nearest
+        return Context(prec=12, rounding=inwards).create_decimal_from_float(end)
+
+    first, last = shown(low, ROUND_CEILING), shown(high, ROUND_FLOOR)
+    if first < last:
+        return f"can lie between {float(first):.12g} and {float(last):.12g}"
+    return f"can only be {low:.15g}"

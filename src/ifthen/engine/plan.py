@@ -1,33 +1,42 @@
 """Many updates at once: a plan is prepared for some expressions, and then only the numbers change."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Arithmetic, Array, quietly
-from ifthen.compiler.expressions import Expression, Inference, Term, reach
+from ifthen.compiler.expressions import Expression, Extreme, Quantile, Symbol, Term, reach
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.scope import BatchChecks, Checks
-from ifthen.compiler.settings import Settings, VaryingPower, power_divergence
+from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage, StageValues
-from ifthen.engine.course import Course
+from ifthen.engine import notes
+from ifthen.engine.backends import is_better_alone, is_worth_batching
+from ifthen.engine.batch import BatchSolver
 from ifthen.engine.update import Update
+from ifthen.engine.walk import Route, Walk, routed
 from ifthen.errors import Conflict, InputError, LimitError, Span, Undefined, Unsolved
-from ifthen.solvers.cells import solve
-from ifthen.solvers.divergences import POWER_RANGE
+from ifthen.priors.rows import Rows
+from ifthen.priors.table import Table
+from ifthen.solvers.divergences import KL, Divergence, is_kl
 from ifthen.status import Status
-from ifthen.worlds.beliefs import Beliefs
+from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.cells import Cells
+from ifthen.worlds.features import Feature
 
 _CHUNK_ENTRIES = 2**16  # of a chunk's rows, so that Newton's method works within the cache
+_CHUNK_MEMORY = 2**22
 _BATCHED_WORLDS = 2**18  # past this, one update at a time is as quick and needs less memory
 _NOWHERE = Span("", 1, 1, 1, "")
 
 # Takes a stage's numbers, its cells and their masses after any likelihoods; returns their new masses.
 StageSolver = Callable[[StageValues, Cells, Array], Array]
+# The same, before any likelihoods and with a term that the cells tell apart; returns its least and greatest value.
+RangeSolver = Callable[[StageValues, Cells, Array, Term], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -38,58 +47,107 @@ class Evaluation:
     notes: tuple[str, ...] = ()  # those that any point would give
 
 
+@dataclass(frozen=True, eq=False)
 class Plan:
     """Evaluates expressions over batches of parameter values.
 
-    One set of `cells` serves the prior, every stage and every term. It is None if the updates cannot be
-    batched, and they are then made one at a time.
+    One set of `cells` serves the prior, every stage and every term. Unless the plan is `batched`, each point is
+    an update of its own, which then chooses its back end as `solve` does.
     """
 
-    def __init__(self, problem: Problem, expressions: Sequence[Expression], settings: Settings) -> None:
-        self.problem, self.expressions, self.settings = problem, list(expressions), settings
-        stages, terms = self._needs()
-        self.cells: Cells | None = None
-        self.chunk = 1
-        if settings.keep_structure or settings.weight_bounds or not all(stage.convex for stage in stages):
-            return
-        features = [f for stage in stages for f in stage.features] + [
-            f for term in terms for f in term.features
-        ]
-        try:
-            self.worlds = problem.prior.worlds(features)
-        except LimitError:
-            return
-        if isinstance(problem.prior, Beliefs):
-            if len(self.worlds.shape) > 1 and np.prod(self.worlds.shape) > _BATCHED_WORLDS:
-                return
-            self.cells = Cells(self.worlds, features)
-            self.fixed_masses = self.cells.totals(problem.prior.masses(self.worlds)[..., None])
-            width = self.cells.count
-        else:
-            self.cells = Cells(self.worlds, features)
-            width = max(self.cells.index.size, problem.prior.width)
-        self.stage_cells = {stage: Cells(self.cells.worlds, stage.features) for stage in stages}
-        self.term_values = {
-            term: np.array([self.cells.values(f) for f in term.features], float) for term in terms
-        }
-        rows = [cells.count * (1 + len(stage.constraints)) for stage, cells in self.stage_cells.items()]
-        self.chunk = max(1, min(max(_CHUNK_ENTRIES // max([width, *rows]), 64), 2**22 // max([width, *rows])))
+    problem: Problem
+    expressions: Sequence[Expression]
+    settings: Settings
+    _coarser: dict[object, Cells] = field(default_factory=dict, repr=False)
 
-    def _needs(self) -> tuple[list[Stage], list[Term]]:
-        problem, reading = self.problem, self.settings.reading
-        stages, terms = {}, []
-        for atom in reach(self.expressions, problem.derived):
-            if isinstance(atom, Inference):
-                course, conclusion = problem.argument(atom, reading)
-                stages.update(dict.fromkeys(course))
-                terms.append(conclusion)
-            elif isinstance(atom, Term):
-                stages.update(dict.fromkeys(problem.stages(reading) if atom.side == "Q" else []))
-                terms.append(atom)
-        inner = [e for stage in stages for statement in stage.statements for e in statement.expressions]
-        return list(stages), terms + [
-            atom for atom in reach(inner, problem.derived) if isinstance(atom, Term)
+    @cached_property
+    def _needs(self) -> tuple[list[Route], list[Term], bool]:
+        """The routes and terms that the expressions read, and whether one of them is a quantile."""
+        problem = self.problem
+        atoms = [
+            atom for atom in reach(list(self.expressions), problem.derived) if not isinstance(atom, Symbol)
         ]
+        found = [routed(problem, self.settings, atom) for atom in atoms]
+        stages = {stage: None for route, _ in found for stage in route.stages}
+        numbers = [e for stage in stages for statement in stage.statements for e in statement.expressions]
+        inner = [atom for atom in reach(numbers, problem.derived) if not isinstance(atom, Symbol)]
+        terms = [term for _, term in found] + [atom for atom in inner if isinstance(atom, Term)]
+        return [route for route, _ in found], terms, any(isinstance(a, Quantile) for a in (*atoms, *inner))
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        return list(dict.fromkeys(stage for route in self._needs[0] for stage in route.stages))
+
+    @cached_property
+    def _features(self) -> list[Feature]:
+        return [f for stage in self.stages for f in stage.features] + [
+            f for t in self._needs[1] for f in t.features
+        ]
+
+    @cached_property
+    def worlds(self) -> Worlds | None:
+        """None if the updates cannot be made on listed cells."""
+        settings, prior = self.settings, self.problem.prior
+        if (
+            settings.keep_structure
+            or settings.weight_bounds
+            or settings.final_weight_bounds
+            or self._needs[2]
+        ):
+            return None
+        if not all(stage.convex for stage in self.stages):
+            return None
+        try:
+            worlds = prior.worlds(self._features)
+        except LimitError:
+            return None
+        too_many = (
+            isinstance(prior, Beliefs) and len(worlds.shape) > 1 and math.prod(worlds.shape) > _BATCHED_WORLDS
+        )
+        return None if too_many else worlds
+
+    @cached_property
+    def cells(self) -> Cells | None:
+        return self.worlds and Cells(self.worlds, self._features)
+
+    @cached_property
+    def batched(self) -> bool:
+        if not self.worlds:
+            return False
+        under_kl = all(
+            not isinstance(r.divergence, Divergence) or is_kl(r.divergence) for r in self._needs[0]
+        )
+        has_tree = under_kl and not isinstance(self.problem.prior, Rows | Table)
+        count = math.prod(self.worlds.shape) if has_tree or not self.cells else self.cells.count
+        return is_worth_batching(count, self.stages, has_tree)
+
+    @cached_property
+    def chunk(self) -> int:
+        """How many points to take at a time."""
+        if not (self.batched and self.cells):
+            return 1
+        prior, sizes = self.problem.prior, [(self.coarser(s).count, s.size) for s in self.stages]
+        if any(is_better_alone(*size) for size in sizes):
+            return 1
+        width = self.cells.count if isinstance(prior, Beliefs) else max(self.cells.index.size, prior.width)
+        width = max([width, *(count * (1 + rows) for count, rows in sizes)])
+        # A range shares its bases across a chunk, so there a large one pays.
+        ranged = any(isinstance(a, Extreme) for a in reach(list(self.expressions), self.problem.derived))
+        return max(1, min(max(_CHUNK_ENTRIES * (16 if ranged else 1) // width, 64), _CHUNK_MEMORY // width))
+
+    @cached_property
+    def fixed_masses(self) -> Array:
+        assert self.cells and self.worlds and isinstance(self.problem.prior, Beliefs)
+        return self.cells.totals(self.problem.prior.masses(self.worlds)[..., None])
+
+    def coarser(self, stage: Stage, term: Term | None = None) -> Cells:
+        """The cells that a stage tells apart, with a term if there is one, as classes of the plan's own."""
+        if (stage, term) not in self._coarser:
+            assert self.cells
+            self._coarser[stage, term] = Cells(
+                self.cells.worlds, [*stage.features, *(term.features if term else ())]
+            )
+        return self._coarser[stage, term]
 
     def evaluate(
         self, values: Mapping[str, Any], arithmetic: Arithmetic = FLOAT, careful: bool = True
@@ -105,76 +163,87 @@ class Plan:
         }
         size = max(map(len, arrays.values()), default=1)
         results = np.empty((len(self.expressions), size), dtype=arithmetic.array(0).dtype)
-        status = np.empty(size, dtype=np.int8)
-        for start in range(0, size, self.chunk):
+        found = Evaluation(results, np.full(size, Status.UNSOLVED, dtype=np.int8), np.zeros(size, dtype=bool))
+        told: dict[str, None] = {}
+        in_batches = self.batched or (arithmetic is not FLOAT and self.cells)
+        for start in range(0, size, self.chunk) if in_batches else ():
             part = slice(start, start + self.chunk)
+            checks = BatchChecks(len(found.status[part]))
+            solver = BatchSolver(careful, found.conditioned[part], told)
             chunk = {name: array if len(array) == 1 else array[part] for name, array in arrays.items()}
-            checks = BatchChecks(len(status[part]))
-            if self.cells is None:
-                found = self._one({name: float(array[0]) for name, array in chunk.items()}, checks)
-            else:
-                found = self.run(chunk, arithmetic, checks, partial(self.solve_stage, careful=careful))
-            for row, result in zip(results, found, strict=True):
+            for row, result in zip(
+                results, self._walked(_Chunk(self, chunk, arithmetic, checks, solver)), strict=True
+            ):
                 row[part] = result
-            status[part] = checks.status
-        return Evaluation(results, status, np.zeros(size, dtype=bool))
+            found.status[part] = checks.status
+        if not in_batches or (careful and arithmetic is FLOAT):
+            for point in np.flatnonzero(
+                np.isin(found.status, self._retried if in_batches else Status.UNSOLVED)
+            ):
+                self._one({name: float(a[point % len(a)]) for name, a in arrays.items()}, found, point, told)
+        fixed = {name: float(array[0]) for name, array in arrays.items() if len(array) == 1}
+        return replace(found, notes=tuple(dict.fromkeys([*notes.of_reading(self.problem, fixed), *told])))
+
+    @cached_property
+    def _retried(self) -> list[Status]:
+        """The faults in a batch that an update of its own may mend."""
+        margins = [sum(len(statement.margins) for statement in stage.statements) for stage in self.stages]
+        if self.settings.compromise or max(margins, default=0) > 1:
+            return [Status.CONFLICT, Status.UNSOLVED]
+        return [Status.UNSOLVED] * any(stage.trusted for stage in self.stages)
+
+    def _one(self, values: Mapping[str, float], found: Evaluation, point: int, told: dict[str, None]) -> None:
+        update, status = Update(self.problem, self.settings, values, explain=False), Status.SOLVED
+        faults = {Conflict: Status.CONFLICT, Undefined: Status.UNDEFINED, Unsolved: Status.UNSOLVED}
+        for row, expression in zip(found.values, self.expressions, strict=True):
+            try:
+                row[point] = update.value(expression, _NOWHERE)
+            except (Conflict, InputError, Unsolved) as error:
+                row[point], status = np.nan, status or faults.get(type(error), Status.INVALID)
+        found.status[point], found.conditioned[point] = status, update.conditioned
+        notes.gather(told, update.solving_notes)
 
     def run(
-        self, values: dict[str, Array], arithmetic: Arithmetic, checks: Checks, solver: StageSolver
+        self,
+        values: dict[str, Array],
+        arithmetic: Arithmetic,
+        checks: Checks,
+        solver: StageSolver,
+        extremes: RangeSolver | None = None,
     ) -> list[Array]:
         """One chunk, given every parameter. Other arithmetics and solvers give closed forms and derivatives."""
-        chunk = _Chunk(self, values, arithmetic, checks, solver)
+        return self._walked(_Chunk(self, values, arithmetic, checks, _Supplied(solver, extremes)))
+
+    def _walked(self, chunk: "_Chunk") -> list[Array]:
         with quietly():
             found = [
-                checks.finite(chunk.scope.evaluate(expression), _NOWHERE) for expression in self.expressions
+                chunk.scope.checks.finite(chunk.scope.evaluate(each), _NOWHERE) for each in self.expressions
             ]
         del chunk.scope  # the two refer to each other, which would keep their arrays until a collection
         return found
 
     def solve_stage(self, numbers: StageValues, cells: Cells, prior: Array, careful: bool = True) -> Array:
         """The numerical StageSolver. It leaves NaN, and a status in the scope's checks, where it fails."""
-        scope, chosen = numbers.scope, self.settings.divergence
-        powers = FLOAT.array(scope.evaluate(chosen.power)) if isinstance(chosen, VaryingPower) else np.ones(1)
-        rows = numbers.rows(cells, max(prior.shape[1], len(powers), *map(len, numbers.checked), 1))
-        size = rows.shape[2]
-        prior = np.broadcast_to(prior, rows.shape[1:])
-        # Members that have already failed a check carry NaN, and keep their status.
-        usable = np.isfinite(FLOAT.array(rows[1:, 0].sum(axis=0) + sum(numbers.checked)))
-        usable = usable & (np.abs(powers) <= POWER_RANGE)
-        masses, status = (
-            np.full(prior.shape, scope.arithmetic.array(np.nan)),
-            np.full(size, Status.INVALID, np.int8),
-        )
-        for power in np.unique(powers[np.abs(powers) <= POWER_RANGE]):
-            divergence = power_divergence(power, chosen.span) if isinstance(chosen, VaryingPower) else chosen
-            group = usable & (powers == power)
-            members = slice(None) if group.all() else group
-            if group.any():
-                solution = solve(
-                    prior[:, members], rows[..., members], numbers.stage.inequality, divergence, careful
-                )
-                masses[:, members], status[members] = solution.masses, solution.status
-        for index, lost in numbers.lost_antecedents(cells, masses).items():
-            status[lost & ~numbers.certain(index) & (status == Status.SOLVED)] = Status.CONFLICT
-        for fault in np.unique(status[status != Status.SOLVED]):
-            masses = scope.checks.reject(
-                masses, status == fault, Status(fault), partial(Conflict, "No solution.")
-            )
-        return masses
-
-    def _one(self, values: Mapping[str, float], checks: BatchChecks) -> list[Array]:
-        update, found = Update(self.problem, self.settings, values), []
-        faults = {Conflict: Status.CONFLICT, Undefined: Status.UNDEFINED, Unsolved: Status.UNSOLVED}
-        for expression in self.expressions:
-            try:
-                found.append(np.array([update.value(expression, _NOWHERE)]))
-            except (Conflict, InputError, Unsolved) as error:
-                checks.status[0] = checks.status[0] or faults.get(type(error), Status.INVALID)
-                found.append(np.array([np.nan]))
-        return found
+        return BatchSolver(careful).solve(numbers, cells, prior, weighted=True)
 
 
-class _Chunk(Course[Array]):
+@dataclass(frozen=True)
+class _Supplied:
+    """A caller's own solvers, in place of a BatchSolver."""
+
+    stage: StageSolver
+    range: RangeSolver | None
+
+    def solve(self, numbers: StageValues, cells: Cells, prior: Array) -> Array:
+        return self.stage(numbers, cells, numbers.weighted(cells, prior))
+
+    def extremes(self, numbers: StageValues, cells: Cells, prior: Array, term: Term) -> tuple[Array, Array]:
+        if not self.range:
+            raise InputError("A range cannot be used here.", term.span)
+        return self.range(numbers, cells, prior, term)
+
+
+class _Chunk(Walk[Array]):
     """The walk through the stages on the masses of a plan's cells."""
 
     def __init__(
@@ -183,26 +252,34 @@ class _Chunk(Course[Array]):
         values: dict[str, Array],
         arithmetic: Arithmetic,
         checks: Checks,
-        solver: StageSolver,
+        solver: BatchSolver | _Supplied,
     ) -> None:
         super().__init__(plan.problem, plan.settings, dict(values), arithmetic, checks)
         self.plan, self.solver = plan, solver
 
     def start(self) -> Array:
         plan, prior = self.plan, self.problem.prior
-        assert plan.cells
+        assert plan.cells and plan.worlds
         if isinstance(prior, Beliefs):
             masses = self.scope.arithmetic.array(plan.fixed_masses)
             return np.asarray(masses / masses.sum())
         return plan.cells.totals(prior.masses(plan.worlds, self.scope))
 
-    def advance(self, state: Array, numbers: StageValues, position: int) -> Array:
-        cells = self.plan.stage_cells[numbers.stage]
+    def advance(self, state: Array, numbers: StageValues, route: Route) -> Array:
+        cells = self.plan.coarser(numbers.stage)
         before = cells.totals(state)
-        after = self.solver(numbers, cells, numbers.weighted(cells, before))
-        ratio = after / np.where(before == 0, 1, before)
-        return np.asarray(state * ratio[cells.index])
+        after = self.solver.solve(
+            replace(numbers, divergence=KL) if self.is_observation(numbers.stage) else numbers, cells, before
+        )
+        return np.asarray(state * (after / np.where(before == 0, 1, before))[cells.index])
 
-    def expectations(self, state: Array, term: Term) -> tuple[Array, Array]:
-        values = self.scope.arithmetic.array(self.plan.term_values[term])
+    def read(self, state: Array, atom: Term | Quantile) -> tuple[Array, Array]:
+        assert isinstance(atom, Term) and self.plan.cells
+        values = self.scope.arithmetic.array(
+            np.array([self.plan.cells.values(f) for f in atom.features], float)
+        )
         return values[0] @ state, values[1] @ state
+
+    def extremes(self, state: Array, numbers: StageValues, route: Route, term: Term) -> tuple[Array, Array]:
+        cells = self.plan.coarser(numbers.stage, term)
+        return self.solver.extremes(numbers, cells, cells.totals(state), term)

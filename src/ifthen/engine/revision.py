@@ -1,14 +1,13 @@
-"""The outcome of one stage, whichever solver found it, and the notes that every solver owes the user."""
+"""The outcome of one stage, whichever solver found it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ifthen.compiler.stage import Stage
+from ifthen.engine.backends.base import Projection
 from ifthen.errors import Unsolved
-from ifthen.solvers.divergences import Divergence
 from ifthen.tolerances import TOLERANCE
 from ifthen.worlds.beliefs import Beliefs
 
@@ -43,6 +42,8 @@ class Revision:
     )
     # For each of the stage's constraints, the factor on its row in `divergence.slope(Q/P)`; NaN where unknown.
     multipliers: Sequence[float] = ()
+    weights: Mapping[int, float] = field(default_factory=dict)  # of the statements that are partly trusted
+    projection: Projection | None = None  # how a convex stage was solved
 
 
 @dataclass(frozen=True)
@@ -100,37 +101,15 @@ class Later(Sequence[float]):
         return self._numbers[index]
 
 
-def stage_notes(
-    stage: Stage, lost: Iterable[int], ruled_out: bool, divergence: Divergence
-) -> tuple[str, ...]:
-    """`lost` lists the certain constraints whose condition ends up impossible; `ruled_out`, whether any world does."""
-    notes = []
-    for index in lost:
-        text, condition = stage.statements[stage.owners[index]].span.text, stage.constraints[index].condition
-        notes.append(
-            f"Q({condition}) = 0: the antecedent of `{text}` is ruled out, as in modus tollens, "
-            "so that conditional holds vacuously."
-        )
-    if ruled_out and not divergence.finite_at_zero:
-        conditions = [c.condition for c in stage.constraints if c.condition]
-        note = (
-            f"{divergence.name} is infinite once a possible world is ruled out. So certainties were conditioned "
-            "on first, and the divergence is minimised and measured from there."
-        )
-        if conditions:
-            note += f" For Adams conditioning instead, also learn Q({conditions[0]}) = P({conditions[0]})."
-        notes.append(note)
-    notes += [
-        f"In `{statement.span.text}`, < and > were taken to include equality; otherwise no beliefs would be closest."
-        for statement in stage.statements
-        if statement.strict
-    ]
-    return tuple(notes)
-
-
 def unsolved(residual: float) -> Unsolved:
     found = f"The best attempt was off by {residual:.1e}. " if residual < float("inf") else ""
     return Unsolved(
         f"The solver found no answer that passes the check of constraints and optimality to {TOLERANCE:g}.",
         hint=f"{found}The statements may be at the very edge of what the prior allows.",
     )
+
+
+def stage_notes(*arguments: Any) -> tuple[str, ...]:
+    from ifthen.engine import notes
+
+    return notes.stage_notes(*arguments)

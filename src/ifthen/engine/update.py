@@ -1,45 +1,80 @@
-"""A single update: each stage goes to the solver that suits it, and any fault raises an error."""
+"""A single update: each stage goes to the back end that suits it, and any fault raises an error."""
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, Array, quietly
-from ifthen.compiler.expressions import Expression, Inference, Term
+from ifthen.compiler.choices import power_divergence
+from ifthen.compiler.expressions import Atom, Expression, Extreme, Inference, Quantile, Term, VaryingPower
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.scope import Checks, Scope
-from ifthen.compiler.settings import Settings, VaryingPower, power_divergence
+from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage, StageValues
-from ifthen.engine import convex
-from ifthen.engine.course import Course
-from ifthen.engine.revision import Learned, Revision
-from ifthen.errors import InputError, Span
+from ifthen.engine import advice, convex, notes, ranges, trust
+from ifthen.engine.backends import choose, weight_bounds
+from ifthen.engine.backends.base import Backend
+from ifthen.engine.backends.searched import BySearch
+from ifthen.engine.conflicts import explained
+from ifthen.engine.learning import Learning
+from ifthen.engine.outcomes import learned
+from ifthen.engine.revision import Learned, Revision, unsolved
+from ifthen.engine.walk import NOTHING, PRIOR, Route, Walk
+from ifthen.errors import Conflict, Error, InputError, Span, Undefined
 from ifthen.priors.network import Network
-from ifthen.priors.rows import Rows
-from ifthen.solvers.divergences import Divergence, is_kl
+from ifthen.solvers.divergences import KL, Divergence, is_kl
+from ifthen.status import Status
 from ifthen.worlds.beliefs import Beliefs
 
 
-class Update(Course[Revision]):
-    def __init__(self, problem: Problem, settings: Settings, values: Mapping[str, float]) -> None:
+class Update(Walk[Revision]):
+    """Unless it is to `explain` one, a Conflict says no more than that there is one, which costs far less."""
+
+    def __init__(
+        self, problem: Problem, settings: Settings, values: Mapping[str, float], explain: bool = True
+    ) -> None:
         arrays = {name: FLOAT.array([value]) for name, value in values.items()}
         super().__init__(problem, settings, arrays, FLOAT, Checks())
-        self.numbers: dict[Stage, StageValues] = {}
+        self.values, self.explain = values, explain
+        self.stages = problem.stages(settings.reading) or [NOTHING] * bool(settings.final_weight_bounds)
+        self.numbers: dict[Route, StageValues] = {}
+
+    # What can be read off it
 
     @property
     def divergence(self) -> Divergence:
-        chosen = self.settings.divergence
-        if isinstance(chosen, VaryingPower):
-            return power_divergence(self.value(chosen.power, chosen.span), chosen.span)
-        return chosen
+        return self.chosen(self.settings.divergence)
+
+    def chosen(self, divergence: Divergence | VaryingPower | None) -> Divergence:
+        if isinstance(divergence, VaryingPower):
+            return power_divergence(self.value(divergence.power, divergence.span), divergence.span)
+        return divergence or KL
+
+    def route(self, stages: list[Stage]) -> Route:
+        return Route(tuple(stages), self.settings.divergence) if stages else PRIOR
+
+    def after(self, stages: list[Stage]) -> Revision:
+        with quietly():
+            return self.at(self.route(stages))
 
     def revisions(self) -> list[Revision]:
-        """The prior, and then the outcome of each stage."""
+        """The prior, and then the outcome of each stage. What was observed is checked, but is not among them."""
+        return self._revisions[: len(self.stages) + 1]
+
+    @cached_property
+    def _revisions(self) -> list[Revision]:
+        observation = self.problem.observation(self.settings.reading)
+        stages = [*self.stages, observation] if observation else self.stages
         with quietly():
-            self.after(self.stages)
-        return [self._states[stage] for stage in (None, *self.stages)]
+            return [self.at(self.route(stages[:length])) for length in range(len(stages) + 1)]
+
+    @property
+    def posterior(self) -> Beliefs:
+        """The beliefs after every stage, and after what was observed."""
+        return self._revisions[-1].beliefs
 
     def value(self, expression: Expression, span: Span) -> float:
         with quietly():
@@ -48,8 +83,14 @@ class Update(Course[Revision]):
     def value_before(self, expression: Expression, span: Span) -> float:
         """The value with P in place of Q, and for an inference the prior probability of its conclusion."""
 
-        def measure(atom: Term | Inference) -> Array:
-            term = atom if isinstance(atom, Term) else self.problem.argument(atom, self.settings.reading)[1]
+        def measure(atom: Atom) -> Array:
+            if isinstance(atom, Extreme):
+                raise Undefined("A range has no value under the prior.", span)
+            if isinstance(atom, Quantile):
+                return self.scope.measure(replace(atom, term=atom.term.under("P")))
+            term = (
+                self.problem.argument(atom, self.settings.reading)[1] if isinstance(atom, Inference) else atom
+            )
             return self.scope.measure(term.under("P"))
 
         values = {name: self.scope.values[name] for name in self.problem.parameters}
@@ -60,38 +101,43 @@ class Update(Course[Revision]):
     @property
     def notes(self) -> list[str]:
         """What a reader should know about this answer, such as a convention that it rests on."""
-        return list(dict.fromkeys(note for revision in self.revisions() for note in revision.notes))
+        self.revisions()
+        return list(dict.fromkeys([*notes.of_reading(self.problem, self.values), *self.solving_notes]))
+
+    @property
+    def solving_notes(self) -> list[str]:
+        """Those of the stages that have been solved so far."""
+        return [note for revision in self._states.values() for note in revision.notes]
+
+    @property
+    def conditioned(self) -> bool:
+        """Whether a stage that has been solved so far ruled out worlds at an infinite cost."""
+        return any(revision.conditioned for revision in self._states.values())
 
     def statements(self) -> list[Learned]:
         """Each statement, with what became of it."""
-        found = []
-        for position, (stage, revision) in enumerate(zip(self.stages, self.revisions()[1:], strict=True), 1):
-            scope = self.numbers[stage].scope
-            for statement, pull in zip(stage.statements, revision.pulls, strict=True):
-                with quietly():
-                    pieces = [
-                        p if isinstance(p, str) else f"{scope.evaluate(p)[0]:.6g}" for p in statement.meaning
-                    ]
-                found.append(Learned(position, statement.span.text, "".join(pieces), pull))
+        revisions, found = self.revisions(), []
+        with quietly():
+            for position in range(1, len(revisions)):
+                numbers = self.numbers[self.route(self.stages[:position])]
+                found += learned(
+                    position, numbers, revisions[position - 1].beliefs, revisions[position], revisions[-1]
+                )
         return found
 
     @property
     def divergence_total(self) -> float:
-        """The divergence of the posterior from the prior, which may be infinite."""
-        conditioned = any(revision.conditioned for revision in self.revisions())
-        return math.inf if conditioned else self.finite_part
+        """The divergence of the revised beliefs from the prior, which may be infinite."""
+        return math.inf if any(revision.conditioned for revision in self.revisions()) else self.finite_part
 
     @cached_property
     def finite_part(self) -> float:
         """The divergence; where that is infinite, from the prior conditioned on the worlds that remain."""
         if len(revisions := self.revisions()) <= 2:
             found = revisions[-1].divergence
-            return found() if callable(found) else found
-        return self.overall_divergence
-
-    @cached_property
-    def overall_divergence(self) -> float:
-        prior, *_, posterior = (revision.beliefs for revision in self.revisions())
+            with quietly():
+                return found() if callable(found) else found
+        prior, posterior = revisions[0].beliefs, revisions[-1].beliefs
         if isinstance(prior, Network) and isinstance(posterior, Network):
             if self.settings.keep_structure:
                 from ifthen.engine import structured
@@ -102,32 +148,109 @@ class Update(Course[Revision]):
         worlds = prior.worlds(feature for stage in self.stages for feature in stage.features)
         return self.divergence.between(prior.masses(worlds).ravel(), posterior.masses(worlds).ravel())
 
+    # The walk
+
     def start(self) -> Revision:
         prior = self.problem.prior
         return Revision(prior if isinstance(prior, Beliefs) else prior.network(self.scope), 0.0, 0.0, ())
 
-    def advance(self, state: Revision, numbers: StageValues, position: int) -> Revision:
-        self.numbers[numbers.stage] = numbers
-        source = f"stage {position}" if position else "the prior"
-        if bounds := self.settings.weight_bounds:
-            from ifthen.engine import bounded
-
-            origin, earlier = self.problem.prior, self.stages[:position]
-            if not (isinstance(origin, Rows) and isinstance(state.beliefs, Rows)):
-                raise InputError("Only a table of rows has weights to keep within bounds.")
-            if self.settings.keep_structure or not numbers.stage.convex:
-                raise InputError("Bounds on weights need convex statements, without `keep structure`.")
-            return bounded.revise(state.beliefs, numbers, self.divergence, bounds, source, origin, earlier)
-        if self.settings.keep_structure or not numbers.stage.convex:
-            from ifthen.engine import structured
-
-            return structured.revise(
-                state.beliefs, numbers, self.divergence, self.settings.keep_structure, source
+    def advance(self, state: Revision, numbers: StageValues, route: Route) -> Revision:
+        self.numbers[route], beliefs, stage = numbers, state.beliefs, numbers.stage
+        if self.is_observation(stage):
+            done = convex.attempt(choose(beliefs, Learning.of(numbers), KL))
+            return convex.revision(self._solved(done, beliefs, route))
+        if not (self.settings.keep_structure or not stage.convex):
+            done = convex.attempt(
+                self._backend(beliefs, Learning.of(numbers), route), True, self.settings.compromise
             )
-        return convex.revise(state.beliefs, numbers, self.divergence, source)
+            return convex.revision(self._solved(done, beliefs, route))
+        return self._searched(beliefs, numbers, route)
 
-    def expectations(self, state: Revision, term: Term) -> tuple[Array, Array]:
-        worlds = state.beliefs.worlds(term.features)
-        masses = state.beliefs.masses(worlds)
-        top, bottom = ((masses * feature.on(worlds.columns)).sum() for feature in term.features)
-        return np.array([top]), np.array([bottom])
+    def _backend(
+        self, beliefs: Beliefs, learning: Learning, route: Route, divergence: Divergence | None = None
+    ) -> Backend:
+        bounds = weight_bounds(self.problem.prior, self.settings, route.stages[:-1])
+        return choose(beliefs, learning, divergence or self.chosen(route.divergence), bounds)
+
+    def _searched(self, beliefs: Beliefs, numbers: StageValues, route: Route) -> Revision:
+        from ifthen.engine import structured
+
+        settings, position = self.settings, len(route.stages)
+        if weight_bounds(self.problem.prior, settings, ()):
+            raise InputError("Bounds on weights need convex statements, without `keep structure`.")
+        search = partial(
+            structured.revise,
+            keep_structure=settings.keep_structure,
+            source=self._source(route),
+            free_tables=settings.free_tables,
+            stage=position if len(self.stages) > 1 else 0,
+        )
+        divergence = self.chosen(route.divergence)
+        if not (numbers.stage.trusted or settings.compromise):
+            return search(beliefs, numbers, divergence)
+        done = convex.attempt(
+            BySearch(Learning.of(numbers), divergence, beliefs, search, settings.keep_structure).filled(),
+            compromise=settings.compromise,
+        )
+        if done.status[0] != Status.SOLVED:
+            raise getattr(done.projection.solution, "error", None) or unsolved(
+                done.projection.solution.residual[0]
+            )
+        return convex.revision(done)
+
+    def _source(self, route: Route) -> str:
+        if self.is_observation(route.stages[-1]) and len(route.stages) > 1:
+            return "what was learned"
+        return f"stage {len(route.stages) - 1}" if len(route.stages) > 1 else "the prior"
+
+    def _solved(self, done: convex.Attempt, beliefs: Beliefs, route: Route) -> convex.Attempt:
+        """The attempt if it has an answer. Otherwise raises the error that says why it has none."""
+        if done.status[0] == Status.SOLVED:
+            return done
+        if not self.explain and done.status[0] == Status.CONFLICT:
+            raise Conflict("The statements clash.")
+        if done.status[0] == Status.UNSOLVED:
+            raise unsolved(done.projection.solution.residual[0])
+        conflict, repairs = explained(beliefs, done.projection, self._source(route))
+        if not self.is_observation(route.stages[-1]):
+            advice.advise(conflict, repairs, self.problem, route.stages[-1], self._works)
+            advice.offer_compromise(conflict, done.projection)
+        raise conflict
+
+    def _works(self, problem: Problem, atom: Atom | None) -> bool:
+        """Whether an edited problem can be solved."""
+        trial = Update(problem, self.settings, self.values, explain=False)
+        try:
+            trial.scope.measure(atom) if atom else trial.revisions()
+        except Error:
+            return False
+        return True
+
+    def read(self, state: Revision, atom: Term | Quantile) -> tuple[Array, Array]:
+        beliefs, term = state.beliefs, atom if isinstance(atom, Term) else atom.term
+        if isinstance(beliefs, Network) and isinstance(atom, Term):
+            value = beliefs.conditional(term.feature, term.given)
+        else:
+            worlds = beliefs.worlds(term.features)
+            masses = beliefs.masses(worlds)
+            top, bottom = (feature.on(worlds.columns) for feature in term.features)
+            if isinstance(atom, Term):
+                return np.array([(masses * top).sum()]), np.array([(masses * bottom).sum()])
+            value = atom.of(top, masses * bottom)
+        return np.array([value]), np.array([1.0 * (value == value)])
+
+    def extremes(
+        self, state: Revision, numbers: StageValues, route: Route, term: Term
+    ) -> tuple[Array, Array]:
+        if not numbers.stage.convex:
+            span = next(statement.span for statement in numbers.stage.statements if statement.nonlinear)
+            hint = "State the range as a claim instead, such as `claim Q(C) >= 0.5`, with `prior any`."
+            raise InputError(
+                "A range needs statements that are linear in Q, and this one is not.", span, hint
+            )
+        exact = trust.exact_part(Learning.of(numbers))
+        backend = self._backend(state.beliefs, exact, route, KL)
+        done = self._solved(convex.attempt(backend, True, self.settings.compromise), state.beliefs, route)
+        watched = ranges.watching(done.projection.backend.learning, term)
+        low, high = ranges.ends(self._backend(state.beliefs, watched, route, KL))
+        return low, high

@@ -9,6 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ifthen.arithmetic import Array, arithmetic_of, quietly
 from ifthen.errors import InputError
 
 _MOST_GROWTH = 10**4  # of a ratio in one step; more would cancel the digits of a slope near its pole
+_HALF_STEP = 3e-5  # of a central difference, whose truncation and rounding are then both about 1e-10 or less
 POWER_RANGE = 10
 
 
@@ -47,6 +49,23 @@ class Divergence(ABC):
         arithmetic = arithmetic_of(slope)
         reach = (self.slope(ratio * (1 + np.minimum(change, _MOST_GROWTH))) - slope) / direction
         return arithmetic.array(np.where((change > 0.01) & (reach < 1), reach, 1).min(axis=0))
+
+    def secant(self, ratio: Array, excess: Array) -> Array:
+        """(f'(ratio) - f'(1)) / excess, where `excess` is ratio - 1 with all its digits."""
+        close = np.abs(excess) < 2 * _HALF_STEP
+        high, low = (
+            np.where(close, 1 + excess / 2 + _HALF_STEP, ratio),
+            np.where(close, 1 + excess / 2 - _HALF_STEP, 1),
+        )
+        return np.asarray((self.slope(high) - self.slope(low)) / (high - low))
+
+    def attainable(self, slope: Array) -> Array:
+        """The slope that the ratio which responds to this one has."""
+        return slope
+
+    def on(self, cells: Array) -> "Divergence":
+        """The divergence on some of the cells."""
+        return self
 
     def between(self, prior: Array, posterior: Array) -> float:
         """The divergence of the posterior from the prior.
@@ -96,6 +115,10 @@ class Power(Divergence):
             return np.asarray(arithmetic.log(ratio))
         bend = arithmetic.array(self.power)[()] - 1
         return np.asarray(arithmetic.power(ratio, bend) / bend)
+
+    def secant(self, ratio: Array, excess: Array) -> Array:
+        log, bend = np.where(ratio > 0.5, np.log1p(excess), np.log(ratio)), self.power - 1
+        return np.where(excess == 0, 1, (np.expm1(bend * log) / bend if bend else log) / excess)
 
     def response(self, slope: Array) -> tuple[Array, Array | int]:
         arithmetic = arithmetic_of(slope)
@@ -202,6 +225,53 @@ class Generator(Divergence):
         zero = log < 1 - self._LOG_RANGE if self.kink is None else slope <= self.kink
         ratio = np.where(zero, 0, np.where(log > self._LOG_RANGE - 1, math.inf, ratio))
         return ratio, np.where(zero, 0, np.minimum(np.abs(sensitivity), 1e30))
+
+
+class Clipped(Divergence):
+    """A divergence that is infinite outside a `least` and a `most` ratio for each cell, both (cells, 1).
+
+    The bounds need no multipliers of their own: each cell has the ratio that its slope calls for, clipped. The
+    dual is then only piecewise smooth, and flat where cells are clipped.
+    """
+
+    takes_decimals = False
+
+    def __init__(self, free: Divergence, least: Array, most: Array) -> None:
+        self.free, self.least, self.most = free, least, most
+        self.name, self.finite_at_zero = free.name, free.finite_at_zero
+
+    @cached_property
+    def ends(self) -> tuple[Array, Array]:
+        return self.free.slope(self.least), self.free.slope(self.most)
+
+    def generator(self, ratio: Array) -> Array:
+        return self.free.generator(ratio)
+
+    def slope(self, ratio: Array) -> Array:
+        return self.free.slope(ratio)
+
+    def attainable(self, slope: Array) -> Array:
+        return np.asarray(np.clip(slope, *self.ends))
+
+    def on(self, cells: Array) -> "Clipped":
+        return Clipped(self.free, self.least[cells], self.most[cells])
+
+    def response(self, slope: Array) -> tuple[Array, Array | int]:
+        low, high = slope <= self.ends[0], slope >= self.ends[1]
+        ratio, sensitivity = self.free.response(self.attainable(slope))
+        return np.where(low, self.least, np.where(high, self.most, ratio)), np.where(
+            low | high, 0, sensitivity
+        )
+
+    def growth_at_bounds(self, slope: Array) -> Array:
+        """d ratio / d slope just inside its bound, for each cell that is clipped; 0 for the others."""
+        ratio, sensitivity = self.free.response(inside := self.attainable(slope))
+        growth = ratio * sensitivity
+        clipped = (slope != inside) | (slope == self.ends[0]) | (slope == self.ends[1])
+        return np.where(clipped, np.where(growth > 0, growth, self.ends[0] > -np.inf), 0)
+
+    def first_step(self, slope: Array, ratio: Array, direction: Array, change: Array) -> Array:
+        return np.ones(1)
 
 
 KL = Power(1, "kl")

@@ -6,6 +6,7 @@
 import numpy as np
 
 from ifthen.arithmetic import Array, arithmetic_of
+from ifthen.tolerances import NO_PIVOT, SMALL_PIVOT
 
 _BLOCK = 4096  # cells whose rows stay in the cache while BLAS works on them
 
@@ -56,6 +57,8 @@ def solve_symmetric(matrix: Array, right: Array, free: Array | None = None) -> t
     before it. Such a pivot is raised to just above rounding. Then a repeated constraint gets no step to speak
     of, and a contradictory one a long step along the contradiction.
     """
+    if _for_blas(matrix) and (found := _by_cholesky(matrix[..., 0], right, free)):
+        return found
     arithmetic, size = arithmetic_of(matrix), len(matrix)
     one, floor = arithmetic.array(1), arithmetic.array(1000 * arithmetic.epsilon)
     if free is not None and size > 16 and not (used := np.asarray(free.any(axis=1))).all():
@@ -83,32 +86,64 @@ def solve_symmetric(matrix: Array, right: Array, free: Array | None = None) -> t
     return solution, pivots / diagonal
 
 
+def _by_cholesky(matrix: Array, right: Array, free: Array | None) -> tuple[Array, Array] | None:
+    """`solve_symmetric` for one system by LAPACK, which is many times quicker, unless a pivot is small."""
+    used = slice(None) if free is None or free.all() else np.flatnonzero(free)
+    matrix = matrix[used][:, used]
+    try:
+        shares = np.linalg.cholesky(matrix).diagonal() ** 2 / matrix.diagonal()
+    except np.linalg.LinAlgError:
+        return None
+    if not shares.min(initial=1) > NO_PIVOT:
+        return None
+    solution, pivots, roots = np.zeros(right.shape), np.ones(right.shape), np.sqrt(matrix.diagonal())[:, None]
+    solution[used] = np.linalg.solve(matrix / roots / roots.T, right[used] / roots) / roots
+    pivots[used, 0] = shares
+    return solution, pivots
+
+
+def _solve_regular(matrix: Array, right: Array, free: Array | None) -> tuple[Array, Array]:
+    if free is None:
+        return np.linalg.solve(matrix[..., 0], right), right
+    used, solution = np.flatnonzero(free), np.zeros(right.shape)
+    solution[used] = np.linalg.solve(matrix[used[:, None], used, 0], right[used])
+    return solution, right
+
+
+def flat_directions(covariances: Array, below: float) -> Array:
+    """The eigenvectors, as columns, of the eigenvalues below a bound."""
+    eigenvalues, vectors = np.linalg.eigh(covariances)
+    return np.asarray(vectors[:, eigenvalues < below])
+
+
 def well_conditioned(pivots: Array, rows: Array, masses: Array, active: Array) -> Array:
     """Whether every small pivot comes from a repeated constraint, and none from cells that are vanishing."""
-    small = pivots < 1e-6
+    small = pivots < SMALL_PIVOT
     healthy = ~small.any(axis=0)
     if not healthy.all():
         unweighted = gram(rows, (masses > 0).astype(float))
         _, plain = solve_symmetric(unweighted, np.zeros_like(pivots), active | small)
-        healthy |= (~small | (plain < 1e-12)).all(axis=0)
+        healthy |= (~small | (plain < NO_PIVOT)).all(axis=0)
     return np.asarray(healthy)
 
 
 def bounded_step(
-    hessian: Array, gradient: Array, multipliers: Array, inequality: Array
+    hessian: Array, gradient: Array, multipliers: Array, inequality: Array, pivots: bool = True
 ) -> tuple[Array, Array]:
     """The Newton step that leaves the inequalities' multipliers nonnegative, and the pivots behind it.
 
-    An active-set method on the quadratic model, which is cheap beside a pass over the cells.
+    An active-set method on the quadratic model, which is cheap beside a pass over the cells. One problem whose
+    Hessian is known to be regular and well scaled can do without the `pivots`.
     """
+    solve = solve_symmetric if pivots else _solve_regular
     if not inequality.any():
-        return solve_symmetric(hessian, -gradient)
+        return solve(hessian, -gradient, None)
     bounded = inequality[:, None]
     step = 0 * gradient
     free = ~bounded | (multipliers > 0) | (gradient < 0)
     model_gradient, noise = gradient, arithmetic_of(gradient).array(100 * arithmetic_of(gradient).epsilon)
     for turn in range(10 + 4 * len(hessian)):
-        move, pivots = solve_symmetric(hessian, -model_gradient, free)
+        move, last = solve(hessian, -model_gradient, free)
         room = multipliers + step
         blocked = bounded & (room + move < 0)
         shares = np.where(blocked, room / np.where(blocked, -move, -1), 1)
@@ -123,4 +158,4 @@ def bounded_step(
         if not (blocked.any() or wanted.any()):
             break
         free = free | (wanted if bold else wanted & (wanted.cumsum(axis=0) == 1))
-    return step, pivots
+    return step, last

@@ -12,9 +12,8 @@ import numpy as np
 
 from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of
 from ifthen.errors import LimitError
+from ifthen.tolerances import DECIMAL_ROUNDING, ROUNDING
 
-ROUNDING = 1e-13
-_DECIMAL_ROUNDING = 1e-55
 _ZERO: Any = Decimal(0)
 
 
@@ -33,18 +32,22 @@ class Simplex:
 
     def __init__(self, columns: Array, right: Array) -> None:
         self.columns, self.sizes = columns, np.abs(FLOAT.array(columns))
-        self.rounding = _DECIMAL_ROUNDING if columns.dtype == object else ROUNDING
+        self.rounding = DECIMAL_ROUNDING if columns.dtype == object else ROUNDING
         self.inverse = PRECISE.array(np.diag(np.where(right < 0, -1.0, 1.0)))
         self.values = np.abs(right)
         self.basis = np.full(len(columns), -1)
 
-    def seek_feasibility(self) -> tuple[Array, Array]:
-        """Drive the artificial variables down. Returns the rows' prices and the columns that would raise them."""
-        return self.descend(np.zeros(self.columns.shape[1]), artificial_cost=1.0)
+    def add(self, column: Array) -> None:
+        self.columns = np.column_stack([self.columns, column])
+        self.sizes = np.column_stack([self.sizes, np.abs(column)])
 
-    def least(self, costs: Array) -> float:
-        self.descend(costs, artificial_cost=0.0)
+    def value(self, costs: Array) -> float:
+        """The cost of the present solution."""
         return float(np.where(self.basis < 0, 0, costs[self.basis]) @ FLOAT.array(self.values))
+
+    def shortfall(self) -> float:
+        """The sum of the artificial variables."""
+        return float(self.values[self.basis < 0].sum())
 
     def independent_rows(self) -> Array:
         """Swap out the artificial variables; one that cannot leave marks a row that the others imply."""
@@ -84,6 +87,7 @@ class Simplex:
         return self._cleaned(terms.sum(axis=1), np.abs(terms).sum(axis=1))
 
     def descend(self, costs: Array, artificial_cost: float) -> tuple[Array, Array]:
+        """Pivot to the least cost. Returns the rows' prices, and the columns that would raise it."""
         patience = 50 + 10 * len(self.basis)
         barred = np.zeros(len(costs), dtype=bool)
         for count in range(100 * patience):

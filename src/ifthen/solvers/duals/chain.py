@@ -16,9 +16,10 @@ from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiled import each, kernels, threads
 from ifthen.inference import chain_kernels, passing_kernels
-from ifthen.inference.factors import Weight
+from ifthen.inference.factors import Factors, Weight
 from ifthen.inference.junction import TOO_WIDE, Order
 from ifthen.priors.network import Network
+from ifthen.tolerances import UNDERFLOW
 from ifthen.worlds.beliefs import Grid
 
 CHAIN_BYTES = 2**31
@@ -29,7 +30,7 @@ _LANES = 64
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """E[values] = 0, or >= 0. The event `given`, on the same grid, must stay possible.
+    """E[values] = 0, or >= 0.
 
     A grid of one variable has a place for each state, like its factor in `Factors`.
     """
@@ -37,14 +38,15 @@ class Row:
     grid: Grid
     values: Array
     inequality: bool = False
-    given: Array | None = None
 
     @cached_property
     def is_certain(self) -> bool:
         """Whether the row says no more than that its nonzero cells are impossible."""
-        return self.given is None and (
-            self.values.max() <= 0 or (not self.inequality and self.values.min() >= 0)
-        )
+        return bool(self.values.max() <= 0 or (not self.inequality and self.values.min() >= 0))
+
+    @property
+    def mask(self) -> Weight:
+        return self.grid, 1.0 * (self.values == 0)
 
 
 class Impossible(Exception):
@@ -110,11 +112,15 @@ class Chain:
             np.empty(links, dtype=np.uint32),
         )
 
-    def terms(self, row: int, table: Array) -> Array:
-        """Terms that are 0 but for one row, which has a table on its grid."""
-        terms = np.zeros(len(self.rows))
-        terms[self.starts[row] :][: table.size] = table.ravel()
-        return terms
+    @cached_property
+    def is_complete(self) -> bool:
+        """Whether no possible world can have been lost to underflow."""
+        return bool(self.logs) or _least_product(self.factors) > math.log(UNDERFLOW)
+
+    def signs(self) -> tuple[Array, Array]:
+        """Whether each row is positive in some possible world, and whether it is negative in one."""
+        values = self.values * self.possible[self.cells]
+        return np.maximum.reduceat(values, self.starts) > 0, np.minimum.reduceat(values, self.starts) < 0
 
     def by_row(self, terms: Array) -> Array:
         return np.add.reduceat(terms, self.starts)
@@ -214,3 +220,12 @@ class Chain:
                 mask.flat[self.positions[first:last][~alive[first:last]]] = 0
                 weights.append(self.factors.grid(scope, mask))
         return weights
+
+
+def _least_product(factors: Factors) -> float:
+    """The logarithm of a bound below the factors' product in any possible world."""
+    return float(
+        np.log(
+            np.minimum.reduceat(np.where(factors.values > 0, factors.values, 1), factors.offsets[:-1])
+        ).sum()
+    )

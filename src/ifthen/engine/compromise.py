@@ -1,0 +1,210 @@
+"""Letting exact statements that clash give way: within their rounding, or as far as a compromise needs.
+
+They move to the nearest values that can hold together, by the sum of the squared misses. Those are found by
+proximal steps: each is an update under KL in which the statements are soft, and starts from the last one's
+answer. The stage is then solved in the ordinary way, for the values reached.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from ifthen import progress
+from ifthen.arithmetic import Array
+from ifthen.compiler.constraints import target_constraint
+from ifthen.compiler.expressions import Constant, Term
+from ifthen.engine.backends.base import Backend, Projection
+from ifthen.engine.blocks import Block, Position, Scalar, Shares, located
+from ifthen.engine.exact import needed_but_lost, solve_exactly
+from ifthen.engine.learning import Learning
+from ifthen.engine.pooling import Quantities, by_row
+from ifthen.engine.trust import impossible_alone
+from ifthen.solvers.divergences import KL
+from ifthen.solvers.dual import Ridge
+from ifthen.tolerances import LAST_DIGITS, NEAR_ONE, ROUNDING, TOLERANCE
+from ifthen.worlds.features import ALWAYS
+
+_STEPS = 60
+_MOST_PULL = (
+    300.0  # of one step, in log odds: enough to empty a cell, and little enough to keep the others' digits
+)
+_MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in rounding
+_CLASHING = 1e-2  # a miss that is less than this share of the greatest is taken for slow convergence
+_FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
+_SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
+_PRINTED = 10**14  # a denominator that only the printing of a float gives
+
+
+@dataclass(frozen=True)
+class Yielded:
+    """A learning whose blocks are aimed at values that can hold together, and each block's misses."""
+
+    learning: Learning
+    misses: dict[Block, Array]  # by the block as it was stated: (count,), the value reached less the target
+
+    @property
+    def owners(self) -> list[int]:
+        return sorted({block.owner for block in self.misses})
+
+    @property
+    def gap(self) -> float:
+        """How far the statements are apart: the probability that had to move, or a mean's own units."""
+        return sum(
+            float(np.abs(own).sum()) / (2 if isinstance(b, Shares) else 1) for b, own in self.misses.items()
+        )
+
+
+def reconciled(backend: Backend) -> Yielded | None:
+    """The statements moved by no more than their rounding, if that is enough for them to hold together."""
+    learning = backend.learning
+    margins = [b for b in learning.blocks if isinstance(b, Shares)]
+    room = {
+        block: own for block in learning.blocks if (own := _rounding(block, len(margins) > 1)) is not None
+    }
+    if not room or len(learning.blocks) < 2:
+        return None
+    slack = by_row(learning.blocks, [room.get(block, np.zeros((1, 1))) for block in learning.blocks], 1)
+    open_rows = (slack > 0) & (Quantities(backend, 1).target.value > 0)
+    metric = np.where(open_rows, np.minimum((slack.max() / slack) ** 2, _FIRM), _FIRM**2)
+    found = _nearest(backend, room, metric) if open_rows.any() else None
+    if found and all(
+        (np.abs(own) <= _SLACK * room[b][:, 0] + ROUNDING).all() for b, own in found.misses.items()
+    ):
+        return found
+    return None
+
+
+def _rounding(block: Block, among_margins: bool) -> Array | None:
+    if isinstance(block, Shares):
+        own = block.margin.rounding
+        return np.resize(own, (block.count, 1)) if own and among_margins else None
+    assert isinstance(block, Scalar)
+    target = block.constraint.target
+    printed = not isinstance(target, Constant) or (
+        target.value.denominator > _PRINTED and 10**17 % target.value.denominator == 0
+    )
+    if printed and block.is_probability and not block.inequality and 0 < block.target.rest[0, 0] < NEAR_ONE:
+        return np.asarray(np.minimum(LAST_DIGITS, block.target.rest / 10))
+    return None
+
+
+def compromised(backend: Backend, failed: Projection) -> Yielded | None:
+    """The statements that clash moved to the nearest values that fit; None if one cannot hold even alone."""
+    backend, stated = backend.listed() or backend, backend.learning
+    if impossible_alone(backend, [owner for owner in stated.owners if stated.only([owner]).blocks]):
+        return None
+    guards = _guards(backend, failed)
+    learning = stated.having((*stated.blocks, *guards))
+    backend = backend.on(learning)
+    quantities = Quantities(backend, 1)
+    metric = learning.by_row(1 - 1 / b.width if isinstance(b, Shares) else 1.0 for b in learning.blocks)[
+        :, None
+    ]
+    metric = np.where(quantities.is_probability, metric, (2 * quantities.spread(quantities.start)) ** -2)
+    metric = np.where((metric > 0) & (metric < np.inf), metric, 1)
+    soft: set[int] = set()
+    misses = np.zeros(metric.shape)
+    while True:  # a small clash shows only once the large ones are out of the way
+        rest = learning.only(set(learning.owners) - soft)
+        if not rest.blocks or (soft and solve_exactly(backend.on(rest, KL)).solution.solved):
+            break
+        rows = learning.by_row(block.owner not in soft for block in learning.blocks)
+        if not (rough := _reached(backend.on(rest), rest.blocks, metric[rows], _CLASHING**2)):
+            return None
+        sizes = (
+            np.abs(quantities.unmet(_widened(rough, rows, quantities.target)).minus(quantities.target))
+            * metric**0.5
+        )
+        misses[rows] = sizes[rows] >= _CLASHING * sizes.max()
+        pairs = zip(learning.blocks, learning.spans, strict=True)
+        soft |= {block.owner for block, span in pairs if misses[span].any()}
+    certain = quantities.is_probability & (quantities.target.value * quantities.target.rest == 0)
+    metric = np.where(certain & (misses == 0), _FIRM, metric)
+    if not (found := _nearest(backend, [block for block in learning.blocks if block.owner in soft], metric)):
+        return None
+    misses_by_block = {block: own for block, own in found.misses.items() if block not in guards}
+    return Yielded(stated.having(found.learning.blocks[: len(stated.blocks)]), misses_by_block)
+
+
+def _widened(part: Position, rows: Array, whole: Position) -> Position:
+    found = Position(whole.value.copy(), whole.rest.copy())
+    found.value[rows], found.rest[rows] = part
+    return found
+
+
+def _guards(backend: Backend, failed: Projection) -> list[Block]:
+    """Bounds that keep each lost antecedent as probable as the other statements leave it.
+
+    Without them, making an antecedent ever less probable would always be the nearest way out.
+    """
+    lost = {block.number for block in needed_but_lost(failed)}
+    learning, scope = backend.learning, backend.learning.values.scope
+    blocks = [block for block in learning.blocks if block.number in lost and block.given != ALWAYS]
+
+    def bound(block: Block, value: float) -> Scalar:
+        term = Term("Q", block.given, ALWAYS, learning.statements[block.owner].span, block.condition, "")
+        constraint = target_constraint(term, ">=", Constant(Fraction(value)), Constant(1 - Fraction(value)))
+        return Scalar(block.owner, -1, constraint, scope.each([c for _, c in constraint.terms]), scope)
+
+    if not (idle := [bound(block, 0) for block in blocks]):
+        return []
+    others = backend.on(
+        learning.having([*(b for b in learning.blocks if b not in blocks), *idle]), KL
+    ).solve()
+    left = [float(others.totals(each)[0][0, 0]) if others.solution.solved else 0 for each in idle]
+    return [
+        bound(b, min(own or float(backend.before(b)[1].sum()), 1))
+        for b, own in zip(blocks, left, strict=True)
+    ]
+
+
+def _nearest(backend: Backend, soft: Collection[Block], metric: Array) -> Yielded | None:
+    learning = backend.learning
+    if not (reached := _reached(backend, soft, metric, ROUNDING)):
+        return None
+    quantities = Quantities(backend, 1)
+    reached = quantities.unmet(reached)
+    # What is left of a zero or a one is the slow end of the steps, and not a compromise.
+    target, misses = quantities.target, reached.minus(quantities.target)
+    certain = quantities.is_probability & (target.value * target.rest == 0)
+    reached = reached.unless(certain & (np.abs(misses) < ROUNDING), target)
+    pairs = list(zip(learning.blocks, learning.spans, strict=True))
+    moved = np.abs(misses) > TOLERANCE * quantities.spread(reached) / 1000
+    return Yielded(
+        # The exact ones move too, in their last digits, so that all agree with one distribution.
+        learning.having(block.aimed(reached.at(span)) for block, span in pairs),
+        {block: misses[span, 0] for block, span in pairs if block in soft and moved[span].any()},
+    )
+
+
+def _reached(backend: Backend, soft: Collection[Block], metric: Array, accuracy: float) -> Position | None:
+    """Where all the quantities end when the sum of metric * miss^2 over the soft blocks is least."""
+    backend = backend.on(learning := backend.learning, KL)
+    exact = learning.having(block for block in learning.blocks if block not in soft)
+    hard = solve_exactly(backend.on(exact)) if exact.blocks else None
+    if hard and not hard.solution.solved:
+        return None
+    own, relaxation = Quantities(backend, 1), backend.relaxation(hard, 1)
+    rows = learning.by_row(block in soft for block in learning.blocks)
+    growth = 4 if any(block.condition for block in soft) else 30
+    before, weight = own.target, 1 / growth
+    with progress.task("Looking for the nearest values that fit"):
+        for step in range(_STEPS):
+            here, mass = located(*relaxation.totals(), own.is_probability)
+            here = here.unless(~(mass > 0), own.target)
+            if not np.isfinite(here.value).all():
+                return None
+            pressure = np.abs(own.unmet(here).minus(own.target)) * rows[:, None]
+            gap, move = (float((np.abs(each) * metric**0.5).max()) for each in (pressure, here.minus(before)))
+            most = min(_MOST_PULL / gap if gap else np.inf, _MOST_WEIGHT)
+            if step and weight >= most / 2 and move <= max(accuracy * gap, LAST_DIGITS / 10):
+                break
+            before, weight = here, min(weight * growth, most)
+            size = np.where(mass > 0, mass / (weight * metric), 1) * rows[:, None]
+            offset = np.where(mass > 0, own.sign * mass * own.target.minus(here), 0) * rows[:, None]
+            if not np.isfinite(relaxation.solve(here, Ridge(rows, size, offset), 0.0)).all():
+                return None
+            relaxation.rebase()
+    return here

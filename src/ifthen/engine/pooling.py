@@ -1,0 +1,178 @@
+"""The rule for statements that are partly trusted: how hard one pulls, given where its quantity is.
+
+Let L(y) be the multiplier that would bring the quantity from its starting value p to y, if it were learned alone.
+A statement with the target x and the weight w has, at the value y that it reaches, the multiplier
+
+    w (x - y) L(y) / (y - p).
+
+Statements on one quantity then end at the linear pool (p + sum w x) / (1 + sum w). For a distribution, and so for
+a probability as the distribution of two states, K(y) stands for L(y) / (y - p): the diagonal of the secants of
+f' from p to y, which is exact under KL and for a statement without a condition. Otherwise a term of rank one
+makes K(y) (y - p) equal to L(y), which a solve of that statement alone gives.
+
+Arrays have a row for every row of the learning, and then the batch.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ifthen.arithmetic import Array
+from ifthen.engine.backends.base import Backend
+from ifthen.engine.blocks import Block, Position, Scalar, Shares
+from ifthen.solvers.divergences import is_kl
+
+FLOOR = 1e-280  # of a probability at which the rule is evaluated
+_NUDGE = 1e-6  # the least distance from p, in units of the quantity's spread, at which L(y) / (y - p) has its digits
+_STEP = 1e-4  # in log odds, of the difference that gives the rule's slope
+_KINK_FLOOR = 1e-12  # of a probability that is solved for alone, where the divergence would reach 0 itself
+
+
+def by_row(blocks: tuple[Block, ...], arrays: list[Array], batch: int) -> Array:
+    """Each block's (count, batch or 1) array, end to end."""
+    if batch > 1 or any(len(array) != block.count for block, array in zip(blocks, arrays, strict=True)):
+        arrays = [
+            np.broadcast_to(array, (block.count, batch)) for block, array in zip(blocks, arrays, strict=True)
+        ]
+    return np.concatenate(arrays)
+
+
+class Quantities:
+    """What every row of a learning speaks of: its target, where it starts, and on what scale."""
+
+    def __init__(self, backend: Backend, batch: int) -> None:
+        self.backend, self.batch, self.blocks = backend, batch, backend.learning.blocks
+        learning = backend.learning
+        self.sign = learning.by_row(block.sign for block in self.blocks)[:, None]
+        self.is_probability = learning.by_row(block.is_probability for block in self.blocks)[:, None]
+        self.inequality = learning.inequality[:, None]
+
+    def _positions(self, positions: list[Position]) -> Position:
+        return Position(*(by_row(self.blocks, list(own), self.batch) for own in zip(*positions, strict=True)))
+
+    @cached_property
+    def target(self) -> Position:
+        return self._positions([block.target for block in self.blocks])
+
+    @cached_property
+    def _before(self) -> list[tuple[Position, Array]]:
+        return [self.backend.before(block) for block in self.blocks]
+
+    @cached_property
+    def start(self) -> Position:
+        return self._positions([position for position, _ in self._before])
+
+    @cached_property
+    def start_mass(self) -> Array:
+        """The starting probability of each condition."""
+        return by_row(self.blocks, [mass for _, mass in self._before], self.batch)
+
+    @cached_property
+    def _start_spread(self) -> Array:
+        own = [
+            np.ones((1, 1)) if block.is_probability else self.backend.spread(block) for block in self.blocks
+        ]
+        return by_row(self.blocks, own, self.batch)
+
+    def spread(self, position: Position) -> Array:
+        """The mean absolute deviation of each quantity: at these values for a probability, else at the start."""
+        return np.where(self.is_probability, 2 * position.value * position.rest, self._start_spread)
+
+    def unmet(self, position: Position) -> Position:
+        """The position, but the bound itself for one that is met."""
+        return position.unless(self.inequality & (self.sign * position.minus(self.target) >= 0), self.target)
+
+
+class Pool:
+    """The rule for the rows with a finite `weight`, which are `soft`."""
+
+    def __init__(self, quantities: Quantities, soft: Array, weight: Array) -> None:
+        self.quantities, self.soft, self.weight = quantities, soft, weight
+        learning = quantities.backend.learning
+        self.two_sided = learning.by_row(isinstance(b, Scalar) and b.is_probability for b in learning.blocks)[
+            :, None
+        ]
+        self._last: tuple[Position, Array] | None = None
+
+    def alone(self) -> Position:
+        """Where each quantity would end if nothing else were learned."""
+        share, own = self.weight / (1 + self.weight), self.quantities
+        return Position(
+            *(p / (1 + self.weight) + share * x for p, x in zip(own.start, own.target, strict=True))
+        )
+
+    def pull(self, at: Position) -> tuple[Array, Array]:
+        """For each unit of weight: the multiplier at these values, and how fast it falls as they rise."""
+        own, secants = self.quantities, self._secants(at)
+        wanted, step = own.target.minus(at), _STEP * at.value * at.rest
+        ahead = self._secants(Position(at.value + step, at.rest - step))
+        bend = np.where(own.is_probability, 1 - wanted * (ahead / secants - 1) / step, 1)
+        pull, stiffness = secants * wanted, secants.copy()
+        for block, span, backend in self._solved_alone:
+            correction, factor = self._correction(block, span, backend, at)
+            pull[span] += correction
+            stiffness[span] *= factor
+        if (
+            self._last and not own.is_probability.all()
+        ):  # a mean's slope is known only from the last two values
+            moved, change = at.minus(self._last[0]), (self._last[1] - pull) / stiffness
+            known = ~own.is_probability & (np.abs(moved) > _NUDGE * own.spread(at))
+            bend = np.where(known, change / moved, bend)
+        self._last = at, pull
+        return pull, stiffness * np.where(bend > 0.05, bend, np.where(bend <= 0.05, 0.05, 1))
+
+    def _secants(self, at: Position, rows: slice = slice(None)) -> Array:
+        own, secant = self.quantities, self.quantities.backend.divergence.secant
+        start = own.start.at(rows)
+        moved = at.minus(start)
+        found = secant(at.value / start.value, moved / start.value) / start.value
+        if self.two_sided[rows].any():
+            found += np.where(
+                self.two_sided[rows], secant(at.rest / start.rest, -moved / start.rest) / start.rest, 0
+            )
+        if own.is_probability[rows].all():
+            return found
+        return np.where(own.is_probability[rows], found, own.spread(own.start)[rows] ** -2)
+
+    @cached_property
+    def _solved_alone(self) -> list[tuple[Block, slice, Backend]]:
+        """The soft blocks for which the secants are not exact, each with a back end for it alone."""
+        backend, found = self.quantities.backend, []
+        for block, span in zip(backend.learning.blocks, backend.learning.spans, strict=True):
+            exact = block.is_probability and (is_kl(backend.divergence) or not block.condition)
+            if self.soft[span.start] and not (exact and backend.is_free):
+                found.append((block, span, backend.on(backend.learning.bare(block))))
+        return found
+
+    def _correction(self, block: Block, span: slice, backend: Backend, at: Position) -> tuple[Array, Array]:
+        own = self.quantities
+        start, here, wanted = own.start.at(span), at.at(span), own.target.minus(at)[span]
+        spread, moved = own.spread(own.start)[span], at.minus(own.start)[span]
+        usable = spread > 0
+        if (close := np.where(usable, np.abs(moved) / spread, 0).max(axis=0) < _NUDGE).any():
+            towards = np.where(usable, own.target.minus(own.start)[span], 0)
+            towards = np.where(
+                np.abs(towards).max(axis=0) > 0, towards, spread if block.count == 1 else moved
+            )
+            moved = np.where(
+                close, towards * _NUDGE / np.where(usable, np.abs(towards) / spread, 0).max(axis=0), moved
+            )
+            here = here.unless(
+                close, Position(start.value + moved, start.rest - moved * block.is_probability)
+            )
+        if backend.divergence.kink is not None:
+            here = Position(*(y + _KINK_FLOOR * (p - y) for y, p in zip(here, start, strict=True)))
+        here = here.unless(~(np.isfinite(here.value) & usable), Position(*map(np.nan_to_num, start)))
+        found = backend.on(backend.learning.bare(block.aimed(here).as_equal())).solve().solution
+        alone = np.where(found.status, np.nan, block.sign * found.multipliers)
+        scaled = np.where(usable, self._secants(here, span) * moved, 0)
+        excess, size = alone - scaled, (scaled * np.where(usable, moved, 0)).sum(axis=0)
+        if isinstance(block, Shares):  # a group's multipliers are fixed only up to a common number
+            shares = np.nan_to_num(start.value).reshape(-1, block.width, start.value.shape[1])
+            excess -= (excess.reshape(shares.shape) * shares).sum(axis=1).repeat(block.width, axis=0)
+        wanted = np.where(usable, wanted, 0)
+        factor = 1 + (excess * np.where(usable, moved, 0)).sum(axis=0) / size
+        correction = np.where(
+            wanted.any(axis=0) & (size > 0), excess * (scaled * wanted).sum(axis=0) / size, 0
+        )
+        return correction, np.where(factor > 0, factor, 1)

@@ -1,0 +1,181 @@
+"""Solving a stage in which some statements are partly trusted, by the rule in `pooling.py`.
+
+Each round replaces the rule by its tangent. That leaves a convex problem in which the soft rows have a ridge,
+which any back end can solve. The rounds end when every multiplier is the rule's at the value reached.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ifthen import progress
+from ifthen.arithmetic import Array
+from ifthen.engine.backends.base import Backend, Projection, Relaxation
+from ifthen.engine.blocks import Position, located
+from ifthen.engine.exact import solve_exactly
+from ifthen.engine.learning import Learning
+from ifthen.engine.pooling import FLOOR, Pool, Quantities, by_row
+from ifthen.solvers.divergences import KL
+from ifthen.solvers.dual import Ridge
+from ifthen.status import Status
+from ifthen.tolerances import SURE, TOLERANCE
+
+_ROUNDS = 80
+_IDLE = 1e100  # the ridge of a row that is not to pull
+_LEAP = 30  # the factor by which a probability's tangent point may always fall in one round
+_GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
+
+
+def odds(learning: Learning) -> dict[int, Array]:
+    """For each statement that is partly trusted, its weight: (batch or 1,). Cases still lack their condition."""
+    values, found = learning.values, {}
+    for owner in learning.owners:
+        if trust := learning.statements[owner].trust:
+            if trust.confidence is not None:
+                confidence = values.scope.evaluate(trust.confidence)
+                weight = confidence / np.maximum(1 - confidence, 0 * confidence)
+            else:
+                assert trust.cases is not None and values.worth is not None
+                weight = values.scope.evaluate(trust.cases) / values.worth
+            found[owner] = learning.of_members(weight)
+    return found
+
+
+def split(learning: Learning) -> tuple[Learning, dict[int, Array]]:
+    """The learning without the statements that have no weight, and the weights of those that may give way."""
+    if not learning.values.stage.trusted:
+        return learning, {}
+    weights = odds(learning)
+    absent = {owner for owner, weight in weights.items() if (weight == 0).all()}
+    soft = {owner: w for owner, w in weights.items() if owner not in absent and not (w == math.inf).all()}
+    return learning.only(set(learning.owners) - absent) if absent else learning, soft
+
+
+def exact_part(learning: Learning) -> Learning:
+    """The statements that must hold."""
+    learning, soft = split(learning)
+    return learning.only(set(learning.owners) - soft.keys()) if soft else learning
+
+
+def weights_of(quantities: Quantities, soft: dict[int, Array]) -> Array:
+    """Each row's weight against the starting beliefs' 1; 0 for a row that is not soft."""
+    learning = quantities.backend.learning
+    own = [soft.get(block.owner, np.zeros(1))[None] for block in learning.blocks]
+    counted = {
+        owner for owner in soft if (trust := learning.statements[owner].trust) and trust.cases is not None
+    }
+    by_cases = learning.by_row(block.owner in counted for block in learning.blocks)[:, None]
+    return np.asarray(
+        by_row(learning.blocks, own, quantities.batch) / np.where(by_cases, quantities.start_mass, 1)
+    )
+
+
+def impossible_alone(backend: Backend, owners: list[int], batch: int = 1) -> dict[int, Array]:
+    """Those of the statements that the starting beliefs rule out, each with where in the batch they do."""
+    quantities, learning = Quantities(backend, batch), backend.learning
+    inside = (quantities.is_probability & (quantities.spread(quantities.start) > 0)).all(axis=1)
+    pairs = zip(learning.blocks, learning.spans, strict=True)
+    doubtful = {block.owner for block, span in pairs if not (backend.is_free and inside[span].all())}
+    doubtful |= {owner for owner in owners if len(learning.statements[owner].scalars) > 1}
+    found = {}
+    for owner in sorted(doubtful.intersection(owners)):
+        status = solve_exactly(backend.on(learning.only([owner]), KL)).solution.status
+        if (status == Status.CONFLICT).any():
+            found[owner] = status == Status.CONFLICT
+    return found
+
+
+def solve_trusted(backend: Backend, soft: dict[int, Array], hard: Projection | None) -> Projection:
+    """`hard` is the answer under KL to the statements that are not `soft`, if there are any."""
+    batch = max(backend.batch, *map(len, soft.values()))
+    projection = _settled(backend, soft, hard, batch, [math.inf])
+    if batch == 1 and not projection.solution.solved:
+        heaviest = max(float(weight[0]) for weight in soft.values())
+        caps = [*(_GROWTH ** np.arange(-1.0, math.log(max(heaviest, 1), _GROWTH))), math.inf]
+        listed = backend.listed() or backend
+        projection = _settled(listed, soft, hard if listed is backend else None, 1, caps)
+    return projection
+
+
+def _settled(
+    backend: Backend, soft: dict[int, Array], hard: Projection | None, batch: int, caps: list[float]
+) -> Projection:
+    learning = backend.learning
+    if hard is None and (exact := [owner for owner in learning.owners if owner not in soft]):
+        hard = solve_exactly(backend.on(learning.only(exact), KL)) if learning.only(exact).blocks else None
+    quantities = Quantities(backend, batch)
+    rows = learning.by_row(block.owner in soft for block in learning.blocks)
+    weight = weights_of(quantities, soft)
+    rounds = _Rounds(backend.relaxation(hard, batch), quantities, rows)
+    with progress.task("Weighing the statements"):
+        for cap in caps:
+            error = rounds.run(
+                np.minimum(np.where(weight < math.inf, weight, 0), cap),
+                TOLERANCE**0.5 if cap < math.inf else SURE,
+            )
+    projection = rounds.relaxation.finish()
+    solution = projection.solution
+    solution.residual = np.maximum(solution.residual, error)
+    # In a batch, a statement may be certain for some members only. Those are solved on their own.
+    certain = ((weight == math.inf) & (quantities.start_mass > 0)).any(axis=0)
+    solution.status[~(solution.residual <= TOLERANCE) | certain] = Status.UNSOLVED
+    return replace(projection, weights=weight)
+
+
+class _Rounds:
+    def __init__(self, relaxation: Relaxation, quantities: Quantities, soft: Array) -> None:
+        self.relaxation, self.quantities, self.soft = relaxation, quantities, soft
+        self.tangent: Position | None = None
+
+    def _read(self) -> tuple[Position, Array]:
+        position, mass = located(*self.relaxation.totals(), self.quantities.is_probability)
+        return position.unless(~(mass > 0), self.quantities.target), mass
+
+    def run(self, weight: Array, goal: float) -> Array:
+        """Go on until the rule holds to the `goal`, or no better; return by how much it fails for each member."""
+        own, pool = self.quantities, Pool(self.quantities, self.soft, weight)
+        here, mass = self._read()
+        if self.tangent is None:
+            # What the prior or the exact statements pin down, no soft statement can move.
+            self.pinned = ~((mass > 0) & (own.spread(here) > 0))
+        idle = self.pinned | ~(weight > 0)
+        at = self._inside(own.unmet(self.tangent or pool.alone()))
+        pull, stiffness = pool.pull(at)
+        errors = [np.ones(own.batch)]
+        for _ in range(_ROUNDS):
+            # The row, aimed at `here`, is to total mass * (y - here), where y is on the rule's tangent.
+            size = np.where(idle, _IDLE, mass / (weight * stiffness))
+            offset = np.where(idle, 0, own.sign * mass * (at.minus(here) + pull / stiffness))
+            ridge = Ridge(self.soft, size * self.soft[:, None], offset)
+            accuracy = min(1e-3, float(np.nanmax(errors[-1], initial=0)) / 100)
+            multipliers = own.sign * self.relaxation.solve(here, ridge, accuracy)
+            aimed, (here, mass) = here, self._read()
+            reached = self._inside(own.unmet(here))
+            at = self._towards(at, reached)
+            pull, stiffness = pool.pull(at)
+            spread, sizes = own.spread(reached), np.abs(multipliers)
+            off_rule = np.abs(multipliers - weight * pull) / (sizes + weight * stiffness * spread)
+            off_aim = (
+                sizes * np.abs(here.minus(aimed)) / (1 + sizes * np.where(own.is_probability, 1, spread))
+            )
+            off_rule = np.maximum(off_rule, np.minimum(np.abs(at.minus(reached)) / spread, 1))
+            errors.append(error := np.where(idle, 0, np.maximum(off_rule, off_aim)).max(axis=0))
+            stalled = (error <= TOLERANCE) & (error > errors[-2] / 2)
+            if ((error <= goal) | stalled | np.isnan(error)).all() and (
+                accuracy <= goal or not error.any() or np.isnan(error).all()
+            ):
+                break
+        self.tangent = at
+        return errors[-1]
+
+    def _inside(self, position: Position) -> Position:
+        bounded = self.quantities.is_probability
+        return Position(*(np.where(bounded, np.maximum(own, FLOOR), own) for own in position))
+
+    def _towards(self, at: Position, goal: Position) -> Position:
+        """The goal, unless a probability would fall too far for the tangent there to be any use."""
+        low, high = (np.minimum(own / _LEAP, own**2) for own in at)
+        bounded = self.quantities.is_probability
+        goal = goal.unless(bounded & (goal.value < low), Position(low, 1 - low))
+        return goal.unless(bounded & (goal.rest < high), Position(1 - high, high))

@@ -1,0 +1,125 @@
+"""Two short cuts for `support.extremes`: a whole batch by a few bases, and very large programs by HiGHS."""
+
+import numpy as np
+
+from ifthen.arithmetic import PRECISE, Array, quietly
+from ifthen.solvers.duals.cells import CellDual
+from ifthen.solvers.simplex import Simplex, with_slacks
+from ifthen.solvers.support import extremes
+from ifthen.tolerances import AIM, AMPLIFIED
+
+_FRUITLESS = 8  # bases that served hardly any member, after which the rest are solved one by one
+_SECONDS = 20  # for one program
+
+
+def batch_extremes(dual: CellDual) -> Array:
+    """`extremes` for each member: (2, batch), with NaN for none.
+
+    One member's optimal basis is optimal over a whole region of the batch, which one pass can verify.
+    """
+    with quietly():
+        stated = CellDual(dual.prior, dual.rows[:-2], dual.inequality[:-2], dual.divergence)
+        alive = stated.plain_support().worlds
+        rows = np.moveaxis(dual.rows[1:] * alive, 2, 0)
+        slacks = np.broadcast_to(
+            with_slacks(np.empty((rows.shape[1], 0)), np.append(dual.inequality[1:-2], [False] * 2)),
+            (len(rows), rows.shape[1], np.count_nonzero(dual.inequality[1:-2])),
+        )
+        columns = np.concatenate([rows, slacks], axis=2)
+        matrices, costs = np.delete(columns, -2, axis=1), columns[:, -2]
+        found = np.array([_least(matrices, costs), 0.0 - _least(matrices, -costs)])
+    for member in np.flatnonzero(np.isnan(found).any(axis=0) & np.isfinite(costs).all(axis=1)):
+        found[:, member] = extremes(dual.select(slice(member, member + 1))) or np.nan
+    return found
+
+
+def _least(matrices: Array, costs: Array) -> Array:
+    """For each member, the least costs @ x with matrix @ x = (0, ..., 0, 1) and x >= 0; NaN where unsure."""
+    found, right = np.full(len(costs), np.nan), 1.0 * (np.arange(matrices.shape[1]) == matrices.shape[1] - 1)
+    waiting, fruitless = np.flatnonzero(np.isfinite(matrices).all(axis=(1, 2))), 0
+    while len(waiting) > 1 and fruitless < _FRUITLESS:
+        known = waiting[int(len(waiting) * (0.382 + 0.618 * fruitless) % len(waiting))]
+        simplex = Simplex(matrices[known], PRECISE.array(right))
+        simplex.descend(0 * costs[known], artificial_cost=1.0)
+        rows = simplex.independent_rows()
+        simplex.descend(costs[known], artificial_cost=0.0)
+        values = _at_basis(matrices[waiting], costs[waiting], right, rows, simplex.basis[simplex.basis >= 0])
+        found[waiting], fruitless = values, fruitless + (np.count_nonzero(values == values) < 2)
+        waiting = waiting[np.isnan(values) & (waiting != known)]
+    return found
+
+
+def _at_basis(matrices: Array, costs: Array, right: Array, rows: Array, basis: Array) -> Array:
+    """The cost at a basis, for the members in which it is feasible, optimal and well conditioned."""
+    square = matrices[:, rows][:, :, basis]
+    regular = np.abs(np.linalg.det(square)) > 0
+    inverse = np.linalg.inv(np.where(regular[:, None, None], square, np.eye(len(basis))))
+    amounts, prices = inverse @ right[rows], np.einsum("bi,bij->bj", costs[:, basis], inverse)
+    terms = matrices[:, :, basis] * amounts[:, None]
+    worth = prices[:, :, None] * matrices[:, rows]
+    regular &= (np.abs(inverse) @ np.abs(square)).max(axis=(1, 2), initial=0) < AMPLIFIED / 100
+    regular &= (amounts >= -AIM / 1000).all(axis=1)
+    regular &= (np.abs(terms.sum(axis=2) - right) <= AIM * np.abs(terms).sum(axis=2) + AIM / 1000).all(axis=1)
+    regular &= (costs - worth.sum(axis=1) >= -AIM / 10 * (np.abs(costs) + np.abs(worth).sum(axis=1))).all(
+        axis=1
+    )
+    return np.where(regular, (costs[:, basis] * np.maximum(amounts, 0)).sum(axis=1), np.nan)
+
+
+def bounded_extremes(
+    least: Array,
+    most: Array,
+    rows: Array,
+    inequality: Array,
+    margins: list[tuple[Array, Array]],
+    top: Array,
+    bottom: Array,
+) -> tuple[float, float] | None:
+    """The least and greatest (top @ q) / (bottom @ q) for masses within bounds, good to HiGHS's 1e-9.
+
+    `rows` is (rows, cells), and `margins` is as `Levels.of` takes it. Each program improves on the last quotient
+    (Dinkelbach's method). None if there is no solution, or the divisor can vanish.
+    """
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    count, groups = (
+        len(top),
+        sum(len(shares) for _, shares in margins),
+    )  # each group's mass is a further unknown
+    equalities, first = [sparse.csr_array(np.vstack([np.ones(count), rows[~inequality]]))], 0
+    shared = [sparse.csr_array((equalities[0].shape[0], groups))]
+    for levels, shares in margins:
+        inside, every = np.flatnonzero(levels < shares.size), np.arange(shares.size)
+        equalities.append(
+            sparse.csr_array((np.ones(len(inside)), (levels[inside], inside)), (shares.size, count))
+        )
+        places = every, first + every // shares.shape[1]
+        shared.append(sparse.csr_array((-shares.ravel(), places), (shares.size, groups)))
+        first += len(shares)
+    matrix = sparse.hstack([sparse.vstack(equalities), sparse.vstack(shared)])
+    program = {  # masses are scaled to about 1, since the solver's tolerances are absolute
+        "A_ub": np.pad(-rows[inequality], ((0, 0), (0, groups))),
+        "b_ub": np.zeros(inequality.sum()),
+        "A_eq": matrix,
+        "b_eq": count * (np.arange(matrix.shape[0]) == 0),
+        "bounds": count * np.vstack([np.column_stack([least, most]), np.tile([0, 1], (groups, 1))]),
+        "options": {"presolve": bool(margins), "time_limit": _SECONDS, "primal_feasibility_tolerance": 1e-9},
+        "method": "highs-ipm",
+    }
+    if not bottom @ most > 0:
+        return None
+    ends = []
+    for sign in (1, -1):
+        quotient = float(top @ most / (bottom @ most))  # any first guess will do
+        for attempt in range(50):
+            found = linprog(np.pad(sign * (top - quotient * bottom), (0, groups)), **program)
+            if found.success and attempt and found.fun >= -AIM * (np.abs(top) @ found.x[:count]):
+                break
+            if not (found.success and bottom @ found.x[:count] > 0):
+                return None
+            quotient = float(top @ found.x[:count] / (bottom @ found.x[:count]))
+            if bottom.all():  # the divisor is the sum of the masses, so one program settles it
+                break
+        ends.append(quotient)
+    return ends[0], ends[1]

@@ -1,0 +1,115 @@
+"""The projection of a prior onto linear constraints, with the one check that every answer must pass.
+
+The whole batch first takes the quick way, Newton's method in float64. Its answer stands if it passes the check
+at a well-conditioned interior point, which proves that no zeros were forced. What is left takes the careful
+way, one problem at a time: a linear program finds the forced zeros or the conflict, and Newton's method runs on
+the worlds that remain, in decimals if float64 will not do.
+"""
+
+from functools import cache, partial
+
+import numpy as np
+
+from ifthen.arithmetic import Array, quietly
+from ifthen.solvers import newton
+from ifthen.solvers.check import checked
+from ifthen.solvers.dual import Dual, Iterate, Solution, Support
+from ifthen.solvers.support import find_support
+from ifthen.status import Status
+from ifthen.tolerances import NEGLIGIBLE, ROUNDING, TOLERANCE
+
+ITERATIONS = 3000  # enough to shrink a probability to 1e-300
+
+
+def project(dual: Dual, careful: bool = True) -> Solution:
+    """The closest beliefs, or CONFLICT, for each member. Unless `careful`, hard ones are left UNSOLVED."""
+    with quietly():
+        solution = _on_support(dual, dual.plain_support(), final=False) if dual.has_floats else dual.blank()
+        solution = _stated(dual, solution)
+    for member in np.flatnonzero(solution.status == Status.UNSOLVED) if careful else ():
+        one = slice(member, member + 1)
+        solution.store(one, project_carefully(dual.select(one)))
+    return solution
+
+
+def project_carefully(dual: Dual) -> Solution:
+    """The careful way alone, for a batch of one."""
+    with quietly():
+        return _stated(dual, _carefully(dual))
+
+
+def project_on(dual: Dual, support: Support) -> Solution:
+    """The last resort alone, for a problem whose support is known."""
+    with quietly():
+        return _stated(dual, _on_support(dual, support, final=True))
+
+
+def _stated(dual: Dual, solution: Solution) -> Solution:
+    solution.multipliers, solution.forcing = (
+        solution.multipliers[dual.first :],
+        solution.forcing[dual.first :],
+    )
+    if not solution.solved:
+        solution.masses[:, solution.status != Status.SOLVED] = solution.masses.dtype.type(np.nan)
+    return solution
+
+
+def _carefully(dual: Dual) -> Solution:
+    support = find_support(dual.in_floats())
+    if (exact := dual.in_decimals()) is None:
+        return _on_support(dual, support, final=True)
+    in_floats = partial(_on_support, dual, support, final=False)
+    in_decimals = partial(_on_support, exact, final=True)
+    exact_support = cache(partial(find_support, exact))
+    if not (support.forcing.any() or not support.possible[0]):
+        if dual.has_floats and (solution := in_floats()).solved:
+            return solution
+    else:
+        # Rounding may have ruled out a cell that the exact numbers allow, and allow more than rounding's worth.
+        if (gained := exact_support().worlds & ~support.worlds).any():
+            solution = in_decimals(exact_support())
+            if solution.solved and solution.masses[gained].max() > NEGLIGIBLE:
+                return solution
+        if dual.has_floats and (solution := in_floats()).settled:
+            return solution
+    if (solution := in_decimals(support)).settled:
+        return solution
+    return in_decimals(exact_support())  # a difference between two rows was taken for rounding, and is not
+
+
+def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
+    """Solve on the support. Unless this is the `final` try, the answer must also be beyond doubt."""
+    whole = dual.blank()
+    whole.forcing |= support.forcing
+    whole.status[~support.possible] = Status.CONFLICT
+    if not support.possible.any():
+        return whole
+    part = _attempt(dual.within(support), final)
+    members = slice(None) if support.possible.all() else support.possible
+    whole.residual[members], whole.status[members] = part.residual, part.status
+    whole.multipliers[np.ix_(support.kept, support.possible)] = part.multipliers
+    dual.widened(support, part, whole)  # which also measures the rows that were set aside as implied
+    missed = (whole.residual > part.residual.max()) & (whole.residual > (TOLERANCE if final else ROUNDING))
+    whole.status[missed & (whole.status == Status.SOLVED)] = Status.UNSOLVED
+    return whole
+
+
+def _attempt(dual: Dual, final: bool) -> Solution:
+    if dual.is_plain:  # only certainties: conditioning, under every divergence
+        state = dual.start()
+    else:
+        state = newton.minimise(dual, ITERATIONS if final else min(dual.quick_iterations, ITERATIONS))
+    solution, point = checked(dual, state, final)
+    dual.failed = None if solution.solved else state
+    if len(solution.status) == 1 and solution.solved and (repeats := dual.redundancies(state, point)):
+        solution.multipliers = _shared_evenly(state, dual.inequality, *repeats)
+    return solution
+
+
+def _shared_evenly(state: Iterate, inequality: Array, idle: Array, deviations: Array) -> Array:
+    """Of the multipliers that give the same slopes, the least. So rows that repeat each other pull alike."""
+    own = state.multipliers[:, 0]
+    shift = np.linalg.lstsq(idle * deviations[:, None], own * deviations, rcond=None)[0]
+    least = own - idle @ shift
+    least[np.abs(least) <= TOLERANCE * np.abs(idle) @ np.abs(shift)] = 0
+    return state.multipliers if (least[inequality] < 0).any() else least[:, None]

@@ -251,7 +251,7 @@ def test_agrees_with_entropy_pooling():
         (["Q(income > 99) = 0.1"], "no row with any weight in the prior has income > 99"),
         (["Q(owner | income > 99) = 0.1"], "has income > 99"),
         (["Q(owner | income = 40) = 0.5"], "has income = 40 and not owner"),
-        (["mean(income) = 50"], "between 10 and 40"),
+        (["mean(income) = 50"], "between 11 and 40"),
         (["Q(owner) = 0.3", "Q(income = 40) >= 0.4"], "between 0 and 0.3"),
     ],
 )

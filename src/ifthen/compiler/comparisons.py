@@ -24,6 +24,7 @@ from ifthen.compiler.expressions import (
 )
 from ifthen.compiler.linear import isolated, linear_constraint
 from ifthen.compiler.names import Names
+from ifthen.compiler.quantiles import cut, quantile_constraints, tail_mean
 from ifthen.errors import InputError, Span
 from ifthen.language import syntax as s
 from ifthen.worlds import features as f
@@ -190,7 +191,7 @@ class Comparisons:
         for atom in found:
             threshold = self.fixed.get(replace(atom, tail=None)) if isinstance(atom, Quantile) else None
             if isinstance(atom, Quantile) and isinstance(threshold, Constant):
-                known[atom] = _tail_mean(atom, threshold) if atom.tail else threshold
+                known[atom] = tail_mean(atom, threshold) if atom.tail else threshold
         products = [x for x in found if isinstance(x, Term) and isinstance(x.feature, f.Computed)]
         if products and linear_constraint(expression, True, False) is None:
             free = [atom for atom in found if atom not in self.fixed] or products[:1]
@@ -198,22 +199,17 @@ class Comparisons:
         return known
 
     def _quantile(self, link: Link, atom: Quantile, value: Expression, exact: bool) -> Statement:
-        """A p-quantile v has Q(x < v) <= p <= Q(x <= v), which is one equation unless x can be v."""
         if not isinstance(value, Constant):
             hint = "Write, say, quantile(x, 0.05) = -0.1."
             raise InputError("A quantile can only be compared with a plain number.", link.right.span, hint)
-        term, level, number = atom.term, Constant(atom.level), float(value.value)
         if exact and link.relation == "=":
             self.fixed.setdefault(atom, value)
-        links = {"<=": [("<=", ">=")], ">=": [("<", "<=")], "=": [("<", "<="), ("<=", ">=")]}[link.relation]
-        if link.relation == "=" and not self._occurs(_cut(term, "=", number).feature):
-            links = [("<=", "=")]
-        parts = []
-        for sign, relation in links:
-            below = _cut(term, sign, number)
-            constraint = target_constraint(below, relation, level, complement(level))
-            parts.append(Statement(link.span, (f"{below} {relation} ", level), scalars=(constraint,)))
-        return joined(link.span, parts)
+        number = float(value.value)
+        found = quantile_constraints(
+            atom, link.relation, number, self._occurs(cut(atom.term, "=", number).feature)
+        )
+        meaning = " and ".join(f"{each.quantity} {each.relation} {float(atom.level):g}" for each in found)
+        return Statement(link.span, (meaning,), scalars=found)
 
     def _occurs(self, event: f.Feature) -> bool:
         if isinstance(event, f.Is):
@@ -295,29 +291,3 @@ def _statistic_bounds(link: Link, value: Expression) -> list[Bound]:
         return [Bound(apply("abs", value), link.right.span, "The size of a correlation", 1)]
     what = {"sd": "A standard deviation", "variance": "A variance"}.get(kind)
     return [Bound(value, link.right.span, what, math.inf)] if what and link.relation != ">=" else []
-
-
-def _operand(term: Term) -> f.Operand:
-    assert isinstance(term.feature, f.Numeric)
-    return term.feature.formula if isinstance(term.feature, f.Computed) else term.feature
-
-
-def _cut(mean: Term, sign: str, number: float) -> Term:
-    """The probability that what the term averages stands in this relation to a number."""
-    values, text = _operand(mean), f"{mean.subject} {sign} {number:.15g}"
-    event: f.Event = f.Exceeds(f.Operation("+", (values, -number)), sign, text)
-    if isinstance(values, f.Value) and values.numbers:
-        event = f.Is(values.variable, tuple(f.COMPARISONS[sign](values.numbers, number).tolist()))
-    elif isinstance(values, f.Value):
-        event = f.Compares(values.variable, sign, number)
-    return replace(mean, feature=event, subject=text)
-
-
-def _tail_mean(atom: Quantile, threshold: Constant) -> Expression:
-    """v + (E min(x, v) - v) / p for the lower tail, where v is a p-quantile; with max and 1 - p for the upper."""
-    function, share = ("min", atom.level) if atom.tail == "lower" else ("max", 1 - atom.level)
-    number, term = float(threshold.value), atom.term
-    text = f"{function}({term.subject}, {number:.15g})"
-    capped = f.Computed(f.Operation(function, (_operand(term), number)), text, term.given)
-    excess = minus(replace(term, feature=capped, subject=text), threshold)
-    return apply("+", threshold, apply("/", excess, Constant(share)))

@@ -5,12 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ifthen import limits
-from ifthen.compiler.expressions import ONE, ZERO, Constant, Expression, Term, atoms, complement, negative
+from ifthen.compiler.expressions import (
+    ONE,
+    ZERO,
+    Constant,
+    Expression,
+    Quantile,
+    Term,
+    atoms,
+    complement,
+    negative,
+    varies,
+)
 from ifthen.errors import Span
 from ifthen.language.records import record, unique_record
 from ifthen.language.tokens import quoted
@@ -199,9 +209,8 @@ class Statement:
     @property
     def features(self) -> list[Feature]:
         parts = [self.likelihood, *(constraint.terms for constraint in self.scalars)]
-        terms = [
-            a for c in self.nonlinear for a in atoms(c.expression) if isinstance(a, Term) and a.side == "Q"
-        ]
+        curved = [atom for curve in self.nonlinear for atom in atoms(curve.expression) if varies(atom)]
+        terms = [a.term if isinstance(a, Quantile) else a for a in curved if isinstance(a, Term | Quantile)]
         found = [feature for part in parts for feature, _ in part] + [f for t in terms for f in t.features]
         return found + [feature for margin in self.margins for feature in margin.features]
 
@@ -219,13 +228,6 @@ class Statement:
     @property
     def expressions(self) -> list[Expression]:
         return self.numbers + [curve.expression for curve in self.nonlinear]
-
-
-def _former_init(self: Statement, *given: Any, constraints: Any = None, **named: Any) -> None:
-    _init(self, *given, **named | ({} if constraints is None else {"scalars": constraints, "margins": ()}))
-
-
-_init, Statement.__init__ = Statement.__init__, _former_init  # type: ignore[method-assign]
 
 
 def joined(span: Span, parts: Sequence[Statement]) -> Statement:

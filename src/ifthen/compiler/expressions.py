@@ -117,6 +117,9 @@ class Quantile:
     def __str__(self) -> str:
         return self.span.text
 
+    def under(self, side: str) -> "Quantile":
+        return Quantile(self.term.under(side), self.level, self.tail, self.span)
+
     def of(self, values: Array, masses: Array) -> float:
         """From the feature's values and the masses of the worlds, with 0 outside the term's condition.
 

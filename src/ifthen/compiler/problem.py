@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 from ifthen.arithmetic import quietly
 from ifthen.compiler import written
@@ -13,7 +13,7 @@ from ifthen.compiler.events import pointing_at
 from ifthen.compiler.expressions import Constant, Expression, Formula, Inference, Symbol, Term, Trend, reach
 from ifthen.compiler.lists import rescaling_note
 from ifthen.compiler.names import Names
-from ifthen.compiler.parameters import Parameter, Range, given_value, parse_number, plain_scope
+from ifthen.compiler.parameters import Parameter, given_value, plain_scope
 from ifthen.compiler.settings import SETTING_LINES, Choices, Settings
 from ifthen.compiler.stage import Stage
 from ifthen.compiler.statements import MINOR_PREMISE, compile_observation, compile_stage, qualifiers_of
@@ -25,8 +25,6 @@ from ifthen.language.records import record, unique_record
 from ifthen.priors.rows import Rows
 from ifthen.worlds.beliefs import Beliefs
 from ifthen.worlds.features import Event
-
-__all__ = ["Parameter", "Problem", "Proposition", "Question", "Range", "build", "parse_number"]
 
 TargetReader = Callable[[s.Targets], Sequence[Any]]  # gives the pages of a line's table
 
@@ -152,10 +150,9 @@ class Problem:
                         )
         return list(dict.fromkeys(notes + [note for statement in statements for note in statement.notes]))
 
-    def configured(self, *first: Any, **choices: Unpack[Choices]) -> Settings:
+    def configured(self, **choices: Unpack[Choices]) -> Settings:
         """The file's settings, overridden by those that are given."""
-        given = dict(zip(("divergence", "reading", "keep_structure"), first, strict=False)) | choices
-        return self.settings.overridden(self.names, cast(Choices, given)) if given else self.settings
+        return self.settings.overridden(self.names, choices) if choices else self.settings
 
     def question(self, text: str) -> Question:
         """One question that has one number as its answer."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.choices import named_divergence, named_reading, power_divergence
+from ifthen.compiler.choices import named_divergence, named_reading
 from ifthen.compiler.expressions import Constant, Expression, Symbol, Variant, VaryingPower, atoms
 from ifthen.compiler.names import Names
 from ifthen.compiler.parameters import constant
@@ -13,8 +13,6 @@ from ifthen.errors import InputError, Span, suggest
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_divergence, parse_reading
 from ifthen.solvers.divergences import KL, Divergence, Generator
-
-__all__ = ["Choices", "DivergenceLike", "Options", "Settings", "VaryingPower", "power_divergence"]
 
 DivergenceLike = str | Divergence | Callable[[Array], Array]
 

@@ -27,6 +27,7 @@ from ifthen.compiler.expressions import (
     varies,
 )
 from ifthen.compiler.names import Names
+from ifthen.compiler.quantiles import tail_view
 from ifthen.errors import InputError
 from ifthen.language import syntax as s
 from ifthen.language.phrases import around
@@ -239,24 +240,29 @@ class _Compiler:
         parts = [self.comparisons.statement(s.Comparison(span, pair, ("=",))) for pair in sides]
         share = names.term(s.Probability(span, "Q", group, None))
         before = share.under("P")
-        kept = target_constraint(share, "=", before, complement(before))
-        return joined(span, [*parts, Statement(span, (f"{share} = ", before), scalars=(kept,))])
+        kept = Statement(span, (), scalars=(target_constraint(share, "=", before, complement(before)),))
+        meaning = (
+            f"{share.subject} keeps its weight, and takes the means and shares of {s.show_event(node.model)}"
+        )
+        return replace(joined(span, [*parts, kept]), meaning=(meaning,))
 
 
 def _require_fixed_numbers(statement: Statement, derived: Mapping[str, Expression]) -> None:
     """Refuse a coefficient that depends on a posterior, and a statistic that no solver can search over."""
     numbers: list[Expression] = [each for each in statement.numbers if type(each) is not Constant]
     quantities = [constraint.quantity for constraint in statement.scalars]
-    for atom in (
-        [a for curve in statement.nonlinear for a in atoms(curve.expression)] if statement.nonlinear else ()
-    ):
-        if isinstance(atom, Quantile) and varies(atom):
-            hint = f"Also learn quantile({atom.term.subject}, {float(atom.level):g}) = NUMBER, in the same stage."
-            raise InputError("This can only be learned once its quantile is known.", atom.span, hint)
-        if isinstance(atom, Term):
-            quantities.append(atom)
-        else:
-            numbers.append(atom)
+    for curve in statement.nonlinear:
+        view = tail_view(curve)
+        for atom in atoms(view.value if view else curve.expression):
+            if isinstance(atom, Quantile) and varies(atom):
+                level = f"quantile({atom.term.subject}, {float(atom.level):g})"
+                hint = f"Compare it alone with a number, or also learn {level} = NUMBER in the same stage."
+                raise InputError("This can only be learned once its quantile is known.", atom.span, hint)
+            if isinstance(atom, Term):
+                quantities.append(atom)
+            else:
+                numbers.append(atom)
+        quantities += [view.atom.term] if view else []
     for term in quantities:
         if term and term.variant:
             raise InputError(
@@ -286,7 +292,7 @@ def _pooled(statement: Statement) -> Statement:
     curves = []
     for curve in statement.nonlinear if confidence != ZERO else ():
         old: dict[Atom, Expression] = {
-            atom: atom.under("P") for atom in atoms(curve.expression) if isinstance(atom, Term)
+            atom: atom.under("P") for atom in atoms(curve.expression) if isinstance(atom, Term | Quantile)
         }
         gap = substituted(curve.expression, old)
         left = apply("*", complement(confidence), gap if curve.equality else apply("min", gap, ZERO))

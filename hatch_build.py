@@ -30,6 +30,9 @@ grid = network.worlds([event])
 network.sample(1, seed=0)
 network.slopes([(grid, np.ones(grid.shape))])
 findings.answers(network, [name], np.zeros((1, 100), np.int32), [(event, ALWAYS)])
+states = [f"s{i}" for i in range(50)]
+table = ifthen.from_table(np.random.default_rng(0).dirichlet(np.ones(2500)).reshape(50, 50), {"X": states, "Y": states})
+table.learn(*(f"Q({name}) = {(0.02,) * 50}" for name in "XY")).solve()
 """
 
 

@@ -111,12 +111,11 @@ def test_a_new_process_runs_kept_code_without_numba():
     loops().total(VALUES)
     script = (
         "import sys, numpy, sample_kernels; from ifthen import compiled\n"
-        "print(compiled.kernels(sample_kernels, 0).total(numpy.zeros(3)), compiled.is_compiled(),"
-        "'numba' in sys.modules)"
+        "print(compiled.kernels(sample_kernels, 0).total(numpy.zeros(3)), 'numba' in sys.modules)"
     )
     path = os.pathsep.join([str(SAMPLE.parent), *sys.path])
     printed = subprocess.check_output([sys.executable, "-c", script], env={**os.environ, "PYTHONPATH": path})
-    assert printed.split() == [b"6.0", b"True", str(sys.platform == "win32").encode()]
+    assert printed.split() == [b"6.0", str(sys.platform == "win32").encode()]
 
 
 def test_a_kernel_may_use_numbas_own_helpers():

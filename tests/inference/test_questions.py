@@ -16,7 +16,7 @@ from networks_support import (
 )
 
 from ifthen.inference import events
-from ifthen.worlds.features import ALWAYS, Is, Value, conjunction, disjunction, restricted
+from ifthen.worlds.features import Is, Value, conjunction, disjunction, restricted
 
 
 def random_event(generator, network, depth):
@@ -36,9 +36,7 @@ def test_conditionals_match_enumeration(monkeypatch, narrow, most):
         name, states = next(iter(network.variables)), states_of(network)
         value = Value(name, tuple(generator.normal(size=len(network.variables[name].states))))
         for feature in event, value:
-            features = [restricted(feature, given), given, ALWAYS]
-            top, bottom, _ = expected = [(joint * each.on(states)).sum() for each in features]
-            assert network.expectations(features) == pytest.approx(expected, abs=1e-13)
+            top, bottom = ((joint * each.on(states)).sum() for each in (restricted(feature, given), given))
             quotient = top / bottom if bottom else math.nan
             assert network.conditional(feature, given) == pytest.approx(quotient, abs=1e-12, nan_ok=True)
 

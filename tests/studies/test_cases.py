@@ -154,3 +154,24 @@ def test_numbers_as_states():
     assert found == pytest.approx(math.log(2.5) / 2)
     with pytest.raises(ifthen.InputError, match="column Y holds '1'"):
         model.cases({"Y": [1, 0]}, "mean(X)")
+
+
+def test_cases_add_to_what_the_model_observes_and_keep_its_notes():
+    model = ifthen.parse(f"{TEST}\nlearn Q(Result) = (0.333, 0.333, 0.333)")
+    frame = model.observe("Result = weak").cases({"C": [None, True]}, "Q(A)")
+    result = model.solve()
+    assert frame["Q(A)"].tolist() == pytest.approx(
+        [result.ask("Q(A | Result = weak)"), result.ask("Q(A | C)")]
+    )
+    assert result.notes and set(result.notes) <= set(frame.attrs["notes"])
+
+
+def test_each_participant_has_a_coherent_interval():
+    model = ifthen.parse(
+        "let x = 0.5; let y = 0.5; var A; var C; prior any; learn Q(C | A) = x; learn Q(A) = y"
+    )
+    x, y = np.random.default_rng(0).uniform(0.1, 0.9, (2, 20))
+    frame = model.cases({"x": x, "y": y}, "range Q(C)")
+    np.testing.assert_allclose(frame.iloc[:, 2:4].T, [x * y, x * y + 1 - y])
+    with pytest.raises(ifthen.InputError, match="the prior may be any"):
+        model.cases({"A": [True, False]}, "Q(C)")

@@ -34,7 +34,7 @@ _spent = 0.0
 _copies: dict[ModuleType, ModuleType] = {}
 _lacking: dict[tuple["_Kernel", TupleType], None] = {}  # what was looked for on disk in vain
 _lock = threading.Lock()
-_linked = _announced = False
+_announced = False
 
 
 def spend(work: float) -> None:
@@ -53,11 +53,6 @@ def kernels(module: Module, work: float) -> Module:
             setattr(copy, name, _Kernel(member).call if isinstance(member, FunctionType) else member)
         _copies[module] = copy
     return _copies[module]  # type: ignore[return-value]
-
-
-def is_compiled() -> bool:
-    """Whether kernels may be expected to run as machine code."""
-    return (_linked and not _lacking) or _worth_compiling()
 
 
 def _worth_compiling() -> bool:
@@ -98,10 +93,8 @@ class _Kernel:
             return signature in self.signatures
 
     def link(self, signature: TupleType, code: bytes, needs_numba: bool) -> None:
-        global _linked
         self.variants += (linking.linked(code, self.function.__name__, needs_numba),)
         self.signatures.add(signature)
-        _linked = True
 
 
 def _compile_lacking() -> None:

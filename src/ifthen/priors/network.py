@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -119,17 +119,6 @@ class Network(Beliefs):
                 return np.asarray(masses / total)
         factors = self.factors.times((), asked=[worlds])
         return junction.joint(factors, factors.axes(worlds))[1]
-
-    def expectations(self, features: Sequence[Feature]) -> Array:
-        """E[feature] for each. A conjunction costs one pass, however many variables it names."""
-        found = np.empty(len(features))
-        for position, feature in enumerate(features):
-            if isinstance(feature, Event) or events.is_narrow(feature):
-                found[position] = self.conditional(feature, ALWAYS)
-            else:
-                chance, bare = self.conditional(feature.where, ALWAYS), replace(feature, where=ALWAYS)
-                found[position] = chance and chance * self.conditional(bare, feature.where)
-        return found
 
     def conditional(self, feature: Feature, given: Event) -> float:
         """E[feature | given], or NaN if `given` is impossible. It may be less probable than a float can be."""

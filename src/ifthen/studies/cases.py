@@ -25,6 +25,7 @@ from ifthen.studies.tasks import Workers, as_workers
 
 _FAULTS = {Conflict: Status.CONFLICT, Undefined: Status.UNDEFINED, Unsolved: Status.UNSOLVED}
 _CHUNKS_A_TASK = 8
+_MOST_REMARKS = 10  # notes from the updates, which may differ for every row of parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +51,13 @@ def score(
     job = _Job(problem, questions, table, problem.values(parameters))
     values = np.full((len(questions), len(sheet)), np.nan)
     status = np.full(len(sheet), Status.INVALID, np.int8)  # which stays where a parameter is blank
-    for rows, found, faults in job.outcomes(as_workers(executor)):
+    remarks: dict[str, None] = {}
+    for rows, found, faults, notes in job.outcomes(as_workers(executor)):
+        remarks |= dict.fromkeys(notes if len(remarks) < _MOST_REMARKS else ())
         values[:, rows], status[rows] = found + 0.0, faults  # no -0.0
     columns = {question.label: column for question, column in zip(questions, values, strict=True)}
     columns["status"] = STATUSES[status]
-    return Scores(columns, [*table.notes, *_faults(sheet, status)])
+    return Scores(columns, [*table.notes, *remarks, *_faults(sheet, status)])
 
 
 def _questions(problem: Problem, sheet: Sheet, ask: str | Sequence[str] | None) -> list[Question]:
@@ -86,7 +89,9 @@ def _faults(sheet: Sheet, status: Array) -> Iterator[str]:
             )
 
 
-Outcome = tuple[Array, Array, Array]  # some rows, their values (questions, rows) and their statuses
+Outcome = tuple[
+    Array, Array, Array, Sequence[str]
+]  # rows, their values (questions, rows), statuses and notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,13 +122,13 @@ class _Job:
         tasks = [task for group in same_findings for task in self._tasks(group)]
         evaluations = workers.map(_evaluate, [task for _, task in tasks], "Scoring cases")
         for (group, _), evaluation in zip(tasks, evaluations, strict=True):
-            yield group, evaluation.values, evaluation.status
+            yield group, evaluation.values, evaluation.status, evaluation.notes
 
     def _is_plain(self) -> bool:
         """Whether findings are states, and touch the questions only through terms on the last posterior."""
         atoms = reach(self.expressions, self.problem.derived)
         plain = all(isinstance(a, Symbol) or (isinstance(a, Term) and not a.variant) for a in atoms)
-        return plain and not any(self.table.measured)
+        return plain and not (any(self.table.measured) or self.problem.any_prior)
 
     def _observed(self, rows: Array, strict: bool = False) -> Outcome:
         """Rows with the same parameters: one update, and Bayes' rule for all of them.
@@ -135,14 +140,17 @@ class _Job:
             **self.values,
             **dict(zip(table.parameters, table.numbers[:, rows[0]].tolist(), strict=True)),
         }
-        update, atoms = Update(problem, problem.settings, values), reach(self.expressions, problem.derived)
+        update, atoms = (
+            Update(problem, problem.settings, values, explain=strict),
+            reach(self.expressions, problem.derived),
+        )
         try:
-            posterior = update.revisions()[-1].beliefs
+            posterior = update.posterior
         except (Conflict, InputError, Unsolved) as error:
             if strict:
                 raise
             status = np.full(len(rows), _FAULTS.get(type(error), Status.INVALID))
-            return rows, np.full((len(self.questions), len(rows)), np.nan), status
+            return rows, np.full((len(self.questions), len(rows)), np.nan), status, ()
         terms = [atom for atom in atoms if isinstance(atom, Term) and atom.side == "Q"]
         found = answers(
             posterior, table.variables, table.findings[:, rows], [(t.feature, t.given) for t in terms]
@@ -161,7 +169,7 @@ class _Job:
                 checks.finite(np.where(found.possible, scope.evaluate(q.expression), np.nan), q.span)
                 for q in self.questions
             ]
-        return rows, np.array(columns), checks.status
+        return rows, np.array(columns), checks.status, update.notes
 
     def _tasks(self, rows: Array) -> Iterator[tuple[Array, "_Task"]]:
         """Rows with the same findings: one plan with those observed, over the rows' parameters."""

@@ -86,7 +86,7 @@ class Conflict(Error):
     ) -> None:
         super().__init__(message, None, hint)
         self.spans, self.fit = tuple(spans), fit
-        self.others, self.compromise = tuple(others), tuple(compromise)
+        self.others, self.compromise = tuple(others), compromise
 
     @property
     def statements(self) -> list[str]:

@@ -119,12 +119,8 @@ class Model:
     def solve(self, parameters: Mapping[str, float] | None = None, **choices: Unpack[Choices]) -> Result:
         """The closest beliefs that satisfy what was learned. Raises Conflict if no beliefs do."""
         update = Update(self.problem, self.problem.configured(**choices), self.problem.values(parameters))
-        result = Result(update, self.name, self.files)
-        if self.problem.any_prior:  # there is no posterior, but a conflict shows in the ranges
-            result.ranges()
-        else:
-            update.revisions()
-        return result
+        update.revisions()
+        return Result(update, self.name, self.files)
 
     def range(
         self, question: str, parameters: Mapping[str, float] | None = None, **choices: Unpack[Choices]

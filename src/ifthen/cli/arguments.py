@@ -138,6 +138,7 @@ def _at_one_point(
 def _summary(found: Arguments) -> dict[str, Any]:
     return {
         "endorsements": found.endorsements,
+        "intervals": found.intervals,
         "differences": found.differences,
         "order": found.order,
         "mp_beats_mt": found.mp_beats_mt if ASYMMETRY in found.differences else None,

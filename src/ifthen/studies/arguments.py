@@ -6,19 +6,20 @@ probability of its conclusion.
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from numbers import Real
 from typing import cast
 
-from ifthen.arithmetic import quietly
 from ifthen.compiler.expressions import INFERENCES, Inference
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.settings import Settings
 from ifthen.engine.update import Update
-from ifthen.errors import Conflict, InputError
+from ifthen.errors import Conflict, InputError, LimitError, Undefined
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_each, parse_event, parse_lines, parse_statement
+from ifthen.studies.ranges import Ends, coherent
 from ifthen.tolerances import TOLERANCE
 
 ASYMMETRY = "MP - MT"
@@ -31,7 +32,8 @@ class Arguments:
     """The endorsements of MP, DA, AC and MT, in that order, and what they rest on.
 
     `priors` holds the prior probability of each conclusion. An inference whose premises clash is in
-    `conflicts`, and not among the endorsements.
+    `conflicts`, and not among the endorsements. `intervals` holds the coherent values of each conclusion: those
+    that the two premises' probabilities allow together, in any beliefs that keep the prior's zeros.
     """
 
     endorsements: dict[str, float]
@@ -42,6 +44,7 @@ class Arguments:
     at_once: bool
     notes: list[str]
     conflicts: dict[str, Conflict]
+    intervals: dict[str, Ends]
 
     @property
     def differences(self) -> dict[str, float]:
@@ -100,30 +103,50 @@ def argued(
 
 def endorse(problem: Problem, settings: Settings, parameters: Mapping[str, float] | None) -> Arguments:
     """The inferences of a problem that `argued` has made, with any conflicts kept and not raised."""
-    major, minor = problem.major_premise, problem.minor_premise
+    major, minor, values = problem.major_premise, problem.minor_premise, problem.values(parameters)
     assert major and minor
-    update = Update(problem, settings, problem.values(parameters))
-    found = Arguments({}, {}, {}, {}, major.span.text, not minor.new_stage, [], {})
+    found = Arguments({}, {}, {}, {}, major.span.text, not minor.new_stage, [], {}, {})
     for name in INFERENCES:
-        inference = Inference(name, major.span)
-        stages, conclusion = problem.argument(inference, settings.reading)
-        found.minor_premises[name] = stages[-1].statements[-1].span.text
-        found.conclusions[name] = conclusion.subject
-        found.priors[name] = update.value_before(inference, major.span)
+        stages, conclusion = problem.argument(Inference(name, major.span), settings.reading)
+        span = stages[-1].statements[-1].span
+        found.minor_premises[name], found.conclusions[name] = span.text, conclusion.subject
+        premise = replace(parse_statement(span.text).statement, span=span)
+        argument = problem.extended([s.Learn(span, premise, minor.new_stage)])
+        update = Update(argument, settings, values)
         try:
-            found.endorsements[name] = update.value(inference, major.span)
+            if problem.any_prior:
+                premises = [s.Learn(node.span, node, False) for node in (major, premise)]
+            else:
+                found.priors[name] = update.value_before(conclusion, major.span)
+                found.endorsements[name] = update.value(conclusion, major.span)
+                found.notes.extend(note for note in update.notes if note not in found.notes)
+                premises = _as_numbers(update, major, premise)
         except Conflict as conflict:
             conflict.message = f"({name}) {conflict.message}"
-            if found.at_once and found.minor_premises[name] in conflict.statements:
+            if found.at_once and span.text in conflict.statements:
                 conflict.hint = (
                     "Weaken a premise, or learn them in turn: --in-turn, or in Python at_once=False."
                 )
             found.conflicts[name] = conflict
             continue
-        with quietly():
-            notes = [note for end in range(len(stages)) for note in update.after(stages[: end + 1]).notes]
-        found.notes.extend(note for note in dict.fromkeys(notes) if note not in found.notes)
+        bare = replace(problem, learned=(), observed=(), settings=Settings(reading=settings.reading))
+        # Premises that were learned in turn may not hold together, and a large network may have too many worlds.
+        with suppress(Conflict, Undefined, LimitError):
+            found.intervals[name] = coherent(bare.extended(premises), str(conclusion), values, explain=False)
     return found
+
+
+def _as_numbers(update: Update, *premises: s.Node) -> list[s.Learn]:
+    """Each premise as the probability that it was given, which for a strength depends on the beliefs before it."""
+    learned, texts = update.statements(), []
+    for premise in premises:
+        own = next(each for each in reversed(learned) if each.text == premise.span.text)
+        numbers = {end.quantity: end.value if abs(end.miss) > 0 else end.target for end in own.reached}
+        if not numbers and isinstance(premise, s.Assertion):  # a likelihood
+            quantity = update.problem.question(f"Q({s.show_event(premise.event)})")
+            numbers = {quantity.label: update.value(quantity.expression, quantity.span)}
+        texts += [f"{quantity} = {min(number, 1):.15g}" for quantity, number in numbers.items()]
+    return [parse_statement(text) for text in texts]
 
 
 def _major_premise(

@@ -53,13 +53,11 @@ def sensitivity(update: Update, question: Question) -> Sensitivity:
     )
 
 
-def omissions(
-    update: Update, values: dict[str, float], questions: Sequence[Question]
-) -> list[list[Omission]]:
+def omissions(update: Update, questions: Sequence[Question]) -> list[list[Omission]]:
     """For each question, its answer without each line in turn. Each line costs one update."""
     found: list[list[Omission]] = [[] for _ in questions]
     for text, problem in progress.track(list(_lessened(update.problem)), "Leaving out each statement"):
-        other = Update(problem, update.settings, values)
+        other = Update(problem, update.settings, update.values, explain=False)
         for own, question in zip(found, questions, strict=True):
             try:
                 own.append(Omission(text, other.value(question.expression, question.span)))

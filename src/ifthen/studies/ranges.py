@@ -25,14 +25,14 @@ class Band(NamedTuple):
     curve: str | None
 
 
-def coherent(problem: Problem, question: str, values: Mapping[str, float]) -> Ends:
+def coherent(problem: Problem, question: str, values: Mapping[str, float], explain: bool = True) -> Ends:
     """The range of one probability or mean, under the problem's own settings."""
     is_text = isinstance(question, str)
     asked = problem.asking([f"range {question.strip().removeprefix('range ')}" if is_text else question])
     if len(asked) > 2:
         state = asked[0].label.removeprefix("lowest ")
         raise InputError(f"{question} is a whole distribution.", hint=f"Ask about one state, as in {state}.")
-    update = Update(problem, problem.settings, values)
+    update = Update(problem, problem.settings, values, explain)
     return Ends(*(update.value(each.expression, each.span) for each in asked))
 
 

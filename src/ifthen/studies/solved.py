@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Extreme, reach
 from ifthen.compiler.problem import Problem, Question
 from ifthen.compiler.statements import qualifiers_of
 from ifthen.engine.revision import Branch, Learned, Revision
 from ifthen.engine.update import Update
 from ifthen.errors import InputError, Undefined
-from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows, Weighting
 from ifthen.studies import explanations
 from ifthen.studies.ranges import Ends, bands
@@ -65,11 +63,7 @@ class Solved:
     @property
     def posterior(self) -> Beliefs:
         """The beliefs after every stage, and after what was observed."""
-        return (
-            getattr(self._update, "posterior", revised)
-            if (revised := self.revised) and self.problem.observed
-            else revised
-        )
+        return self._particular.posterior
 
     @property
     def revised(self) -> Beliefs:
@@ -91,12 +85,12 @@ class Solved:
     @property
     def divergence(self) -> float:
         """The divergence of the final posterior from the original prior. It may be infinite."""
-        return self._update.divergence_total
+        return self._particular.divergence_total
 
     @property
     def finite_part(self) -> float:
         """The divergence; where that is infinite, measured from the prior conditioned on the certainties."""
-        return self._update.finite_part
+        return self._particular.finite_part
 
     @property
     def residual(self) -> float:
@@ -106,11 +100,7 @@ class Solved:
     @property
     def notes(self) -> list[str]:
         """What a reader should know about this answer, such as a convention that it rests on."""
-        if self.problem.any_prior:
-            return self.problem.notes_at(self.parameters)
-        read = self.prior.variables.notes if isinstance(self.prior, Rows) else []
-        read = list(self.prior.origin.notes) if isinstance(self.prior, Network) else read
-        return list(dict.fromkeys(read + self._update.notes))
+        return self._update.notes
 
     @property
     def proved_global(self) -> bool:
@@ -134,8 +124,13 @@ class Solved:
         """How hard each statement pulled: 0 if it would hold anyway, and infinite for a certainty.
 
         Under KL, this is the log of the largest factor by which the statement favours one world over another.
+        A text that was learned before has its stage after it, as in "Q(A) = 0.3 (stage 2)".
         """
-        return {statement.text: statement.pull for statement in self.statements}
+        found: dict[str, float] = {}
+        for each in self.statements:
+            name = each.text + f" (stage {each.stage})" * (each.text in found)
+            found[name] = found.get(name, 0) + each.pull
+        return found
 
     def ask(self, question: str) -> float:
         """The value of any arithmetic over P terms, Q terms and parameters, such as "Q(C | A) - P(C | A)"."""
@@ -153,10 +148,7 @@ class Solved:
         """One of `problem.questions`."""
         posterior = self._update.value(question.expression, question.span)
         try:
-            ranged = any(
-                isinstance(atom, Extreme) for atom in reach([question.expression], self.problem.derived)
-            )
-            prior = None if ranged else self._update.value_before(question.expression, question.span)
+            prior = self._update.value_before(question.expression, question.span)
         except Undefined:
             prior = None
         return Answer(question.label, prior, posterior)
@@ -181,7 +173,7 @@ class Solved:
         return explanations.sensitivity(self._update, question)
 
     def omissions(self, questions: Sequence[Question]) -> list[list[explanations.Omission]]:
-        return explanations.omissions(self._update, self.parameters, questions)
+        return explanations.omissions(self._update, questions)
 
     @cached_property
     def changed(self) -> "Changes":
@@ -235,16 +227,21 @@ class Solved:
             raise InputError("Only a table of rows has weights to give by group.")
         return self.posterior.weighting_by(self.prior, columns)
 
-    @cached_property
-    def _revisions(self) -> list[Revision]:
+    @property
+    def _particular(self) -> Update:
+        """The update, for whatever depends on the prior. Under `prior any`, its beliefs are a stand-in."""
         if any_prior := self.problem.any_prior:
             hint = "Ask for a range, as in `ask range Q(C)`, or give the prior."
             raise InputError("With no particular prior, there is no one posterior.", any_prior.span, hint)
-        return self._update.revisions()
+        return self._update
+
+    @property
+    def _revisions(self) -> list[Revision]:
+        return self._particular.revisions()
 
     @cached_property
     def _statements(self) -> list[Learned]:
-        return self._update.statements()
+        return self._particular.statements()
 
     @cached_property
     def _marginals(self) -> dict[str, Array]:

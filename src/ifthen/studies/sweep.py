@@ -88,7 +88,7 @@ class Sweep:
             picks = dict(zip(self.choices, chosen, strict=True))
             settings = {name: self.choices[name][label] for name, (_, label) in picks.items()}
             plan = Plan(self.problem, expressions, replace(self.settings, **settings))
-            if plan.cells is None:
+            if not plan.batched:
                 limits.require(points, SINGLE_UPDATES, "points for updates that are made one at a time")
             room = min(_CHUNKS_A_TASK * plan.chunk, _TASK_NUMBERS // (len(expressions) or 1))
             room = max(room, points // _MOST_TASKS, 1)

@@ -7,36 +7,69 @@ from ifthen.compiler.expressions import INFERENCES
 from ifthen.studies.arguments import ASYMMETRY, Arguments
 from ifthen.studies.sweep import Swept
 from ifthen.studies.sweep_landmarks import Curve, signs
+from ifthen.tolerances import TOLERANCE
 from ifthen.views import sweeps
 from ifthen.views.report import Block, Lines, Table, notes
 from ifthen.views.wording import column_number, number, paragraph
 
 _MAPS = 12
+_NEAR = 10 * TOLERANCE
 
 
 def report(found: Mapping[str, Arguments]) -> list[Block]:
     """`found` holds one model's inferences under some settings, each under the heading of its column."""
     first = next(iter(found.values()))
     headings = list(found) if len(found) > 1 else ["Endorsement"]
-    rows = [
-        [name, first.minor_premises[name], first.conclusions[name], column_number(first.priors[name])]
-        + [
-            "conflict" if name in each.conflicts else column_number(each.endorsements[name])
-            for each in found.values()
+    intervals = {heading: [_interval(each, name) for name in INFERENCES] for heading, each in found.items()}
+    if len(set(map(tuple, intervals.values()))) == 1:
+        intervals = {"": next(iter(intervals.values()))}
+    columns = {
+        "Inference": list(INFERENCES),
+        "Minor premise": list(first.minor_premises.values()),
+        "Conclusion": list(first.conclusions.values()),
+    }
+    coherent = {"Coherent" + f" ({heading})" * bool(heading): own for heading, own in intervals.items()}
+    if not first.priors:  # under any prior
+        return [
+            Table([*columns, *coherent], list(zip(*columns.values(), *coherent.values(), strict=True)), 3)
         ]
-        for name in INFERENCES
-    ]
+    columns["Prior"] = [column_number(first.priors[name]) for name in INFERENCES]
+    for heading, each in zip(headings, found.values(), strict=True):
+        columns[heading] = [
+            "conflict" if n in each.conflicts else column_number(each.endorsements[n]) for n in INFERENCES
+        ]
+    columns |= coherent
     gaps = [each.differences for each in found.values()]
     differences = [
         [pair, *(column_number(own[pair]) if pair in own else "-" for own in gaps)]
         for pair in max(gaps, key=len)
     ]
     return [
-        Table(["Inference", "Minor premise", "Conclusion", "Prior", *headings], rows, left=3),
+        Table(list(columns), list(zip(*columns.values(), strict=True)), left=3),
         Table(["Difference", *(headings if len(found) > 1 else ["Value"])], differences),
         Lines([f"{heading}: " * (len(found) > 1) + _verdict(each) for heading, each in found.items()]),
+        next(filter(None, map(_outside, found.values())), None),
         notes(note for each in found.values() for note in each.notes),
     ]
+
+
+def _interval(found: Arguments, name: str) -> str:
+    return "[{}, {}]".format(*map(column_number, found.intervals[name])) if name in found.intervals else "-"
+
+
+def _outside(found: Arguments) -> str:
+    """Why an endorsement may lie outside its interval, or lack one."""
+    odd = [
+        name
+        for name, value in found.endorsements.items()
+        if not (ends := found.intervals.get(name)) or not ends.low - _NEAR <= value <= ends.high + _NEAR
+    ]
+    if found.at_once or not odd:
+        return ""
+    return (
+        f"For {', '.join(odd)}, learning the minor premise moves the conditional. An interval is for both "
+        "premises together, so the endorsement may lie outside it, and there is none if they cannot both hold."
+    )
 
 
 def _verdict(found: Arguments) -> str:

@@ -1,6 +1,7 @@
 """The report on one update, or on several of one model side by side."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -153,12 +154,17 @@ def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> Table:
     """The quantities of the statements that are partly trusted, gave way, or were moved by a later stage."""
     shown: list[tuple[str, Reached | None]] = []
     for heading, own in learned.items():
+        spoken_of = Counter(each.quantity for statement in own for each in statement.reached[:1])
         for statement in own:
             trusted_in_part = math.isfinite(statement.weight)
             off = [each for each in statement.reached if trusted_in_part or each.miss or not each.still_holds]
             if len(off) > _MOST_REACHED:
                 off.sort(key=lambda each: -abs(each.final - each.target))
-            shown += [(each.quantity + f" ({heading})" * several, each) for each in off[:_MOST_REACHED]]
+            by_text = len(statement.reached) == 1 and spoken_of[statement.reached[0].quantity] > 1
+            shown += [
+                ((statement.text if by_text else each.quantity) + f" ({heading})" * several, each)
+                for each in off[:_MOST_REACHED]
+            ]
             if len(off) > _MOST_REACHED:
                 shown.append((f"and {len(off) - _MOST_REACHED:,} more, nearer their targets", None))
     header = ["Where it ended", "Target", "Reached", "Miss", "At the end"]
@@ -280,6 +286,7 @@ def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
     ]
     yield Table(["Competing branches", "Divergence"], branches)
     sizes = ", ".join(_divergence(result) + whose(heading) for heading, result in solved.items())
+    before = ", before what was observed" * any(result.problem.observed for result in solved.values())
     accuracy = math.ceil(math.log10(max(1e-15, *(result.residual for result in solved.values()))))
     ends = [each for result in solved.values() for own in result.statements for each in own.reached]
     checked = "the constraints and optimality conditions hold"
@@ -287,7 +294,9 @@ def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
         checked = "the conditions of optimality hold, for the values reached,"
     if not all(each.still_holds for each in ends):
         checked = f"at the end of each stage, {checked.replace('the ', 'its ', 1)}"
-    yield Lines([f"Divergence from the prior: {sizes}.", f"Checked: {checked} to 1e{accuracy}."], "remark")
+    yield Lines(
+        [f"Divergence from the prior{before}: {sizes}.", f"Checked: {checked} to 1e{accuracy}."], "remark"
+    )
     yield noted
 
 

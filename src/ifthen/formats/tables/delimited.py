@@ -11,7 +11,6 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,8 +58,6 @@ def _explained(title: str) -> Iterator[None]:
         raise InputError(
             f"{title} is not text in UTF-8, UTF-16, Windows-1252 or GBK.", hint=SAVE_AS_UTF8
         ) from None
-    except clevercsv.Error as error:
-        raise InputError(f"Cannot read {title} as a table: {error}.", hint=SAVE_AS_UTF8) from None
     except (csv.Error, pa.ArrowInvalid) as error:
         hint = "Look for a quotation mark that is never closed."
         raise InputError(f"Cannot read {title} as a table: {error}", hint=hint) from None
@@ -73,7 +70,7 @@ def _lines(data: bytes, encoding: str) -> Iterator[str]:
 def _dialect(data: bytes, path: Path) -> Dialect:
     encoding = encoding_of(data, path)
     lines = list(islice(_lines(data, encoding), layout.TOP_ROWS))
-    return Dialect(_delimiter(lines), encoding, "\r\n" if lines and "\r" in lines[0] else "\n")
+    return Dialect(_delimiter(lines, path), encoding, "\r\n" if lines and "\r" in lines[0] else "\n")
 
 
 def _sheet(data: bytes, dialect: Dialect, path: Path, keep_blank_rows: bool, quoting: bool) -> Sheet:
@@ -146,9 +143,23 @@ def _refuse_swallowed_rows(sheet: Sheet, table: Arrow, delimiter: str) -> None:
             )
 
 
-def _delimiter(lines: list[str]) -> str:
-    found = clevercsv.Detector().detect("".join(lines)[:_SNIFFED], delimiters=_DELIMITERS) if lines else None
+def _delimiter(lines: list[str], path: Path) -> str:
+    """Loading the detector takes longer than a small job, so it is asked only where there is doubt."""
+    even = [own for own in _DELIMITERS if lines and own in lines[0] and _splits_evenly(lines, own)]
+    if len(even) == 1 or not lines:
+        return even[0] if even else ","
+    import clevercsv
+
+    try:
+        found = clevercsv.Detector().detect("".join(lines)[:_SNIFFED], delimiters=_DELIMITERS)
+    except clevercsv.Error as error:
+        raise InputError(f"Cannot read {path} as a table: {error}.", hint=SAVE_AS_UTF8) from None
     return (found and found.delimiter) or ","
+
+
+def _splits_evenly(lines: list[str], delimiter: str) -> bool:
+    widths = {len(row) for row in csv.reader(lines, delimiter=delimiter) if row}
+    return len(widths) == 1 and widths != {1} and not any("\0" in line for line in lines)
 
 
 def _headers(header: list[str], below: list[list[str]]) -> list[str]:
@@ -207,7 +218,7 @@ def _records(
 def _without_blank_rows(table: Arrow, numbers: Array) -> tuple[Arrow, Array]:
     filled = None
     for column in table.columns if len(table) else ():
-        here = pc.utf8_length(pc.utf8_trim_whitespace(column)).cast(pa.bool_())
+        here = pc.and_not(pc.binary_length(column).cast(pa.bool_()), pc.utf8_is_space(column))
         filled = here if filled is None else pc.or_(filled, here)
         if pc.all(filled).as_py():
             return table, numbers

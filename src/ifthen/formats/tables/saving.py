@@ -82,28 +82,39 @@ def _write_delimited(file: BinaryIO, sheet: Sheet, added: Mapping[str, Array], s
     headers = [*sheet.headers, *added]
     mark = sheet.decimal_mark or dialect.usual_decimal_mark
     columns = [text_column(sheet, position) for position in range(len(sheet.headers))]
-    separator, line_end, nothing = text_array([delimiter, dialect.line_end, ""])
+    endings = [""] * (len(added) - 1) + [dialect.line_end]
+    more = [
+        _added_fields(own, mark, delimiter, end) for own, end in zip(added.values(), endings, strict=True)
+    ]
+    separator = text_array([delimiter])[0]
     encoder = codecs.getincrementalencoder(dialect.encoding)()
     file.write(encoder.encode(delimiter.join(_fields(text_array(headers), delimiter).to_pylist())))
     file.write(encoder.encode(dialect.line_end))
     for start in range(0, len(sheet), _CHUNK):
         fields = [_fields(column[start : start + _CHUNK], delimiter) for column in columns]
-        fields += [
-            _added_fields(column[start : start + _CHUNK], mark, delimiter) for column in added.values()
-        ]
-        last = pc.binary_join_element_wise(fields.pop(), nothing, line_end)
-        lines = _characters(pc.binary_join_element_wise(*fields, last, separator))
+        fields += [column[start : start + _CHUNK].cast(pa.string()) for column in more]
+        lines = _characters(pc.binary_join_element_wise(*fields, separator))
         file.write(lines if dialect.encoding == "utf-8" else encoder.encode(lines.decode()))
 
 
-def _added_fields(values: Array, mark: str, delimiter: str) -> Arrow:
-    if values.dtype.kind != "f":
-        return _fields(text_array(list(map(cell_text, values.tolist()))), delimiter)
-    buffer = pa.py_buffer(np.ascontiguousarray(values, dtype=float))
-    texts = pa.Array.from_buffers(pa.float64(), len(values), [None, buffer]).cast(pa.string())
-    if np.isnan(values).any():
-        texts = pc.replace_substring(texts, "nan", "")
-    return texts if mark == "." else _fields(pc.replace_substring(texts, ".", mark), delimiter)
+def _added_fields(values: Array, mark: str, delimiter: str, ending: str) -> Arrow:
+    """Each value as a field, followed by `ending`. Weights repeat, so each different one is spelled once."""
+    coded = None
+    if values.dtype.kind == "f":
+        buffer = pa.py_buffer(np.ascontiguousarray(values, dtype=float))
+        numbers = pa.Array.from_buffers(pa.float64(), len(values), [None, buffer])
+        if 2 * len(numbers[:_CHUNK].unique()) < min(len(numbers), _CHUNK):
+            numbers = (coded := numbers.dictionary_encode()).dictionary
+        texts = numbers.cast(pa.large_string())
+        if np.isnan(values).any():
+            texts = pc.replace_substring(texts, "nan", "")
+        if mark != ".":
+            texts = _fields(pc.replace_substring(texts, ".", mark), delimiter)
+    else:
+        texts = _fields(text_array(list(map(cell_text, values.tolist()))), delimiter)
+    if ending:
+        texts = pc.binary_join_element_wise(texts, *text_array(["", ending]).cast(texts.type))
+    return texts if coded is None else pa.DictionaryArray.from_arrays(coded.indices, texts)
 
 
 def _characters(texts: Arrow) -> bytes:

@@ -21,7 +21,7 @@ docs: .venv/.base
 	$(BIN)/python -m ifthen.cli.reference > docs/commands.md
 
 # The tests, with the oldest release of each direct dependency that pyproject.toml allows.
-lowest: .venv/.base
+lowest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps \

@@ -51,8 +51,8 @@ def read_bytes(path: FilePath, limit: int) -> bytes:
         with Path(path).open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             # Asking for the whole limit at once would reserve that much memory for the smallest file.
-            chunks, size = [], 0
-            while size <= limit and (chunk := stream.read(2**16)):
+            chunks, size, step = [], 0, max(min(os.fstat(file.fileno()).st_size, limit) + 1, 2**16)
+            while size <= limit and (chunk := stream.read(step)):
                 chunks.append(chunk)
                 size += len(chunk)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -38,7 +38,13 @@ class Variables(Mapping[str, Variable]):
             raise InputError(f"The blanks in {quoted(min(both))} cannot be both dropped and kept.")
         self.kept: Array | slice = slice(None)
         self.size = len(source)
-        if dropped := [rows for name in self._dropping if len(rows := blank_rows(self._values(name)))]:
+        dropping = {name: self._values(name) for name in self._dropping}
+        self._kept_words = [
+            f"In the column {quoted(name)}, NA is a category among words, so its rows were not dropped."
+            for name, values in dropping.items()
+            if isinstance(values, Labels) and "NA" in values.texts
+        ]
+        if dropped := [rows for values in dropping.values() if len(rows := blank_rows(values))]:
             self.kept = np.delete(np.arange(len(source)), np.concatenate(dropped))
             self.size = len(self.kept)
         if not self.size:
@@ -113,7 +119,11 @@ class Variables(Mapping[str, Variable]):
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.source.notes, *(note for column in self._used.values() for note in column.notes)]
+        notes = [
+            *self.source.notes,
+            *self._kept_words,
+            *(note for column in self._used.values() for note in column.notes),
+        ]
         if dropped := len(self.source) - self.size:
             names = " or ".join(map(quoted, self._dropping))
             notes.append(f"Left out for a blank in {names}: {count_rows(dropped)} of {len(self.source):,}.")
@@ -142,7 +152,8 @@ class Variables(Mapping[str, Variable]):
             raise InputError(f"{quoted(name)} is infinite in {self.place(int(infinite.argmax()))}.")
         else:
             blanks = blank_rows(values)
-        return classified(name, values, blanks, name in self._keep_blank)
+        column = classified(name, values, blanks, name in self._keep_blank)
+        return column if column.variable.states else replace(column, notes=tuple(self.source.notes_on(name)))
 
 
 def count_rows(count: int) -> str:

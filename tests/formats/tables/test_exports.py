@@ -42,6 +42,12 @@ def test_a_word_among_numbers_is_a_category_and_is_named(tmp_path):
     assert "holds 'refused' among its numbers" in " ".join(result.notes)
 
 
+def test_marks_among_words(tmp_path):
+    path = saved(tmp_path, "id,region\n1,EU\n2,.a\n3,NA\n4,.\n5,#N/A\n")
+    result = ifthen.load(path, drop_blank=["region"]).solve()
+    assert result.weights() == pytest.approx([0.5, 0, 0.5, 0, 0]) and "NA is a category" in result.notes[0]
+
+
 def test_a_dash_is_not_taken_for_a_blank_unasked(tmp_path):
     with pytest.raises(ifthen.InputError, match='"-" is not a number'):
         ifthen.load(saved(tmp_path, "x,y\n1,a\n-,b\n3,a\n")).solve().ask("mean(x)")
@@ -213,6 +219,15 @@ def test_a_missing_code_never_becomes_a_value_in_another_format(labelled, kind):
     assert found["sex"] == ["female", "male", "female", "female", "male"]
     assert found["town"] == ["Köln", "Bonn", "", "Bonn", "Bonn"] and found["day"][0].startswith("2020-01-01")
     np.testing.assert_array_equal(read_table(out).numbers("agree"), [1, 3, np.nan, 2, 3])
+
+
+def test_a_labelled_number_among_measurements_is_pointed_out(tmp_path):
+    frame = pd.DataFrame({"age": [*range(20, 80), 999]})
+    pyreadstat.write_sav(
+        frame, tmp_path / "t.sav", variable_value_labels={"age": {999: "Refused", 998: "None"}}
+    )
+    notes = ifthen.load(tmp_path / "t.sav").ask("mean(age)").solve().notes
+    assert notes == ["The column age counts 999 (Refused) as a number: it is no missing code."]
 
 
 def test_a_name_that_stata_cannot_hold(tmp_path):

@@ -12,7 +12,7 @@ from ifthen.formats.tables.frames import from_frame, page_of
 from ifthen.formats.tables.sheet import Page, Sheet
 
 TABLE_BYTES = 4 * 2**30  # a table's file, after decompression
-TARGET_BYTES = 2**26  # a file of targets
+TARGET_BYTES = 2**24  # a file of targets
 
 DELIMITED = (".csv", ".tsv", ".tab")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

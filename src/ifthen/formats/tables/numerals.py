@@ -46,6 +46,11 @@ def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(text))
 
 
+def is_missing_sign(text: str) -> bool:
+    """Whether it is a mark for a missing value that, unlike NA, is nobody's word."""
+    return text[:1] in (".", "#", "<") and is_missing(text)
+
+
 def may_be_missing(text: str) -> bool:
     return is_missing(text) or bool(_DOUBTFUL.fullmatch(text))
 

@@ -121,7 +121,7 @@ class Sheet:
     def values(self, name: str, expects_blanks: bool = False) -> Array | Labels:
         """A column as truths, as numbers (NaN for a blank, and perhaps infinite), or else as text.
 
-        Where the user `expects_blanks`, marks such as - and ? among numbers are blanks too.
+        Where the user `expects_blanks`, so are marks such as - and ? among numbers, and .a among words.
         """
         if self.value_labels and (labels := self._value_labels(name)):
             stored = self._stored(name)
@@ -151,6 +151,16 @@ class Sheet:
             return self._labels(name, stored)
         distinct, codes = np.unique(stored, return_inverse=True)
         return Labels(list(map(cell_text, distinct.tolist())), codes)
+
+    def notes_on(self, name: str) -> list[str]:
+        """What to know of a column of measurements: the numbers in it that have a label."""
+        labels = self._value_labels(name) if self.value_labels else {}
+        stored = self._stored(name) if labels else None
+        found = [f"{cell_text(code)} ({label})" for code, label in labels.items() if np.any(stored == code)]
+        sentence = (
+            f"The column {quoted(name)} counts {', '.join(found[:5])} as a number: it is no missing code."
+        )
+        return [sentence] if found else []
 
     def page(self) -> Page:
         """The header and every cell, with codes as their labels."""
@@ -191,6 +201,8 @@ class Sheet:
             return measurements
         is_blank = numerals.may_be_missing if expects_blanks else numerals.is_missing
         labels = _among_numbers(self._labels(name, stored), is_blank)
+        if expects_blanks and not labels.listed:
+            labels = replace(labels, texts=["" if numerals.is_missing_sign(t) else t for t in labels.texts])
         marks = numerals.decimal_marks(labels.texts)
         wordless = any(map(numerals.is_number, labels.texts)) if marks else False
         if not marks or not (codes_too or (wordless and not any(map(numerals.is_code, labels.texts)))):

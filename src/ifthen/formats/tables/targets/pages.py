@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from ifthen import limits
 from ifthen.formats.tables.sheet import Page, cell_text, tidy
 from ifthen.formats.tables.targets.amounts import is_amount, names_numbers
 from ifthen.formats.tables.targets.blocks import (
@@ -16,9 +17,12 @@ from ifthen.formats.tables.targets.blocks import (
     Vocabulary,
 )
 
+TARGET_ROWS = 2**18  # on one page
+
 
 def find_blocks(page: Page, words: Vocabulary) -> list[Block]:
     """The blocks of a page. One that looks like targets but fits no layout is an error."""
+    limits.require(len(page.rows), TARGET_ROWS, f"rows of targets in {page.title}")
     width = max(map(len, page.rows), default=0)
     lines = [
         Line(number, texts + [""] * (width - len(row)), [*row, *[""] * (width - len(row))])

@@ -1,20 +1,24 @@
 """One stage that is not convex: it keeps the prior's graph, or has statements that are not linear in Q.
 
 `methods` chooses among `own_rows` (a closed form), `linearised` (the convex core on tangents) and `searched`
-(the global search over a `families` member). `failures` says why there is no answer.
+(the global search over a `families` member). `tails` makes tail means linear first. `failures` says why there
+is no answer.
 """
 
+import math
 from dataclasses import replace
 
 from ifthen import progress
 from ifthen.compiler.stage import StageValues
-from ifthen.engine.revision import Revision
-from ifthen.engine.structured import failures, methods
+from ifthen.engine import convex
+from ifthen.engine.revision import Revision, unsolved
+from ifthen.engine.structured import failures, methods, tails
 from ifthen.engine.structured.families import between
-from ifthen.engine.structured.request import NothingFound, Request, Ridge, Unattained
+from ifthen.engine.structured.request import NothingFound, Request, Unattained
 from ifthen.errors import Conflict, InputError
 from ifthen.priors.network import Network
 from ifthen.solvers.divergences import KL, Divergence
+from ifthen.solvers.dual import Ridge
 from ifthen.worlds.beliefs import Beliefs
 
 __all__ = ["between", "revise"]
@@ -32,26 +36,41 @@ def revise(
     stage: int = 0,
     ridge: Ridge | None = None,
     start: Revision | None = None,
+    explain: bool = True,
 ) -> Revision:
     """The closest beliefs that were found. Their `multipliers` end with one for each Nonlinear of the stage.
 
     `source` names `beliefs` in messages, as in "the prior". Only the `free_tables` change, if any are named.
     Notes name the `stage` unless it is 0. The `ridge` has an entry for each multiplier. If the answer to nearly
-    the same request is given as a `start`, only the minimum near it is looked for.
+    the same request is given as a `start`, only the minimum near it is looked for. Unless it is to `explain`
+    a failure, the error says only whether there is proved to be no answer.
     """
     if keep_structure and not isinstance(beliefs, Network):
         raise InputError(
             "`keep structure` needs a prior with a graph, and an array or a table of rows has none.",
             hint="Give the prior as a network, or learn the independence to keep: Q(A and B) = Q(A) * Q(B).",
         )
+    if tails.free_views(numbers.stage):
+
+        def solve(linear: StageValues, own: Ridge | None) -> Revision:
+            if linear.stage.convex and not keep_structure:
+                return convex.revise(beliefs, linear, divergence, source, explain=False, ridge=own)
+            return revise(
+                beliefs, linear, divergence, keep_structure, source, free_tables, stage, own, explain=False
+            )
+
+        return tails.revise(numbers, divergence, ridge, solve)
     request = Request(beliefs, numbers, divergence, source, keep_structure, free_tables, stage)
-    request = replace(request, ridge=ridge, start=start.beliefs if start else None)
+    request = replace(request, explain=explain, ridge=ridge, start=start.beliefs if start else None)
     try:
         revision = methods.solve(request)
         if not start and any(statement.strict for statement in request.stage.statements):
             request = replace(request, divergence=KL, any_will_do=True, clearance=_CLEARANCE)
             methods.solve(request)
     except (NothingFound, Unattained, Conflict) as failure:
+        if not explain:
+            unproved = isinstance(failure, NothingFound) and not failure.proved
+            raise unsolved(math.inf) if unproved else Conflict("The statements clash.") from None
         with progress.task("Looking for the cause"):
             raise failures.explained(request, failure) from None
     return revision

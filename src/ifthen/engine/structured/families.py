@@ -13,7 +13,6 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.written import show_states
 from ifthen.engine.structured.graphs import averaged, free_first, full_grid, unchanged_conditionals
 from ifthen.engine.structured.translation import Mixture, Translation, evaluated, variables_of
-from ifthen.errors import LimitError
 from ifthen.inference.chain import CellChain
 from ifthen.inference.elimination import ancestors
 from ifthen.inference.factors import spread
@@ -30,7 +29,6 @@ LISTED_WORLDS = 2**16
 LISTED_WORK = 2**25  # worlds times table entries
 JACOBIAN_ENTRIES = 2**25  # moments times the cells of the tables and statements
 _QUICKER_LISTED = 2**20  # worlds times table entries, past which KL is quicker along a junction tree
-_MERGED = 64  # the most worlds of a grid that are hoped to share a cell
 _UNMOVED = 1e-13  # the rounding of an entry that went through its logarithm and a rescaling
 
 
@@ -102,14 +100,6 @@ class Reweighted(Family):
         values = evaluated(self._functions, cells.worlds.columns, (count,))
         flat = prior, TableRows(zeros := np.zeros(count, int)), zeros
         return self._listed(flat, np.arange(count)[:, None], np.ones(count), np.empty((0, count)), values)
-
-    def has_at_most(self, cells: int) -> bool:
-        try:
-            if isinstance(self.worlds, Grid) and math.prod(self.worlds.shape) > _MERGED * cells:
-                return False
-            return self.cells.count <= cells
-        except LimitError:
-            return False
 
     def tables_of(self, beliefs: Beliefs) -> Array:
         return self.cells.totals(beliefs.masses(self.worlds)[..., None])[:, 0]

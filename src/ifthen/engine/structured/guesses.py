@@ -26,20 +26,18 @@ def nearby_minima(request: Request, base: Beliefs, owners: set[int]) -> list[Bel
     """
     statements = request.stage.statements
 
-    def family(chosen: Sequence[Statement]) -> Reweighted:
-        nearby = replace(request, beliefs=base, numbers=request.values_of(chosen), ridge=None, start=None)
-        return Reweighted(Translation.of(nearby))
+    def asking(chosen: Sequence[Statement]) -> Request:
+        return replace(request, beliefs=base, numbers=request.values_of(chosen), ridge=None, start=None)
 
     chosen = [statements[index] for index in sorted(owners)]
-    if not (cells := family(chosen)).has_at_most(NEARBY_CELLS):
+    if not asking(chosen).has_at_most(NEARBY_CELLS):
         return []
     spoken, skipped = set().union(*map(_variables, chosen)), owners | request.soft_statements
     others = [s for index, s in enumerate(statements) if index not in skipped and not s.likelihood]
     for statement in sorted(others, key=lambda statement: len(_variables(statement) - spoken)):
-        if _variables(statement) & spoken and (wider := family([*chosen, statement])).has_at_most(
-            NEARBY_CELLS
-        ):
-            chosen, cells = [*chosen, statement], wider
+        if _variables(statement) & spoken and asking([*chosen, statement]).has_at_most(NEARBY_CELLS):
+            chosen.append(statement)
+    cells = Reweighted(Translation.of(asking(chosen)))
     found = BranchAndBound(cells.space, cells.translation.constraints, request.any_will_do).run()
     return [cells.beliefs(minimum.tables) for minimum in found.minima[:_MOST_MINIMA] if minimum.attained]
 

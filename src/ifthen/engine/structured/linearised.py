@@ -24,7 +24,9 @@ from ifthen.engine.structured.sides import whole_multipliers
 from ifthen.engine.structured.tangents import PieceOnWorlds, Tangent
 from ifthen.errors import Conflict, Unsolved
 from ifthen.solvers.divergences import is_kl
+from ifthen.solvers.dual import Ridge
 from ifthen.solvers.structured.fixed_point import Extrapolation
+from ifthen.solvers.structured.listed import slope_line
 from ifthen.solvers.structured.space import Distance
 from ifthen.tolerances import TOLERANCE
 from ifthen.worlds.beliefs import Beliefs
@@ -50,6 +52,7 @@ class _Answer:
     masses: list[Array]
     numbers: Numbers
     residual: float
+    penalty: float = 0.0  # for the misses of soft constraints
 
     @property
     def is_finite(self) -> bool:
@@ -59,7 +62,7 @@ class _Answer:
     @cached_property
     def cost(self) -> Distance:
         divergence = self.revision.divergence
-        return Distance(0.0, divergence() if callable(divergence) else divergence)
+        return Distance(0.0, self.penalty + (divergence() if callable(divergence) else divergence))
 
 
 @dataclass(eq=False)
@@ -77,11 +80,15 @@ class TangentSearch:
         request = self.request
         if not self._widest.is_finite:
             raise NothingFound(proved=True)
-        free = self._widest if is_kl(request.divergence) and not request.ridge else self._solved({}, 1)
-        if not (broken := self._broken(free)):
-            return self._concluded([free], proved=True)
+        try:
+            free = self._widest if is_kl(request.divergence) and not request.ridge else self._solved({}, 1)
+        except Conflict:  # this divergence would drop an antecedent, were it not for the other statements
+            free, broken = self._widest, list(range(len(self.pieces)))
+        else:
+            if not (broken := self._broken(free)):
+                return self._concluded([free], proved=True)
         size = max(math.prod(self.pieces[index].worlds.shape) for index in broken)
-        work, most = _SOLVE_WORK + size * (len(request.stage.constraints) + len(broken)), 2 * ITERATIONS
+        work, most = _SOLVE_WORK + size * (len(request.stage.statements) + len(broken)), 2 * ITERATIONS
         with progress.task("Searching") as self._progress:
             for start in self._starts(free if free.is_finite else self._widest, broken):
                 had_none = not self.minima
@@ -124,7 +131,7 @@ class TangentSearch:
             return math.inf
         (gap, size, _), place = (
             self.pieces[index].tangent(numbers),
-            len(self.request.stage.constraints) + index,
+            self.request.linear_count + index,
         )
         softness, offset = (float(values[place]) for values in self.request.penalties)
         share = (gap - offset + softness * multiplier) / size
@@ -192,27 +199,32 @@ class TangentSearch:
         return None, False
 
     def _solved(self, tangents: dict[int, Tangent], share: float) -> _Answer:
-        """Each tangent joins its own statement, which so gets its pull from the core."""
+        """Each tangent goes first in its own statement, which so gets its pull from the core."""
         request, statements = self.request, list(self.request.linear_part.stage.statements)
-        linear, places = len(request.stage.constraints), {}
-        for index, (gap, _, coefficients) in tangents.items():
+        for index, (gap, _, coefficients) in reversed(tangents.items()):
             piece, owner = self.pieces[index], request.pieces[index].owner
             constraint = piece.constraint(gap * share if piece.equality or gap < 0 else gap, coefficients)
-            statements[owner] = replace(statements[owner], scalars=(*statements[owner].scalars, constraint))
-            places[id(constraint)] = linear + index
-        values, others = request.values_of(statements), iter(range(linear))
-        order = [places[id(c)] if id(c) in places else next(others) for c in values.stage.constraints]
+            statements[owner] = replace(statements[owner], scalars=(constraint, *statements[owner].scalars))
+        linear = request.linear_count
+        rows = np.append(linear + np.array(list(tangents), dtype=int), np.arange(linear))
+        rows = rows[np.argsort(request.row_owners[rows], kind="stable")]  # in the order of the core's
+        sizes, offsets = (values[rows] for values in request.penalties)
         self.solves += 1
-        revision = convex.revise(request.beliefs, values, request.divergence, request.source)
-        multipliers = np.zeros(linear + len(self.pieces))
-        multipliers[order] = revision.multipliers or 0
-        for index, (gap, size, own) in tangents.items() if not revision.multipliers else ():
-            piece = self.pieces[index]
-            slack = gap + piece.row(own) @ revision.beliefs.masses(piece.worlds).ravel()
-            multipliers[linear + index] = 1e-300 * (piece.equality or slack < 1e-9 * size)
-        return self._answer(
+        revision = convex.revise(
+            request.beliefs,
+            request.values_of(statements),
+            request.divergence,
+            request.source,
+            explain=False,
+            ridge=Ridge(sizes > 0, sizes, offsets) if sizes.any() else None,
+        )
+        multipliers = np.zeros(len(request.row_owners))
+        multipliers[rows] = list(revision.multipliers)
+        answer = self._answer(
             replace(revision, multipliers=multipliers[:linear].tolist()), multipliers[linear:]
         )
+        squares = float(sizes @ np.where(sizes > 0, multipliers[rows], 0) ** 2)
+        return replace(answer, penalty=squares and slope_line(request.divergence)[1] * squares / 2)
 
     def _residual(self, answer: _Answer, tangents: dict[int, Tangent]) -> float:
         """The worst relative error in a statement, or in the row with which a piece pulls on the answer."""
@@ -236,6 +248,7 @@ class TangentSearch:
             notes=(*best.revision.notes, *notes),
             branches=branches,
             proved_global=proved,
+            projection=None,  # the core's knows the tangents, and not how they turn
             multipliers=[*best.revision.multipliers, *whole_multipliers(request.pieces, best.multipliers)],
         )
 

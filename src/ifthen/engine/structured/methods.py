@@ -17,20 +17,19 @@ _TRIAL_CELLS = 2**12  # the same limit for the many trials that explain a failur
 
 def solve(request: Request) -> Revision:
     """Raises NothingFound, Unattained, or a Conflict among the linear statements."""
-    translation = Translation.of(request)
     if request.keep_structure:
-        tables = Retabled(translation)
+        tables = Retabled(Translation.of(request))
         if revision := own_rows.revise(tables):
             return revision
         if request.free_tables is not None and is_out_of_reach(tables):
             raise NothingFound(proved=True)
         return searched.revise(tables)
-    cells = Reweighted(translation)
-    if cells.has_at_most(FEW_CELLS):
-        return searched.revise(cells)
-    try:
-        return TangentSearch(request).run()
-    except NothingFound as failure:
-        if failure.proved or not cells.has_at_most(_TRIAL_CELLS if request.any_will_do else SEARCHED_CELLS):
-            raise
-    return searched.revise(cells)
+    if not request.has_at_most(FEW_CELLS):
+        try:
+            return TangentSearch(request).run()
+        except NothingFound as failure:
+            if failure.proved or not request.has_at_most(
+                _TRIAL_CELLS if request.any_will_do else SEARCHED_CELLS
+            ):
+                raise
+    return searched.revise(Reweighted(Translation.of(request)))

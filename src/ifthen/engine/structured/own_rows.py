@@ -12,7 +12,8 @@ from functools import partial
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.revision import Revision, stage_notes
+from ifthen.engine.notes import stage_notes
+from ifthen.engine.revision import Revision
 from ifthen.engine.structured import reports
 from ifthen.engine.structured.families import Retabled, between
 from ifthen.engine.structured.graphs import full_grid

@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.engine.revision import Revision, stage_notes, unsolved
+from ifthen.engine.notes import stage_notes
+from ifthen.engine.revision import Revision, unsolved
 from ifthen.engine.structured import reports
 from ifthen.engine.structured.families import Family, Reweighted
 from ifthen.engine.structured.request import NothingFound, Unattained

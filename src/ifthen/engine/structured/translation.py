@@ -39,7 +39,7 @@ class Translation:
     @classmethod
     def of(cls, request: Request, watched: Sequence[Term] = ()) -> Self:
         stage, pieces = request.stage, request.pieces
-        self = cls(request, [*stage.owners.tolist(), *(piece.owner for piece in pieces)])
+        self = cls(request, request.row_owners.tolist())
         pairs = [self._linear(index) for index in range(len(stage.constraints))]
         nonlinear = [self._nonlinear(index, piece) for index, piece in enumerate(pieces, len(pairs))]
         for term in watched:

@@ -8,14 +8,21 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.solvers import cells
 from ifthen.solvers.divergences import KL, Divergence
+from ifthen.solvers.duals.signs import one_signed
 from ifthen.solvers.structured.constraints import MomentConstraints
 from ifthen.solvers.structured.space import Distance, Face, Measurement, SearchSpace, TableRows
-from ifthen.solvers.support import without_ruled_out
 from ifthen.status import Status
 
 _CANCELLED = 1e-14  # a function that is averaged over worlds may cancel, up to this rounding
 _NUDGE = 1e-4  # of the differences that give the generator's curvature
 _AROUND = np.exp([[-_NUDGE], [0.0], [_NUDGE]])
+
+
+def slope_line(divergence: Divergence) -> tuple[float, float]:
+    """The divergence's slope at 1, and the factor that makes the slope its generator's derivative."""
+    ratios = np.array([1 - _NUDGE, 1, 1 + _NUDGE])
+    low, level, high = divergence.slope(ratios)
+    return level, 2 * divergence.generator(ratios).sum() / (_NUDGE * (high - low))
 
 
 @dataclass(eq=False)
@@ -66,10 +73,7 @@ class ListedSpace(SearchSpace):
 
     @cached_property
     def slope_line(self) -> tuple[float, float]:
-        """The divergence's slope at 1, and the factor that makes the slope its generator's derivative."""
-        ratios = np.array([1 - _NUDGE, 1, 1 + _NUDGE])
-        low, level, high = self.divergence.slope(ratios)
-        return level, 2 * self.divergence.generator(ratios).sum() / (_NUDGE * (high - low))
+        return slope_line(self.divergence)
 
     @property
     def slope_unit(self) -> float:
@@ -87,7 +91,8 @@ class ListedSpace(SearchSpace):
         alive = allowed[self.entries].all(axis=1) & (self.reference > 0)
         if barred:
             alive &= ~self.functions[list(barred)].any(axis=0)
-        alive = without_ruled_out(alive, *self._linear)
+        while forced := one_signed(alive, *self._linear):
+            alive = alive & ~forced[1]
         if not alive.any() or (relaxed := self._relaxed(alive, self.divergence)) is None:
             return None
         masses, bound = relaxed

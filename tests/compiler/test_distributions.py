@@ -127,3 +127,10 @@ def test_many_levels_are_one_block():
         )
         assert (len(statement.margins), statement.scalars, len(statement.features)) == (1, (), 2)
         assert len(statement.meaning) < 50
+
+
+def test_shares_printed_from_floats_need_no_note():
+    shares = {"a": 0.1 + 0.2, "b": 0.1 * 7 / 2, "c": 0.35}
+    lines = ifthen.parse(THREE).learn(*(f"Q(X = {state}) = {share:.17f}" for state, share in shares.items()))
+    listed = ifthen.parse(THREE).learn(f"Q(X) = {tuple(shares.values())}")
+    assert (len(lines.solve().statements), lines.problem.notes, listed.problem.notes) == (3, [], [])

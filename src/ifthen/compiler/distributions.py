@@ -15,7 +15,7 @@ from ifthen.errors import InputError, Span
 from ifthen.language import syntax as s
 from ifthen.language.tokens import quoted
 from ifthen.worlds import features as f
-from ifthen.worlds.variables import MOST_ROUNDING, Variable, share_rounding
+from ifthen.worlds.variables import FLOAT_NOISE, MOST_ROUNDING, Variable, share_rounding
 
 SUM = "The sum of a distribution"
 _LISTED = 12  # shares that a statement's meaning spells out
@@ -136,20 +136,16 @@ def _total(values: Sequence[Expression]) -> Expression:
 def _rescaled(
     margin: Margin, values: list[Expression], total: Expression, rounding: list[float]
 ) -> Statement:
+    """The margin with these shares over their total. What that moves a share by adds to its rounding."""
     shares = values if total == ONE else [apply("/", value, total) for value in values]
+    notes = []
     if isinstance(total, Constant) and total not in (ZERO, ONE):
         change = abs(float(1 / total.value - 1))
-        rounding = [
-            own + change * float(x.value) if isinstance(x, Constant) else own
-            for own, x in zip(rounding, values, strict=True)
-        ]
+        sizes = (float(value.value) if isinstance(value, Constant) else 0 for value in values)
+        rounding = [own + change * size for own, size in zip(rounding, sizes, strict=True)]
+        notes = [lists.rescaling_note(str(margin), float(total.value))] if change > FLOAT_NOISE else []
     margin = replace(margin, shares=tuple(shares), rounding=tuple(rounding) if any(rounding) else ())
-    notes = (
-        (lists.rescaling_note(str(margin), float(total.value)),)
-        if isinstance(total, Constant) and total != ONE
-        else ()
-    )
-    return replace(_statement(margin, shares), notes=notes)
+    return replace(_statement(margin, shares), notes=tuple(notes))
 
 
 # Shares on separate lines
@@ -207,7 +203,7 @@ def _cell(term: Term | None) -> dict[str, float] | None:
             cell[part.variable] = part.number
         else:
             return None
-    return dict(sorted(cell.items()))
+    return dict(sorted(cell.items())) if len(cell) > 1 else cell
 
 
 def _complete(
@@ -216,8 +212,8 @@ def _complete(
     """The shares and their Margin, if they cover every state that occurs and sum to 1 but for rounding."""
     shares = list(cells.values())
     total = _total([constraint.target for _, constraint in shares])
-    slack = min(sum(constraint.rounding or 0 for _, constraint in shares), MOST_ROUNDING) + 1e-12
-    if not (isinstance(total, Constant) and abs(total.value - 1) <= slack):
+    slack = min(sum(constraint.rounding or 0 for _, constraint in shares), MOST_ROUNDING) + FLOAT_NOISE
+    if slack < 2 * FLOAT_NOISE or not (isinstance(total, Constant) and abs(total.value - 1) <= slack):
         return None
     if not all(bound.settled for position, _ in shares for bound in statements[position].bounds):
         return None  # such as a negative share, which is an error of its own line

@@ -132,7 +132,7 @@ class Quantile:
             return math.nan
         order = np.argsort(values)
         reached = np.searchsorted(np.cumsum(masses[order]), level * (1 - 10 * TOLERANCE))
-        quantile = float(values[order[min(reached, len(order) - 1)]])
+        quantile = float(values[order[min(int(reached), len(order) - 1)]])
         if self.tail == "lower":
             return quantile - float(masses @ np.maximum(quantile - values, 0)) / level
         if self.tail == "upper":

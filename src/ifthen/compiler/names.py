@@ -82,7 +82,7 @@ class Names(Events):
 
     def term(self, node: s.Probability) -> Term:
         event, given = self.event(node.event), self.event(node.given)
-        if self.rows:
+        if self.rows and self.rows.variables.gappy:
             with pointing_at(node.span):
                 given = self.rows.condition(event, given, mean=False)
         condition = s.show_event(node.given) if node.given else ""

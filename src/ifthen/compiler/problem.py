@@ -25,6 +25,7 @@ from ifthen.language.records import record, unique_record
 from ifthen.priors.rows import Rows
 from ifthen.worlds.beliefs import Beliefs
 from ifthen.worlds.features import Event
+from ifthen.worlds.variables import FLOAT_NOISE
 
 TargetReader = Callable[[s.Targets], Sequence[Any]]  # gives the pages of a line's table
 
@@ -146,7 +147,7 @@ class Problem:
                     if all(isinstance(atom, Symbol) for atom in reach([bound.expression], self.derived)):
                         total = float(scope.evaluate(bound.expression)[0])
                         notes += [rescaling_note(bound.span.text, total)] * (
-                            written.FLOAT_NOISE < abs(total - 1) <= 1 - bound.low
+                            FLOAT_NOISE < abs(total - 1) <= 1 - bound.low
                         )
         return list(dict.fromkeys(notes + [note for statement in statements for note in statement.notes]))
 

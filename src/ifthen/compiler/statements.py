@@ -35,8 +35,6 @@ from ifthen.language.tokens import quoted
 from ifthen.worlds.features import ALWAYS, in_state, leaves, negation
 from ifthen.worlds.variables import Variable
 
-__all__ = ["MINOR_PREMISE", "READINGS", "compile_observation", "compile_stage"]
-
 MINOR_PREMISE = "the minor premise of "  # and an inference's name: the place given for that statement
 
 

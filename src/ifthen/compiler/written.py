@@ -27,10 +27,9 @@ from ifthen.priors.table import chain_rule
 from ifthen.status import Status
 from ifthen.worlds.beliefs import Grid, Worlds
 from ifthen.worlds.features import All, Event, Feature, Is
-from ifthen.worlds.variables import MOST_ROUNDING, TRUTH_PAIRS, Variable
+from ifthen.worlds.variables import FLOAT_NOISE, MOST_ROUNDING, TRUTH_PAIRS, Variable
 
 _UNSET = -1
-FLOAT_NOISE = 1e-12  # by which a sum of floats may miss 1 unremarked
 _MOST_NOTES = 5  # on rescaled rows; the rest are counted
 
 

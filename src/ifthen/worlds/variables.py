@@ -11,6 +11,7 @@ import numpy as np
 from ifthen.arithmetic import Array
 
 TRUTH_PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"), ("absent", "present"))
+FLOAT_NOISE = 1e-12  # by which shares that a program printed may miss 1 unremarked
 MOST_ROUNDING = 0.01  # by which the shares of a distribution may miss 1 and still be rescaled
 
 
@@ -87,4 +88,4 @@ def share_rounding(share: Decimal) -> float:
 
 def rounding_slack(written: Iterable[Decimal]) -> float:
     """How far from 1 a distribution with these written numbers may sum and still be rescaled."""
-    return min(sum(map(half_unit, written)), MOST_ROUNDING) + 1e-12
+    return min(sum(map(half_unit, written)), MOST_ROUNDING) + FLOAT_NOISE

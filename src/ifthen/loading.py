@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ifthen import examples, formats, limits
+from ifthen import examples, formats, limits, progress
 from ifthen.compiler.problem import Problem, build
 from ifthen.errors import InputError, suggest
 from ifthen.formats import libraries, tables
@@ -83,11 +83,12 @@ def load(
 def _read_prior(
     path: Path, weight: str | None, sheet: str | None, drop_blank: Sequence[str], keep_blank: Sequence[str]
 ) -> Beliefs:
-    if tables.is_table_file(path):
-        return Rows.of(tables.read_table(path, sheet), weight, drop_blank, keep_blank)
-    if weight or sheet or drop_blank or keep_blank:
-        raise InputError(_ONLY_TABLES)
-    return formats.read_network(path)
+    with progress.task(f"Reading {path.name}"):
+        if tables.is_table_file(path):
+            return Rows.of(tables.read_table(path, sheet), weight, drop_blank, keep_blank)
+        if weight or sheet or drop_blank or keep_blank:
+            raise InputError(_ONLY_TABLES)
+        return formats.read_network(path)
 
 
 def from_rows(

@@ -7,6 +7,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
+from ifthen import progress
 from ifthen.compiler.parameters import Parameter
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.settings import Choices, DivergenceLike, Options
@@ -119,7 +120,8 @@ class Model:
     def solve(self, parameters: Mapping[str, float] | None = None, **choices: Unpack[Choices]) -> Result:
         """The closest beliefs that satisfy what was learned. Raises Conflict if no beliefs do."""
         update = Update(self.problem, self.problem.configured(**choices), self.problem.values(parameters))
-        update.revisions()
+        with progress.task("Solving"):
+            update.revisions()
         return Result(update, self.name, self.files)
 
     def range(

@@ -7,7 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ifthen import formats
+from ifthen import formats, progress
 from ifthen.arithmetic import Array
 from ifthen.engine.update import Update
 from ifthen.errors import InputError
@@ -98,16 +98,17 @@ class Result(Solved):
         cannot hold are replaced. Returns notes on what a reader of the file would not expect, such as new arcs.
         """
         require_not_among(path, self._files)
-        if isinstance(revised := self.revised, Rows):
-            from ifthen.formats.tables.saving import save_weights
+        with progress.task("Saving"):
+            if isinstance(revised := self.revised, Rows):
+                from ifthen.formats.tables.saving import save_weights
 
-            save_weights(revised, path, 1 if total is None else total)
-            notes = []
-        elif total is not None:
-            raise InputError("Only a table of rows has weights to give a total.")
-        else:
-            prior = self.prior if isinstance(self.prior, Network) else None
-            notes = formats.write_network(_network(revised).ordinary(), path, rename=rename, prior=prior)
+                save_weights(revised, path, 1 if total is None else total)
+                notes = []
+            elif total is not None:
+                raise InputError("Only a table of rows has weights to give a total.")
+            else:
+                prior = self.prior if isinstance(self.prior, Network) else None
+                notes = formats.write_network(_network(revised).ordinary(), path, rename=rename, prior=prior)
         return notes + ["What was observed is not in the file."] * bool(self.problem.observed)
 
     def to_pgmpy(self) -> Any:

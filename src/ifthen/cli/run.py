@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ifthen import Conflict, InputError, Model, Result
+from ifthen import Conflict, InputError, Model, Result, progress
 from ifthen.cli import options, output, working
 from ifthen.compiler.parameters import parse_number
 from ifthen.result import require_not_among
@@ -175,7 +175,8 @@ def _score(model: Model, parameters: dict[str, float], path: str, wanted: _Wante
     sheet = as_table(path, keep_blank_rows=True)
     scores = score(model.problem, sheet, parameters=parameters, executor=workers)
     if wanted.save:
-        save_table(sheet, scores.columns, wanted.save)
+        with progress.task("Saving"):
+            save_table(sheet, scores.columns, wanted.save)
     if wanted.as_json:
         output.say_json({"cases": records(scores.columns), "notes": scores.notes})
     else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ifthen import InputError, Look, Model
+from ifthen import InputError, Look, Model, progress
 from ifthen.cli import options, output
 from ifthen.result import require_not_among
 from ifthen.views.look import checked
@@ -39,6 +39,10 @@ def takes_look(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def looking(size: str | None, labels: Sequence[str], no_notes: bool, **rest: Any) -> None:
         texts = {name: rest.pop(name) for name in ("xlabel", "ylabel", "title")}
+        if (size or labels or no_notes or any(texts.values())) and not (
+            rest.get("pictures") or rest.get("plot")
+        ):
+            raise InputError("A size or a label applies to a figure.", hint="Add --plot FILE.")
         named = options.assignments(labels, "--label", "s=strength")
         command(
             look=checked({"size": _inches(size), "labels": named, "notes": not no_notes, **texts}), **rest
@@ -64,7 +68,8 @@ def save_figure(draw: Callable[[], "Figure"], look: Look, pictures: Sequence[str
     if pictures:
         from ifthen.views.plots import style
 
-        figure = style.drawn(draw, look)
+        with progress.task("Drawing"):
+            figure = style.drawn(draw, look)
         for path in pictures:
             figure.save(path)
             output.say(f"Saved to {path}.", aside=True)

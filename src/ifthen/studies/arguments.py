@@ -106,6 +106,7 @@ def endorse(problem: Problem, settings: Settings, parameters: Mapping[str, float
     major, minor, values = problem.major_premise, problem.minor_premise, problem.values(parameters)
     assert major and minor
     found = Arguments({}, {}, {}, {}, major.span.text, not minor.new_stage, [], {}, {})
+    bare = replace(problem, learned=(), observed=(), settings=Settings(reading=settings.reading))
     for name in INFERENCES:
         stages, conclusion = problem.argument(Inference(name, major.span), settings.reading)
         span = stages[-1].statements[-1].span
@@ -116,20 +117,20 @@ def endorse(problem: Problem, settings: Settings, parameters: Mapping[str, float
         try:
             if problem.any_prior:
                 premises = [s.Learn(node.span, node, False) for node in (major, premise)]
-            else:
-                found.priors[name] = update.value_before(conclusion, major.span)
-                found.endorsements[name] = update.value(conclusion, major.span)
-                found.notes.extend(note for note in update.notes if note not in found.notes)
-                premises = _as_numbers(update, major, premise)
+                found.intervals[name] = coherent(bare.extended(premises), str(conclusion), values)
+                continue
+            found.priors[name] = update.value_before(conclusion, major.span)
+            found.endorsements[name] = update.value(conclusion, major.span)
+            found.notes.extend(note for note in update.notes if note not in found.notes)
+            premises = _as_numbers(update, major, premise)
         except Conflict as conflict:
             conflict.message = f"({name}) {conflict.message}"
-            if found.at_once and span.text in conflict.statements:
+            if found.at_once and not problem.any_prior and span.text in conflict.statements:
                 conflict.hint = (
                     "Weaken a premise, or learn them in turn: --in-turn, or in Python at_once=False."
                 )
             found.conflicts[name] = conflict
             continue
-        bare = replace(problem, learned=(), observed=(), settings=Settings(reading=settings.reading))
         # Premises that were learned in turn may not hold together, and a large network may have too many worlds.
         with suppress(Conflict, Undefined, LimitError):
             found.intervals[name] = coherent(bare.extended(premises), str(conclusion), values, explain=False)

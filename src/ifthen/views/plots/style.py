@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.text import Text
 
+from ifthen import progress
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.formats.files import FilePath, replacing
@@ -84,7 +85,7 @@ class Figure(figure.Figure):
     def save(self, path: FilePath) -> None:
         """Write a .png, .svg or .pdf file. One that exists is replaced only once the new one is whole."""
         kind = picture_kind(path)
-        with replacing(path) as draft:
+        with progress.task("Drawing"), replacing(path) as draft:
             draft.write_bytes(self.rendered(kind))
 
     def _repr_png_(self) -> bytes:

@@ -18,6 +18,17 @@ learn B; learn if E then S with strength k
 """
 
 
+RULES = {  # the premises x and y, the conclusion, and its lower bound
+    "MP": ("C | A", "A", "C", "x * y"),
+    "MT": ("C | A", "not C", "not A", "(x + y - 1) / x"),
+    "AND": ("B | A", "C | A", "B and C | A", "x + y - 1"),
+    "CUT": ("B | A", "C | A and B", "C | A", "x * y"),
+    "CM": ("B | A", "C | A", "C | A and B", "(x + y - 1) / x"),
+    "OR": ("C | A", "C | B", "C | A or B", "x * y / (x + y - x * y)"),
+}
+ANY = ifthen.parse("var A; var B; var C; prior any; let x = 0.5 in [0, 1]; let y = 0.5 in [0, 1]")
+
+
 def bundled():
     return [
         verdict
@@ -41,6 +52,16 @@ def rows():
     counts = Counter(verdict.status for verdict in verdicts)
     remark = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
     yield Row(f"Check the papers' {len(verdicts)} claims", seconds, target="under 1 min", remark=remark)
+
+    claims = [f"P({a}) = x and P({b}) = y implies P({c}) >= {low}" for a, b, c, low in RULES.values()]
+    seconds, verdicts = best_time(lambda: ANY.check(claims=claims, executor=ONE_CORE), repeats=1)
+    assert {verdict.status for verdict in verdicts} == {"proved"}
+    yield Row(f"Prove the lower bounds of {', '.join(RULES)}, zeros included", seconds, target="10 s each")
+
+    models = [ANY.learn(f"Q({a}) = x", f"Q({b}) = y").ask(f"range Q({c})") for a, b, c, _ in RULES.values()]
+    seconds, forms = best_time(lambda: [form for model in models for form in model.derive()], repeats=1)
+    assert all(form.checked for form in forms)
+    yield Row("Derive both ends of those six intervals", seconds)
 
     seconds, (form,) = best_time(lambda: ski.derive(ask="Q(E)"), repeats=1)
     assert form.checked

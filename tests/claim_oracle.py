@@ -26,7 +26,7 @@ class NoValue(Exception):
 
 def value(text, names):
     """One of this file's own texts, translated into Python."""
-    parts = re.split(r"([PQ](?:\[[^\]]*\])?\([^()]*\))", text)
+    parts = re.split(r"((?:\w+est )?[PQ](?:\[[^\]]*\])?\([^()]*\))", text)
     parts[1::2] = [f"term({part!r})" for part in parts[1::2]]
     parts[::2] = [re.sub(r"(?<![\w.])\d[\d.]*(e-?\d+)?", r"N('\g<0>')", part) for part in parts[::2]]
     try:
@@ -108,7 +108,9 @@ class Story:
     def truths(self, point, prior=None, tie=TIE):
         """Whether each comparison holds, at the free parameters' values and, under `prior any`, these masses."""
         names = point | {name: value(text, {}) for name, text in self.fixed.items()}
-        prior, outcomes = prior or [self.mass(world, names) for world in self.worlds], {}
+        outcomes = {}
+        if not isinstance(self.rows, str):
+            prior = [self.mass(world, names) for world in self.worlds]
 
         def after(stages, divergence):
             if stages and (stages, divergence) not in outcomes:
@@ -119,6 +121,8 @@ class Story:
             return outcomes[stages, divergence] if stages else prior
 
         def term(text):
+            if end := re.fullmatch(r"(low|high)est Q\((.*)\)", text):
+                return {"low": min, "high": max}[end[1]](self.at_vertices(end[2], names))
             side, variant, event = re.fullmatch(r"(.)(?:\[(.*)\])?\((.*)\)", text).groups("")
             stages = 0 if side == "P" else int(variant) if variant.isdigit() else len(self.stages)
             return self.probability(event, after(stages, variant if variant in POWERS else self.divergence))
@@ -168,6 +172,22 @@ class Story:
                 raise NoValue
         return found
 
+    def at_vertices(self, event, names):
+        """A probability at each vertex of the masses that meet the statements, scaled to give its condition 1."""
+        top, bottom = self.indicators(event)
+        rows = [bottom]
+        for said in self.stages[-1]:
+            target = value(said.target, names)
+            rows.append([x - target * given for x, given in zip(*self.indicators(said.event), strict=True)])
+        columns = dict.fromkeys(zip(top, *rows, strict=True))
+        for basis in itertools.combinations(columns, len(rows)):
+            gains, *matrix = zip(*basis, strict=True)
+            if abs(determinant := cross(matrix)) > TIE:  # Cramer's rule, for the right side (1, 0, 0)
+                unit = [[int(i == j) for i in range(3)] for j in range(3)]
+                masses = [cross([each, *matrix[1:]]) / determinant for each in unit]
+                if min(masses) > -TIE:
+                    yield mp.fdot(gains, masses)
+
     def nearest_independent(self, masses):
         """The car that does not start: either its key was not turned, or it is broken."""
         branches = [self.indicators(f"not C and {event}")[0] for event in ("not A", "B")]
@@ -191,6 +211,12 @@ class Story:
                 if isinstance(self.rows, str) and any(weights)
                 else None,
             )
+
+
+def cross(rows):
+    """The determinant of three rows."""
+    one, two, three = rows
+    return sum(one[i] * (two[i - 2] * three[i - 1] - two[i - 1] * three[i - 2]) for i in range(3))
 
 
 def closest(masses, rows, power):
@@ -370,6 +396,16 @@ def _any_prior(draw):
     return Story("ABC", draw.choice(["any", "any regular"]), {"x": draw.choice(ENDS)}, claim, stages)
 
 
+def _ranges(draw):
+    first, second = draw.choice([("C | A", "A"), ("C | A", "C"), ("B | A", "C | A"), ("C | A", "C | B")])
+    event = draw.choice(["C", "A", "not A", "B and C | A", "C | A and B", "C | A or B", "A | C"])
+    bound = draw.choice(["0", "1", "x * y", "min(x, y)", "x + y - 1", "y / x", "x * y / (x + y - x * y)"])
+    claim = [(f"{draw.choice(['lowest', 'highest'])} Q({event})", bound)]
+    return Story(
+        "ABC", "any regular", dict.fromkeys("xy", OPEN), claim, [[Said(first, "x"), Said(second, "y")]]
+    )
+
+
 def _logarithms(draw):
     one, other = draw.sample(["a", "p", "(1 - q)", "P(C)", "P(A | C)", "(a + p)", "2", "(q - a)^2"], 2)
     claim = draw.choice(
@@ -402,6 +438,7 @@ KINDS = [
     _two_variables,
     _three_variables,
     _disabler,
+    _ranges,
 ]
 
 

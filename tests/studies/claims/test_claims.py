@@ -128,6 +128,13 @@ def test_updates_that_cannot_be_batched_need_a_wide_margin():
     assert "tolerance" in wrong.reason
 
 
+def test_the_search_takes_the_points_at_which_statements_compromise():
+    model = two("let x = 0.5; learn Q(A) = 0.9; learn Q(A) = x; claim Q(A) < 0.8")
+    (found,) = searched(model, compromise=True, points=20_000)
+    assert (found.status, found.points.conflicts) == ("refuted", 0)
+    assert found.witnesses[0].values["Q(A)"] == pytest.approx((0.9 + found.counterexample["x"]) / 2)
+
+
 def test_a_generator_of_ones_own():
     model = two(f"{RAISED}; claim Q(C | not A) = q; claim Q(A) > a")
     found = searched(model, divergence=lambda ratio: (ratio - 1) ** 2, points=200)

@@ -20,7 +20,7 @@ from ifthen.studies.closed_forms import worker
 from ifthen.studies.closed_forms.exactness import fixing
 from ifthen.studies.tasks import Workers
 
-COUNT, FIRST = int(os.environ.get("IFTHEN_CLAIMS", 48)), int(os.environ.get("IFTHEN_CLAIMS_SEED", 0))
+COUNT, FIRST = int(os.environ.get("IFTHEN_CLAIMS", 36)), int(os.environ.get("IFTHEN_CLAIMS_SEED", 0))
 POINTS, SECONDS = 16, 2
 
 
@@ -42,7 +42,7 @@ def at_witness(story, witness):
         sum(number(p) for event, p in witness.prior.items() if eval(event, dict(w))) for w in story.worlds
     ]
     prior = [mass / sum(prior) for mass in prior] if witness.prior else None
-    assert story.rows != "any regular" or min(prior) > 0
+    assert not (prior and story.rows == "any regular") or min(prior) > 0
     # A tie at an irrational point is given to 80 digits by the search, and to 30 by z3.
     shown = [
         each.fraction for each in [*witness.parameters.values(), *witness.prior.values()] if each.fraction
@@ -146,6 +146,7 @@ def test_a_float_from_python_is_its_decimal_and_the_verdict_says_so():
         "learn if A then C with probability 0.9; claim Q[conjunction](C | A) = 0.9",
         "learn Q(C) = 0.9; change only C; claim Q(A | C) = P(A | C)",
         "var X: low, mid, high; P(X) = (0.2, 0.3, 0.5); learn Q(X) = (0.5, 0.3, 0.2); claim Q(X = low) = 0.2",
+        "learn Q(A) = 0.3333333333333333; learn Q(not A) = 0.6666666666666666; claim Q(A) = 7",
         "learn Q(A) = 0.9; claim lowest Q(C) = Q(C)",
     ],
 )

@@ -35,6 +35,7 @@ _SECONDS_A_POINT = 5e-6  # where points are dear, those asked for are turned int
 _LEAST_SCALE = 2e-4  # but so many are tried if eight times as long will do
 _FULL_CHUNK = 512  # a plan with smaller chunks has so many cells that it gets fewer points
 _FULL_DIMENSION = 20  # and so does a model with more free parameters
+_TRUSTED_SCALE = 0.02  # and one with partly trusted statements, which take many rounds of solving
 _JUDGED = 6  # candidates of each kind, from each task
 _EXACTLY = "in exact arithmetic"
 
@@ -103,6 +104,7 @@ def _tasks(claim: RangedClaim, effort: Allowance) -> list[SearchTask]:
         return [SearchTask(replace(claim, careful=True), 1, (effort.seed, 0))]
     plan, probe = claim.comparer.plan, claim.space.even(np.random.default_rng(effort.seed), 64)
     scale = min(1.0, plan.chunk / _FULL_CHUNK, _FULL_DIMENSION / claim.space.dimension)
+    scale *= _TRUSTED_SCALE if any(stage.trusted for stage in plan.stages) else 1
     if not claim.batched or _mostly_unsolved(claim, probe):
         claim = replace(claim, careful=True)
         scale = min(1.0, _SECONDS_A_POINT / _seconds_a_point(claim, probe))

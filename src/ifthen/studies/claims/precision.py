@@ -30,9 +30,8 @@ from ifthen.compiler.stage import StageValues
 from ifthen.compiler.written import WrittenPrior
 from ifthen.engine.plan import Plan
 from ifthen.errors import Error
-from ifthen.solvers.divergences import Divergence
 from ifthen.studies.claims.comparer import Comparer
-from ifthen.studies.closed_forms.exactness import Needs, constant_in, needs
+from ifthen.studies.closed_forms.exactness import Needs, constant_in, divergences, may_give_way, needs
 from ifthen.worlds.cells import Cells
 
 Values = Mapping[str, float]  # every parameter's, as an `Exact`
@@ -48,10 +47,9 @@ def takes_decimals(comparer: Comparer) -> bool:
     """Whether the comparisons can be worked out in decimals throughout."""
     needed = _needs(comparer)
     in_floats = any(isinstance(atom, Extreme | Quantile) for atom in needed.atoms)
-    in_floats |= comparer.plan.settings.compromise
-    in_floats |= any(statement.trust for stage in needed.stages for statement in stage.statements)
+    in_floats |= any(each.trusted or may_give_way(each, comparer.plan.settings) for each in needed.stages)
     in_floats |= not all(
-        isinstance(each, VaryingPower) or each.takes_decimals for each in _divergences(comparer)
+        isinstance(each, VaryingPower) or each.takes_decimals for each in divergences(comparer.plan)
     )
     return bool(comparer.plan.cells) and not in_floats
 
@@ -61,7 +59,7 @@ def is_exact(comparer: Comparer, values: Values) -> bool:
     problem, needed = comparer.plan.problem, _needs(comparer)
     if not needed.are_exact or (needed.terms and not isinstance(problem.prior, WrittenPrior)):
         return False
-    for each in _divergences(comparer):
+    for each in divergences(comparer.plan):
         if isinstance(each, VaryingPower):
             power = _fine_values(problem, values, [each.power])[0]
             if power != Decimal(repr(power_divergence(float(power), each.span).power)):
@@ -132,19 +130,11 @@ def is_moderate(comparer: Comparer, values: Values, fine: bool) -> bool:
 
 
 def _sides(comparer: Comparer) -> list[Expression]:
-    return comparer.sides.expressions
+    return list(comparer.sides.expressions)
 
 
 def _needs(comparer: Comparer) -> Needs:
     return needs(comparer.plan.problem, _sides(comparer))
-
-
-def _divergences(comparer: Comparer) -> list[Divergence | VaryingPower]:
-    settings = comparer.plan.settings
-    return [
-        settings.divergence,
-        *(settings.varied(term.variant).divergence for term in _needs(comparer).terms),
-    ]
 
 
 def _inputs(comparer: Comparer) -> list[Expression]:
@@ -155,7 +145,7 @@ def _inputs(comparer: Comparer) -> list[Expression]:
     found += [
         complement(each.trust.confidence) for each in statements if each.trust and each.trust.confidence
     ]
-    found += [each.power for each in _divergences(comparer) if isinstance(each, VaryingPower)]
+    found += [each.power for each in divergences(comparer.plan) if isinstance(each, VaryingPower)]
     if needed.terms and isinstance(prior, WrittenPrior):
         found += [entry for block in prior.blocks for entry in block.entries]
     return found

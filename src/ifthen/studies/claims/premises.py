@@ -18,18 +18,17 @@ import numpy as np
 import sympy
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Atom, Expression, Inference, Term, VaryingPower
+from ifthen.compiler.expressions import Atom, Expression, Inference, Term
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.scope import Scope
-from ifthen.compiler.settings import Settings
-from ifthen.compiler.stage import Stage
 from ifthen.compiler.written import WrittenPrior
+from ifthen.engine.walk import Route, routed
 from ifthen.errors import Span, Undefined
-from ifthen.solvers.divergences import is_kl
+from ifthen.solvers.divergences import Divergence, is_kl
 from ifthen.studies.closed_forms.boxes import Side
 from ifthen.studies.closed_forms.cases import Case, Unknown
 from ifthen.studies.closed_forms.evaluator import Values, constraints_of
-from ifthen.studies.closed_forms.exactness import NoClosedForm, course_of, needs
+from ifthen.studies.closed_forms.exactness import NoClosedForm, may_give_way, needs
 from ifthen.studies.closed_forms.forms import Form, FormChecks, lifted, symbolic, total
 from ifthen.studies.closed_forms.projection import Linear, Row, mean
 from ifthen.worlds.cells import Cells
@@ -46,8 +45,8 @@ class PremiseEvaluator:
 
     def __init__(self, problem: Problem, expressions: Sequence[Expression], minimal: bool) -> None:
         self.problem, self.minimal, self.needed = problem, minimal, needs(problem, expressions)
-        if problem.observed or not self.needed.are_exact:
-            raise NoClosedForm("observations and rounded numbers are no premises")
+        if not self.needed.are_exact:
+            raise NoClosedForm("a variable's numbers are known only as floats")
         if not all(isinstance(atom, Term | Inference) for atom in self.needed.atoms):
             raise NoClosedForm("ranges and quantiles are no quotients of the masses")
         self.worlds = problem.prior.worlds(self.needed.features)
@@ -63,11 +62,11 @@ class PremiseEvaluator:
         return self.cells.count * (1 + len(self.needed.stages) * len(courses))
 
     def forms(self, case: Case, free: Values, expressions: Sequence[Expression]) -> list[Form]:
-        scope = _Walk(self, case, free).scope
+        scope = _Beliefs(self, case, free).scope
         return [scope.checks.finite(scope.evaluate(each), _NOWHERE)[0] for each in expressions]
 
 
-class _Walk:
+class _Beliefs:
     """The beliefs after each stage, at one setting of the parameters in one case."""
 
     def __init__(self, evaluator: PremiseEvaluator, case: Case, free: Values) -> None:
@@ -82,14 +81,13 @@ class _Walk:
         fixed = {name: parameter.exact for name, parameter in self.problem.parameters.items()}
         values = {name: arithmetic.array([value]) for name, value in {**fixed, **free}.items()}
         self.scope = Scope(values, self.problem.derived, arithmetic, FormChecks(), self.measure)
-        self.known: dict[object, Row] = {}
+        self.known: dict[Route, Row] = {}
 
     def measure(self, atom: Atom) -> Array:
-        stages, term = course_of(self.problem, atom)
-        return self.value(tuple(stages), self.problem.settings.varied(term.variant), term)
+        return self.value(*routed(self.problem, self.problem.settings, atom))
 
-    def value(self, stages: tuple[Stage, ...], settings: Settings, term: Any) -> Array:
-        return self.quotient(self.after(stages, settings), term)
+    def value(self, route: Route, term: Any) -> Array:
+        return self.quotient(self.after(route), term)
 
     def quotient(self, masses: Row, term: Term) -> Array:
         top, bottom = (self.mean(feature, masses) for feature in term.features)
@@ -100,22 +98,21 @@ class _Walk:
     def mean(self, feature: Feature, masses: Row) -> Form:
         return mean(list(self.scope.arithmetic.array(self.cells.values(feature))), masses)
 
-    def after(self, stages: tuple[Stage, ...], settings: Settings) -> Row:
-        key = (stages, settings.divergence) if stages else ()
-        if key not in self.known:
+    def after(self, route: Route) -> Row:
+        if route not in self.known:
             prior = self.problem.prior
-            if not stages and isinstance(prior, WrittenPrior):
-                self.known[key] = list(
+            if not route.stages and isinstance(prior, WrittenPrior):
+                self.known[route] = list(
                     self.cells.totals(prior.masses(self.evaluator.worlds, self.scope))[:, 0]
                 )
             else:
-                self.known[key] = masses = self.distribution(key)
-                for fact in self.facts(stages, settings, masses) if stages else ():
+                self.known[route] = masses = self.distribution(route)
+                for fact in self.facts(route, masses) if route.stages else ():
                     self.suppose(fact)
-        return self.known[key]
+        return self.known[route]
 
-    def distribution(self, key: object) -> Row:
-        name = self.evaluator.names.setdefault((key, self.is_second), len(self.evaluator.names))
+    def distribution(self, route: Route) -> Row:
+        name = self.evaluator.names.setdefault((route, self.is_second), len(self.evaluator.names))
         unknowns = [Unknown(f"mass {name} {cell}", ()) for cell in range(self.cells.count - 1)]
         masses = [Form(self.case, self.case.unknown(each, _MASS, lambda _: [])) for each in unknowns]
         last = 1 - total(masses, self.case)
@@ -126,12 +123,12 @@ class _Walk:
         if fact not in self.case.premises:
             self.case.premises.append(fact)
 
-    def facts(self, stages: tuple[Stage, ...], settings: Settings, masses: Row) -> Iterator[str]:
-        """What is true of the masses after the last of these stages. A statement that may give way says nothing."""
-        stage, earlier = stages[-1], partial(self.value, stages[:-1], settings)
+    def facts(self, route: Route, masses: Row) -> Iterator[str]:
+        """What is true of the masses after the route's last stage. A statement that may give way says nothing."""
+        stage, earlier, settings = route.stages[-1], partial(self.value, route.earlier), self.problem.settings
         numbers = stage.numbers(self.scope.measuring(earlier))
         constraints = constraints_of(numbers, self.cells)
-        firm = [not (statement.trust or settings.compromise) for statement in stage.statements]
+        firm = [not (statement.trust or may_give_way(stage, settings)) for statement in stage.statements]
         for (row, bound, owner), constraint, coefficients in zip(
             constraints, stage.constraints, numbers.coefficients, strict=True
         ):
@@ -149,7 +146,7 @@ class _Walk:
                 with suppress(Undefined, NoClosedForm):
                     yield scope.evaluate(each.expression)[0].says("=" if each.equality else ">=")
         if self.evaluator.minimal:
-            before = np.array(self.after(stages[:-1], settings), dtype=object)[:, None]
+            before = np.array(self.after(route.earlier), dtype=object)[:, None]
             is_free = not (settings.keep_structure or settings.weight_bounds or settings.final_weight_bounds)
             weighted = list(numbers.weighted(self.cells, before)[:, 0])
             if any(mass.value is None for mass in weighted):
@@ -158,15 +155,15 @@ class _Walk:
                 f"(=> {old.says('=')} {new.says('=')})" for old, new in zip(weighted, masses, strict=True)
             )
             if is_free and stage.convex and all(firm):
-                yield from _kept_ratios(weighted, masses, constraints, settings)
+                yield from _kept_ratios(weighted, masses, constraints, route.divergence)
 
 
-def _kept_ratios(old: Row, new: Row, constraints: list[Linear], settings: Settings) -> Iterator[str]:
+def _kept_ratios(old: Row, new: Row, constraints: list[Linear], divergence: object) -> Iterator[str]:
     alike: dict[tuple[object, ...], list[int]] = {}
     for cell in range(len(old)):
         alike.setdefault(tuple(row[cell].value for row, _, _ in constraints), []).append(cell)
     products = [{one: 1, other: -1} for cells in alike.values() for one, other in combinations(cells, 2)]
-    if not isinstance(settings.divergence, VaryingPower) and is_kl(settings.divergence):
+    if isinstance(divergence, Divergence) and is_kl(divergence):
         cells = [members[0] for members in alike.values()]
         spanning = [each for row, _, _ in constraints for each in _spanning([row[cell] for cell in cells])]
         for vector in sympy.Matrix([[1] * len(cells), *spanning]).nullspace():

@@ -90,7 +90,7 @@ def _attempt(claim: RangedClaim, forms: Forms, unknowns: int, basis: str) -> Att
     cases, failure = 0, None
     found = each_case(box, partial(_stated, claim, forms), coarse=True, unknowns=unknowns)
     for case, statement in found:
-        cases += 1
+        cases += not case.premises or case.allows("true")  # premises that clash would prove anything
         if (example := (yield from _counterexample(case, f"(not {statement})"))) is not None:
             failure = _failure(claim, case, statement, example)
             break

@@ -24,7 +24,7 @@ from ifthen.studies.claims.comparer import Comparer, Condition, Sides
 from ifthen.studies.claims.space import ParameterBox
 from ifthen.studies.closed_forms.any_prior import FreePrior, with_free_prior
 from ifthen.studies.closed_forms.comparisons import assumed_sides, relations, sides
-from ifthen.studies.closed_forms.exactness import free_ranges
+from ifthen.studies.closed_forms.exactness import divergences, free_ranges, may_give_way
 
 OUTSIDE = -1  # in place of a Status: the point does not meet the assumptions
 
@@ -95,14 +95,17 @@ class RangedClaim:
 
     @property
     def batched(self) -> bool:
-        """Whether many points cost little more than one. The solver takes each power of a divergence alone."""
-        comparers = [self.comparer, self.region]
-        divergence = self.problem.settings.divergence
-        varies = isinstance(divergence, VaryingPower) and any(
-            isinstance(atom, Symbol) and atom.name in self.names
-            for atom in reach([divergence.power], self.problem.derived)
-        )
-        return all(comparer.plan.cells and not (varies and comparer.updates) for comparer in comparers)
+        """Whether many points cost little more than one.
+
+        The solver takes each power of a divergence alone, and each point at which statements give way.
+        """
+        problem, plans = self.problem, [self.comparer.plan, self.region.plan]
+        powers = [
+            each.power for plan in plans for each in divergences(plan) if isinstance(each, VaryingPower)
+        ]
+        varies = any(isinstance(a, Symbol) and a.name in self.names for a in reach(powers, problem.derived))
+        yielding = any(may_give_way(stage, problem.settings) for plan in plans for stage in plan.stages)
+        return all(plan.batched for plan in plans) and not (varies or yielding)
 
     def comparer_of(self, *formulas: Any) -> Comparer:
         return Comparer(self.problem, Connective("and", formulas))

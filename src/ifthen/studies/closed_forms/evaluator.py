@@ -13,7 +13,6 @@ from ifthen.compiler.expressions import (
     ZERO,
     Connective,
     Expression,
-    Extreme,
     Formula,
     Quantile,
     Relation,
@@ -35,7 +34,7 @@ from ifthen.studies.closed_forms import branches, rays
 from ifthen.studies.closed_forms.boxes import Side
 from ifthen.studies.closed_forms.cases import Case, each_case
 from ifthen.studies.closed_forms.comparisons import relations
-from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges, needs, needs_update
+from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges, may_give_way, needs, needs_update
 from ifthen.studies.closed_forms.forms import Form, FormChecks, lifted, symbolic
 from ifthen.studies.closed_forms.pooling import pooled
 from ifthen.studies.closed_forms.projection import Linear, closest
@@ -45,6 +44,7 @@ from ifthen.worlds.features import COMPARISONS
 Values = Mapping[str, Form]  # of the free parameters
 Forms = Callable[[Case, Values, Sequence[Expression]], list[Form]]
 
+_LOST = "A conditional could hold only by ruling out its antecedent."
 _MOST_WORLDS = 256  # of a prior whose structure is kept
 _ROOM = Fraction(1, 10**9)  # of a range: how far its box reaches past an irrational end
 
@@ -69,9 +69,7 @@ class FormEvaluator:
             raise NoClosedForm("the prior is not written in the model")
         if not needed.are_exact:
             raise NoClosedForm("a variable's numbers are known only as floats")
-        if problem.observed or any(term.variant for term in needed.terms):
-            raise NoClosedForm("it speaks of Q[...]")
-        if any(isinstance(atom, Quantile | Extreme) for atom in needed.atoms):
+        if any(isinstance(atom, Quantile) for atom in needed.atoms):
             raise NoClosedForm("it speaks of a quantile")
         if problem.settings.keep_structure and needs_update(problem, expressions):
             return self._branch(case, free, expressions).forms(case, free, expressions)
@@ -80,47 +78,49 @@ class FormEvaluator:
             raise NoClosedForm("the update is not convex, or the prior is too large")
         fixed = {name: parameter.exact for name, parameter in problem.parameters.items()}
         values = {name: arithmetic.array([value]) for name, value in {**fixed, **free}.items()}
-        return [found[0] for found in plan.run(values, arithmetic, FormChecks(), self._solved)]
+        return [
+            found[0] for found in plan.run(values, arithmetic, FormChecks(), self._solved, self._extremes)
+        ]
 
     def _solved(self, numbers: StageValues, cells: Cells, prior: Array) -> Array:
         """The plan's StageSolver."""
         masses, settings = list(prior[:, 0]), self.problem.settings
         if any(mass.value is None for mass in masses):
             raise Conflict("The likelihoods rule everything out.")
-        power, chosen = None, settings.divergence
+        power, chosen = None, numbers.divergence
         if isinstance(chosen, VaryingPower):
             power = numbers.scope.evaluate(chosen.power)[0]
         elif isinstance(chosen, Power):
             power = lifted(masses[0].case, exact(chosen.power))
-        worth = settings.worth if len(self.problem.learned) == 1 else None
         stated = constraints_of(numbers, cells)
-        constraints = pooled(numbers, cells, masses, stated, worth)
+        constraints = pooled(numbers, cells, masses, stated)
         try:
             after = np.array(closest(masses, constraints, power), dtype=object)[:, None]
-            if not all(numbers.certain(index)[0] for index in numbers.lost_antecedents(cells, after)):
+            if _loses_antecedent(numbers, cells, after):
                 if constraints != stated:
                     raise NoClosedForm("an antecedent is ruled out beside a partly trusted statement")
-                raise Conflict("A conditional could hold only by ruling out its antecedent.")
+                raise Conflict(_LOST)
         except Conflict:
-            if settings.compromise:
-                raise NoClosedForm("the statements may clash, and a compromise has none") from None
+            if may_give_way(numbers.stage, settings):
+                raise NoClosedForm("the statements may clash, and then give way") from None
             raise
         return after
 
-    def _extremes(self, numbers: StageValues | None, cells: Cells, before: Array, term: Term) -> list[Array]:
-        """The lowest and the highest value of a term, for the plan."""
-        masses = list(before[:, 0])
-        statements = numbers.stage.statements if numbers else ()
-        if self.problem.settings.compromise or self.problem.observed or any(s.trust for s in statements):
-            raise NoClosedForm("a range has one only under plain statements")
-        found = rays.extreme_rays(masses, constraints_of(numbers, cells) if numbers else [])
+    def _extremes(self, numbers: StageValues, cells: Cells, before: Array, term: Term) -> tuple[Array, Array]:
+        """The plan's RangeSolver."""
+        masses = list(numbers.weighted(cells, before)[:, 0])
+        if any(mass.value is None for mass in masses):
+            raise Conflict("The likelihoods rule everything out.")
+        if numbers.stage.trusted or may_give_way(numbers.stage, self.problem.settings):
+            raise NoClosedForm("a range has one only under statements that hold exactly")
+        found = rays.extreme_rays(masses, constraints_of(numbers, cells))
         possible = np.zeros((cells.count, 1))
         possible[[cell for ray in found for cell in ray if cell >= 0]] = 1
-        if numbers and not all(numbers.certain(i)[0] for i in numbers.lost_antecedents(cells, possible)):
-            raise Conflict("A conditional could hold only by ruling out its antecedent.")
-        arithmetic = symbolic(masses[0].case, needs(self.problem, [term]).state_numbers)
+        if _loses_antecedent(numbers, cells, possible):
+            raise Conflict(_LOST)
+        arithmetic = numbers.scope.arithmetic
         values = rays.quotients(found, *(list(arithmetic.array(cells.values(f))) for f in term.features))
-        return [arithmetic.array([min(values)]), arithmetic.array([max(values)])]
+        return arithmetic.array([min(values)]), arithmetic.array([max(values)])
 
     def _branch(self, case: Case, free: Values, expressions: Sequence[Expression]) -> "FormEvaluator":
         """The evaluator of a free update that, in this case, gives the beliefs that keep the structure."""
@@ -162,6 +162,10 @@ class FormEvaluator:
             settings = replace(problem.settings, keep_structure=False)
             self._unstructured[event] = FormEvaluator(replace(problem, settings=settings))
         return self._unstructured[event]
+
+
+def _loses_antecedent(numbers: StageValues, cells: Cells, masses: Array) -> bool:
+    return not all(numbers.certain(index)[0] for index in numbers.lost_antecedents(cells, masses))
 
 
 def constraints_of(numbers: StageValues, cells: Cells) -> list[Linear]:

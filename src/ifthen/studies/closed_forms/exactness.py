@@ -5,10 +5,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ifthen.arithmetic import Arithmetic
-from ifthen.compiler.expressions import Atom, Expression, Inference, Symbol, Term, reach
+from ifthen.compiler.expressions import Atom, Expression, Symbol, Term, VaryingPower, reach
 from ifthen.compiler.parameters import Exact, Range, plain_scope
 from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage
+from ifthen.engine.plan import Plan
+from ifthen.engine.walk import routed
+from ifthen.solvers.divergences import Divergence
 from ifthen.worlds.features import Feature, Value, is_exact, leaves
 
 
@@ -44,23 +48,27 @@ def needs(problem: Problem, expressions: Sequence[Expression]) -> Needs:
         return [atom for atom in reach(list(expressions), problem.derived) if not isinstance(atom, Symbol)]
 
     atoms = atoms_of(expressions)
-    stages = [stage for atom in atoms for stage in course_of(problem, atom)[0]]
-    if needs_update(problem, expressions):
-        stages += filter(None, [problem.observation(problem.settings.reading)])
+    stages = [stage for atom in atoms for stage in routed(problem, problem.settings, atom)[0].stages]
     statements = [statement for stage in dict.fromkeys(stages) for statement in stage.statements]
     atoms += atoms_of([each for statement in statements for each in statement.expressions])
     kept = [margin for statement in statements for margin in statement.margins if not margin.shares]
     atoms += [margin.term(0).under("P") for margin in kept]
-    terms = dict.fromkeys(course_of(problem, atom)[1] for atom in atoms)
+    terms = dict.fromkeys(routed(problem, problem.settings, atom)[1] for atom in atoms)
     return Needs(list(dict.fromkeys(stages)), atoms, list(terms))
 
 
-def course_of(problem: Problem, atom: Atom) -> tuple[list[Stage], Term]:
-    """The stages that are learned before an atom is measured, and the term that it measures."""
-    if isinstance(atom, Inference):
-        return problem.argument(atom, problem.settings.reading)
-    term = atom if isinstance(atom, Term) else atom.term
-    return problem.stages_before(term, problem.settings.reading), term
+def divergences(plan: Plan) -> list[Divergence | VaryingPower]:
+    """Those under which the plan makes updates."""
+    routes = [
+        routed(plan.problem, plan.settings, atom)[0] for atom in needs(plan.problem, plan.expressions).atoms
+    ]
+    return [route.divergence for route in routes if route.divergence]
+
+
+def may_give_way(stage: Stage, settings: Settings) -> bool:
+    """Whether statements that clash are moved to fit: in a compromise, or as margins that were rounded."""
+    margins = [margin for statement in stage.statements for margin in statement.margins]
+    return settings.compromise or (len(margins) > 1 and any(any(margin.rounding) for margin in margins))
 
 
 def needs_update(problem: Problem, expressions: Sequence[Expression]) -> bool:

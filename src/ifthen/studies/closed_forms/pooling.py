@@ -21,9 +21,7 @@ class _Target(NamedTuple):
     weight: Form
 
 
-def pooled(
-    numbers: StageValues, cells: Cells, masses: Row, plain: list[Linear], worth: Expression | None
-) -> list[Linear]:
+def pooled(numbers: StageValues, cells: Cells, masses: Row, plain: list[Linear]) -> list[Linear]:
     """Constraints that hold exactly and give the same posterior. `plain` has the stage's rows, without trust."""
     scope, statements = numbers.scope, numbers.stage.statements
 
@@ -66,9 +64,9 @@ def pooled(
         assert trust
         if trust.cases is None:
             return confidences[owner] / (1 - confidences[owner])
-        if worth is None:
-            raise NoClosedForm("cases are counted against a prior's worth in a model of one stage only")
-        return value(trust.cases) / (value(worth) * given)
+        if numbers.worth is None:
+            raise NoClosedForm("the prior has no stated worth")
+        return value(trust.cases) / (lifted(given.case, numbers.worth[0]) * given)
 
     found = []
     for term in terms:

@@ -139,6 +139,14 @@ def test_another_kind_of_file_is_named(tmp_path, name):
         ifthen.load(saved(tmp_path, b"%PDF-1.7\n" + bytes(range(256)), name))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "word", "title"), [("cp1252", "Größe", "Windows-1252"), ("gbk", "北京", "GBK")]
+)
+def test_a_guessed_code_page_is_named(tmp_path, encoding, word, title):
+    sheet = read_table(saved(tmp_path, f"id,g\n1,x\n2,{word}\n".encode(encoding)))
+    assert columns(sheet)["g"] == ["x", word] and f"{title}, which gives the text {word}." in sheet.notes[0]
+
+
 def test_days_that_excel_cannot_hold_are_kept_as_text(tmp_path):
     days = [datetime.date(1850, 3, 4), datetime.date(1900, 1, 1), datetime.date(1900, 3, 1)]
     ifthen.from_rows({"day": days}).solve().save(tmp_path / "t.xlsx")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ from ifthen.formats.tables import layout
 from ifthen.formats.tables.sheet import Arrow, Dialect, Page, Sheet, text_array
 
 _DELIMITERS = [",", ";", "\t", "|"]
+_CODE_PAGES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
 _SNIFFED = 2**15  # characters
 _MOST_REPEATS = 1000  # that a pattern of RE2 can count
 _BLOCK = 2**22  # bytes, and so the longest row
@@ -95,7 +97,7 @@ def _sheet(data: bytes, dialect: Dialect, path: Path, keep_blank_rows: bool, quo
     else:
         table, numbers = _without_blank_rows(table, numbers)
     table, numbers = _without_repeated_header(table, numbers, headers)
-    notes = layout.skipped_rows(header, start, title)
+    notes = layout.skipped_rows(header, start, title) + _guess_notes(data, dialect.encoding, title)
     sheet = Sheet(title, headers, partial(getitem, table), numbers, path, dialect, notes=notes)
     last = [column[-1].as_py() for column in table.columns]
     if last[-1].endswith(("\n", "\r")) and b'"' not in data[-8:]:
@@ -103,6 +105,16 @@ def _sheet(data: bytes, dialect: Dialect, path: Path, keep_blank_rows: bool, quo
     if quoting and has_quotes:
         _refuse_swallowed_rows(sheet, table, dialect.delimiter)
     return layout.refuse_totals(sheet, last)
+
+
+def _guess_notes(data: bytes, encoding: str, title: str) -> list[str]:
+    """A code page can only be guessed, so show a word by which to judge the guess."""
+    if encoding not in _CODE_PAGES:
+        return []
+    line = next((line for line in _lines(data, encoding) if not line.isascii()), "")
+    words = [word for word in re.split(r'[\s,;|"]', line, flags=re.ASCII) if not word.isascii()]
+    guess = f"{title} was read as {_CODE_PAGES[encoding]}, which gives the text"
+    return [f"{guess} {word[:40]}. If that is wrong, save the file again as UTF-8." for word in words[:1]]
 
 
 def _closing_empty_lines(data: bytes, dialect: Dialect) -> int:

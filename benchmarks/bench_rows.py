@@ -7,6 +7,7 @@ import sys
 import tempfile
 import tracemalloc
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -133,11 +134,11 @@ def survey(rows, levels, seed=4):
     """Correlated answers held as text, and each column's shares in a population that differs from them."""
     rng, scores = latent(rows, len(levels), seed)
     columns, shares = {}, {}
-    for number, (score, count) in enumerate(zip(scores, levels, strict=True)):
-        sizes = rng.uniform(0.5, 1.5, count)
+    for number, (score, size) in enumerate(zip(scores, levels, strict=True)):
+        sizes = rng.uniform(0.5, 1.5, size)
         codes = np.digitize(score, np.quantile(score, sizes.cumsum()[:-1] / sizes.sum()))
-        states = np.array([f"c{state}" for state in range(count)])
-        people = np.round(sizes * rng.uniform(0.75, 1.3, count) * 10_000)
+        states = np.array([f"c{state}" for state in range(size)])
+        people = np.round(sizes * rng.uniform(0.75, 1.3, size) * 10_000)
         columns[f"x{number}"] = states[codes]
         shares[f"x{number}"] = dict(zip(states.tolist(), (people / people.sum()).tolist(), strict=True))
     return pd.DataFrame(columns), shares
@@ -197,7 +198,8 @@ def files():
     frame = frame.assign(id=np.arange(ROWS), income=np.random.default_rng(5).lognormal(10, 1, ROWS).round(2))
     lines = [(name, state, share) for name, own in shares.items() for state, share in own.items()]
     with tempfile.TemporaryDirectory() as folder:
-        source, targets, saved = (Path(folder, f"{name}.csv") for name in ("in", "targets", "out"))
+        source, targets = Path(folder, "in.csv"), Path(folder, "targets.csv")
+        outputs = (Path(folder, f"out{number}.csv") for number in count())  # each run makes a new file
         pl.from_pandas(frame).write_csv(source)
         pd.DataFrame(lines, columns=["variable", "category", "share"]).to_csv(targets, index=False)
 
@@ -210,17 +212,17 @@ def files():
         def with_svy():
             read = pl.read_csv(source)
             weights = by_svy(read, nested(pl.read_csv(targets).iter_rows()))
-            read.with_columns(weights).write_csv(saved)
+            read.with_columns(weights).write_csv(next(outputs))
             return weights
 
         def with_weightipy():
             read = pd.read_csv(source)
             weights = by_weightipy(read, nested(pd.read_csv(targets).itertuples(index=False)))
-            read.assign(new_weight=weights).to_csv(saved, index=False)
+            read.assign(new_weight=weights).to_csv(next(outputs), index=False)
             return weights
 
-        ours, _ = best_time(lambda: ifthen.load(source).targets(targets).solve().save(saved), 2)
-        mine = pl.read_csv(saved)["new_weight"].to_numpy()
+        ours, _ = best_time(lambda: ifthen.load(source).targets(targets).solve().save(next(outputs)), 2)
+        mine = pl.read_csv(Path(folder, "out0.csv"))["new_weight"].to_numpy()
         both = [
             faster(mine, {"svy and Polars": with_svy}, 2),
             faster(mine, {"weightipy and pandas": with_weightipy}, 1),

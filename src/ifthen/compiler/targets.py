@@ -13,7 +13,7 @@ from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.constraints import Margin, Statement
 from ifthen.compiler.distributions import listing
-from ifthen.compiler.expressions import Constant
+from ifthen.compiler.expressions import ONE, ZERO, Constant
 from ifthen.compiler.names import Names
 from ifthen.errors import InputError, suggest
 from ifthen.formats.tables.categories import StateFinder
@@ -114,6 +114,10 @@ def _cells(node: TargetMargin, axes: Sequence[Variable], names: Names) -> Array:
 
     The entries must cover the combinations that the data has, once each, and give no share to any other.
     """
+    if len(axes) == 1:  # most margins simply name each state once
+        places = [axes[0].places.get(text, -1) for (text,) in node.categories]
+        if sorted(places) == list(range(len(axes[0].states))) and _occurring(axes, names).all():
+            return np.array(places)
     cells = np.zeros(len(node.numbers), dtype=np.intp)
     foreign = np.zeros(len(cells), dtype=bool)
     wanted = np.array(list(map(bool, node.numbers)))
@@ -154,9 +158,9 @@ def _shares(
     node: TargetMargin, cells: Array, size: int, count: int
 ) -> tuple[list[Constant], list[float], list[Fraction]]:
     """All `count` shares and their rounding, each group of `size` by its own total; and those totals."""
-    unit = Fraction(last_digit(node.numbers))
+    scale = int(1 / last_digit(node.numbers))
     units = {
-        cell: top * unit.denominator // bottom
+        cell: top * scale // bottom
         for cell, (top, bottom) in zip(
             cells.tolist(), (n.as_integer_ratio() for n in node.numbers), strict=True
         )
@@ -165,9 +169,9 @@ def _shares(
     totals = [0] * (count // size)
     for cell, number in units.items():
         totals[cell // size] += number
-    shares, rounding = [Constant(Fraction())] * count, [0.0] * count
+    shares, rounding = [ZERO] * count, [0.0] * count
     # Shares that miss their whole by rounding all move when they are rescaled, and that adds to their doubt.
-    misses = [min(abs(float(total * unit) / whole - 1) for whole in (1, 100)) for total in totals]
+    misses = [min(abs(total / (scale * whole) - 1) for whole in (1, 100)) for total in totals]
     misses = [miss if miss <= MOST_ROUNDING else 0.0 for miss in misses]
     for cell, number in units.items():
         total = totals[cell // size]
@@ -178,8 +182,8 @@ def _shares(
             if (given := np.flatnonzero(cells // size == group)).size:
                 place = f"row {node.rows[given[0]]} of {node.span.file}"
                 raise InputError(f"The targets of the group in {place} are all 0.")
-            shares[group * size] = Constant(Fraction(1))  # no row is in this group, so any share will do
-    return shares, rounding, [total * unit for total in totals if total]
+            shares[group * size] = ONE  # no row is in this group, so any share will do
+    return shares, rounding, [Fraction(total, scale) for total in totals if total]
 
 
 def _repeated(values: list[Item], by: Sequence[Variable], varying: Sequence[Variable]) -> list[Item]:

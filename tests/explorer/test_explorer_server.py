@@ -8,7 +8,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
@@ -16,10 +15,12 @@ from xml.etree import ElementTree
 import numpy as np
 import psutil
 import pytest
-from explorer_support import explorer
+from explorer_support import eventually, explorer
 from support import T
 
 import ifthen
+from ifthen.explorer.scene import CHOICES
+from ifthen.language.keywords import KEYWORDS, LINE_WORDS
 
 MODEL = "let x = 0.9 in [0, 1]  # the rate\n" + T + "learn if A then C with probability x\nask Q(A)\n"
 ENDLESS = T + "then learn Q(A and C) = Q(A) * Q(C) + 0.01\nthen learn Q(C | A) = 0.9\n" * 4000
@@ -40,11 +41,14 @@ def fetch(server, path, body=None, headers=None, timeout=60):
         connection.close()
 
 
-def ask(server, job, text=MODEL, timeout=60, **scene):
-    response = fetch(
-        server, f"api/{job}", {"key": "file:mine.ifthen", "text": text, **scene}, timeout=timeout
-    )
+def ask(server, job, text=MODEL, timeout=60, **more):
+    body = {"key": getattr(server, "key", "new:test"), "text": text, "band": True, "shown": "[]"} | more
+    response = fetch(server, f"api/{job}", body, timeout=timeout)
     return json.loads(response.content) if "json" in response.getheader("content-type") else response.content
+
+
+def upload(server, name, content):
+    return json.loads(fetch(server, f"api/upload?name={quote(name)}", content).content)
 
 
 def table(content):
@@ -67,7 +71,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    with explorer(folder / "mine.ifthen") as process:
+    with explorer(folder / "mine.ifthen", state=folder.parent / "state") as process:
+        process.key = ask(process, "setup")["first"]
         yield process
 
 
@@ -96,12 +101,25 @@ def test_other_hosts_and_origins_are_refused(server):
         ({"Origin": f"http://127.0.0.1:{port + 1}"}, 403),
         ({"Origin": "null"}, 403),
     ]:
-        assert fetch(server, "api/menu", headers=headers).status == status, headers
+        assert fetch(server, "api/menu", {}, headers).status == status, headers
 
 
 def test_the_page_may_load_nothing_from_elsewhere(server):
     assert "default-src 'none'; script-src 'self';" in fetch(server, "").getheader("content-security-policy")
     assert fetch(server, "..%2Fserver.py").status == 404
+
+
+def test_scripts_have_their_type_whatever_the_system_calls_them(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import mimetypes\nmimetypes.add_type('text/plain', '.js')\n")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    with explorer(tmp_path / "new.ifthen", state=tmp_path, environment={"PYTHONPATH": path}) as own:
+        for script in ("app.js", "vendor/codemirror.js"):
+            assert fetch(own, script).getheader("content-type").startswith("text/javascript")
+        opened = ask(
+            own, "document", key=ask(own, "setup")["first"]
+        )  # and a file that is not there can be made
+        assert opened["savesInPlace"] and ask(own, "save", key=opened["key"])["title"] == "new.ifthen"
+    assert (tmp_path / "new.ifthen").read_text() == MODEL
 
 
 def test_typed_text_reads_only_the_folder_and_the_file_s_own_prior(server, folder):
@@ -118,15 +136,32 @@ def test_typed_text_reads_only_the_folder_and_the_file_s_own_prior(server, folde
         problem = ask(server, "view", f'prior "{name}"')["problem"]
         assert problem["message"] == f"There is no file {name} in the model's folder."
         assert problem["marks"][0][0] == 1
-    for key in ["example:../../x", "upload:../outside.bif", f"upload:{folder}/mine.ifthen", "other"]:
-        assert fetch(server, f"api/document?key={quote(key)}").status == 400
+        problem = ask(server, "view", f'prior "data/inside.bif"\ntargets "{name}"')["problem"]
+        assert problem["message"] == f"There is no file {name} in the model's folder."
+    for key in [
+        "example:../../x",
+        "upload:../outside.bif",
+        f"upload:{folder}/mine.ifthen",
+        "other",
+        f"file:{folder.parent}/a.ifthen",
+    ]:
+        assert "problem" in ask(server, "document", key=key)
         assert "problem" in ask(server, "view", 'prior "outside.bif"', key=key)
 
 
-def test_a_prior_is_read_again_when_its_file_changes(server, folder):
+def test_a_prior_is_read_again_when_its_file_changes_and_no_download_differs_from_the_page(server, folder):
+    text, stamps = 'prior "changing.bif"', []
     for probability in (0.25, 0.875):
         ifthen.parse(f"P(A) = {probability}").solve().save(folder / "changing.bif")
-        assert f"{probability:.4f}" in ask(server, "view", 'prior "changing.bif"')["answers"]
+        reply = ask(server, "view", text)
+        assert f"{probability:.4f}" in reply["answers"]
+        assert ask(server, "watch", files=reply["files"])["stamp"] == reply["stamp"]
+        stamps.append(reply["stamp"])
+    assert (
+        "just changed"
+        in ask(server, "download", text, file="revised.bif", shown=stamps[0])["problem"]["message"]
+    )
+    assert b"0.875" in ask(server, "download", text, file="revised.bif", shown=stamps[1])
 
 
 @pytest.mark.parametrize("name", ["", "..", "../escaped.bif", "a/b.bif", "a\nb.bif", "n" * 500])
@@ -135,23 +170,29 @@ def test_an_upload_needs_a_plain_name(server, name):
 
 
 def test_a_faulty_upload_is_named_without_its_private_folder(server):
-    fetch(server, "api/upload?name=bad.bif", b"network x {}\nvariable ;")
-    message = ask(server, "view", 'prior "bad.bif"', key="upload:bad.bif")["problem"]["message"]
+    key = upload(server, "bad.bif", b"network x {}\nvariable ;")["key"]
+    message = ask(server, "view", 'prior "bad.bif"', key=key)["problem"]["message"]
     assert "bad.bif, line 2" in message and "ifthen-" not in message
 
 
 def test_requests_that_are_too_large_are_refused(server):
-    for path, length in [("api/view", 6 * 2**20), ("api/upload?name=big.bif", 2**30)]:
+    for path, length in [("api/view", 9 * 2**20), ("api/upload?name=big.bif", 2**30)]:
         response = fetch(server, path, b"", {"Content-Length": str(length)})
         assert response.status == 413 and b"too large" in response.content
-    assert fetch(server, "api/view", iter([b" " * 2**20] * 5 + [b" "])).status == 413  # of no stated length
+    assert fetch(server, "api/view", iter([b" " * 2**20] * 8 + [b" "])).status == 413  # of no stated length
     assert "limit is 1,048,576" in ask(server, "view", "#" * 2**20 + "#")["problem"]["message"]
     assert ask(server, "view")["solved"]
 
 
 @pytest.mark.parametrize(
     "body",
-    [b"{", b"[" * 10**5, b"\xff", [], {"text": 1}, {"text": "\ud800"}, {"sliders": [["x", "y"]]}],
+    [
+        b"{",
+        b"[" * 10**5,
+        b"\xff",
+        [],
+        *({"key": "new:a", **more} for more in [{"text": 1}, {"text": "\ud800"}, {"sliders": [["x", "y"]]}]),
+    ],
     ids=range(7),
 )
 def test_a_malformed_request_gets_a_message(server, body):
@@ -161,20 +202,37 @@ def test_a_malformed_request_gets_a_message(server, body):
 
 def test_saving_needs_the_text_that_is_on_disk(server, folder):
     path = folder / "mine.ifthen"
-    before, text = (
-        path.read_bytes(),
-        json.loads(fetch(server, "api/document?key=file:mine.ifthen").content)["text"],
-    )
-    assert "changed by another program" in ask(server, "save", expected="older")["problem"]["message"]
+    before, text = path.read_bytes(), ask(server, "document")["text"]
+    assert "has been changed" in ask(server, "save", expected="older")["question"]
     assert "problem" in ask(server, "save", key="example:ski-trip", expected=ifthen.examples.text("ski-trip"))
     assert path.read_bytes() == before
-    assert ask(server, "save", 'prior "../outside.bif"\n', expected=text) == {}
+    assert ask(server, "save", 'prior "../outside.bif"\n', expected=text)["title"] == "mine.ifthen"
     assert path.read_bytes() == b'prior "../outside.bif"\r\n'
     assert "problem" in ask(server, "view", 'prior "../outside.bif"')  # saving grants nothing
 
 
+def test_a_finding_takes_the_place_of_one_on_its_variable(server):
+    text = T + "observe not A, C  # the case\nlearn Q(A) = 0.3\n"
+    found = ask(server, "offers", text, quantity="Q(A = true)")
+    assert (found["value"], found["line"]) == ("0.3", text.count("\n"))
+    rest = T + "observe C  # the case\nlearn Q(A) = 0.3\n"
+    assert found["findings"] == [
+        {"label": "Observe true", "text": rest + "observe A = true\n"},
+        {"label": "Stop observing false", "text": rest},
+    ]
+
+
+def test_the_page_explains_every_choice_and_every_kind_of_line(server):
+    setup = ask(server, "setup")
+    assert {name: list(own) for name, own in setup["choices"].items()} == CHOICES
+    assert set(LINE_WORDS) <= setup["glossary"].keys() and setup["keywords"] == list(KEYWORDS)
+
+
 def test_a_move_counts_only_while_the_text_keeps_its_value(server):
-    moved = {"sliders": [["x", [0.2, 0.9]]], "switches": [["reading", ["material", "conditional"]]]}
+    moved = {
+        "sliders": [["x", ["0.2", "let x = 0.9 in [0, 1]"]]],
+        "switches": [["reading", ["material", "conditional"]]],
+    }
     reply = ask(server, "view", **moved)
     assert (reply["sliders"][0]["value"], reply["switches"][0]["value"]) == (0.2, "material")
     reply = ask(server, "view", MODEL.replace("0.9", "0.3") + "reading conjunction", **moved)
@@ -183,9 +241,14 @@ def test_a_move_counts_only_while_the_text_keeps_its_value(server):
 
 def test_the_controls_are_written_into_the_text(server):
     text = (
-        "let a = 1/2; let b = 3 # kept\nlet c = .1 in (0, 1/2]\nkeep structure; divergence chi2\nP(A) = a\n"
+        "let a = 1/2; let b = 3 # kept\nlet c = .1 in (0, 1/2]\n"
+        + "keep structure; divergence chi2\nP(A) = a\nchange only A\n"
     )
-    sliders = [["a", [1, 0.5]], ["b", [4.5, 3]], ["c", [0.25, 0.1]]]
+    sliders = [
+        ["a", ["1", "let a = 1/2"]],
+        ["b", ["4.5", "let b = 3"]],
+        ["c", ["0.25", "let c = .1 in (0, 1/2]"]],
+    ]
     switches = [
         ["keep_structure", [False, True]],
         ["divergence", ["kl", "chi2"]],
@@ -198,15 +261,34 @@ def test_the_controls_are_written_into_the_text(server):
 
 def test_the_curve_is_the_closed_form(server):
     header, *rows = table(ask(server, "download", file="curves.csv"))
-    x, found = np.array(rows, dtype=float).T
+    x, found, *_ = np.array(rows, dtype=float).T
     odds = 0.4 / 0.6 * 0.6**x * 0.4 ** (1 - x) / (x**x * (1 - x) ** (1 - x))
-    assert header == ["x", "Q(A)"] and np.allclose(x, np.linspace(0, 1, 101))
+    assert header[:2] == ["x", "Q(A)"] and np.allclose(x, np.linspace(0, 1, 101))
     assert np.allclose(found, odds / (1 + odds), rtol=0, atol=1e-9)
+
+
+def test_the_band_is_the_coherent_interval_of_modus_ponens(server):
+    text = MODEL.replace("ask Q(A)", "learn Q(A) = 0.7\nask Q(C)")
+    header, *rows = table(ask(server, "download", text, file="curves.csv"))
+    x, _, low, high = np.array(rows, dtype=float).T
+    assert header == ["x", "Q(C)", "lowest Q(C)", "highest Q(C)"]
+    assert np.allclose(low, 0.7 * x) and np.allclose(high, 0.7 * x + 0.3)
+
+
+def test_a_curve_breaks_where_it_jumps_and_says_why(server):
+    while not (reply := ask(server, "curves", MODEL + "divergence neyman", band=False))["complete"]:
+        pass
+    curve = ElementTree.fromstring(f"<div>{reply['html']}</div>").find(".//*[@stroke-width='1.8']").get("d")
+    assert curve.count("M") == 3 and "Note: neyman is infinite" in reply["html"]  # at x = 0 and x = 1
 
 
 def test_a_costly_curve_is_refined_until_it_is_the_sweep(server):
     text = ifthen.examples.text("car-disabler")
-    moved = {"sliders": [["a", [0.8, 0.9]]], "against": "d"}
+    moved = {
+        "sliders": [["a", ["0.8", ask(server, "view", text)["sliders"][0]["written"]]]],
+        "against": "d",
+        "band": False,
+    }
     assert not ask(server, "curves", text, **moved)["complete"]
     d, *found = np.array(table(ask(server, "download", text, file="curves.csv", **moved))[1:], dtype=float).T
     swept = ifthen.parse(text).sweep({"d": d[::10]}, parameters={"a": 0.8})
@@ -217,7 +299,10 @@ def test_one_failure_spoils_no_other_column_or_question(server):
     reply = ask(
         server, "view", T + "learn if A then C\nlearn not C\nask Q(C | A)\nask Q(not A)", compare="reading"
     )
-    assert (reply["problem"]["kind"], reply["problem"]["whose"]) == ("Conflict", "conjunction")
+    assert [(each["kind"], each["whose"]) for each in reply["problems"]] == [
+        ("Error", "Q(C | A), under conditional and material"),
+        ("Conflict", "conjunction"),
+    ]
     rows = ElementTree.fromstring(reply["answers"]).findall("tbody/tr")
     assert [["".join(cell.itertext()) for cell in row[2:]] for row in rows] == [
         ["–"] * 3,
@@ -236,44 +321,47 @@ def test_the_numbers_keep_all_digits_and_run_no_formula(server):
 @pytest.mark.parametrize("name", ifthen.examples.names())
 def test_every_example_shows(server, name):
     key = f"example:{name}"
-    text = json.loads(fetch(server, f"api/document?key={key}").content)["text"]
+    text, model = ask(server, "document", key=key)["text"], ifthen.load(name)
     reply = ask(server, "view", text, key=key)
-    assert "problem" not in reply and ElementTree.fromstring(reply["network"]).tag.endswith("svg")
-    assert f"{ifthen.load(name).solve().answers()[0].posterior:.4f}" in reply["answers"].replace(",", "")
-    assert not reply["sliders"] or ask(server, "curves", text, key=key)["html"]
+    assert reply["problems"] == []
+    assert model.problem.any_prior or ElementTree.fromstring(reply["picture"]["html"]).tag.endswith("svg")
+    if model.problem.questions:
+        assert f"{model.solve().answers()[0].posterior:.4f}" in reply["answers"].replace(",", "")
+        assert not reply["sliders"] or ask(server, "curves", text, key=key)["html"]
 
 
-def busy_worker(server):
-    """The worker that is computing, once one is."""
-    while True:
-        workers = psutil.Process(server.pid).children()
-        before = [sum(worker.cpu_times()[:2]) for worker in workers]
-        time.sleep(0.2)
-        for worker, used in zip(workers, before, strict=True):
-            if sum(worker.cpu_times()[:2]) > used:
-                return worker
+def claims_worker(server):
+    """The one with the lowest priority, once it has started."""
+    own = psutil.Process(server.pid)
+    return eventually(
+        lambda: [child for child in own.children() if child.nice() == min(own.nice() + 10, 19)]
+    )[-1]
 
 
 def test_slow_claims_delay_nothing_and_stop_when_abandoned(server):
-    assert ask(server, "view")["solved"] and ask(server, "curves")["complete"]  # so these two are now idle
+    assert (
+        ask(server, "view")["solved"] and ask(server, "curves", band=False)["complete"]
+    )  # so these two are now idle
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(ask, server, "claims", MODEL + "claim Q(A) > 0.01\n" * 5000, timeout=3)
-        worker = busy_worker(server)
-        assert ask(server, "view")["solved"] and ask(server, "curves")["complete"]
+        worker = claims_worker(server)
+        assert ask(server, "view")["solved"] and ask(server, "curves", band=False)["complete"]
         assert isinstance(slow.exception(), TimeoutError)
     worker.wait(30)
 
 
-def test_the_time_limit_ends_the_process_and_stopping_leaves_nothing(tmp_path):
-    with explorer("--time-limit", 2, env=os.environ | {"TMPDIR": str(tmp_path)}) as own:
-        assert json.loads(fetch(own, "api/menu").content)["first"] == "example:ski-trip"
+def test_the_time_limit_ends_the_process_and_stopping_leaves_nothing(tmp_path, tmp_path_factory):
+    with explorer(
+        "--time-limit", 2, state=tmp_path_factory.mktemp("state"), environment={"TMPDIR": str(tmp_path)}
+    ) as own:
+        assert ask(own, "setup")["first"] == "example:ski-trip"
         workers = psutil.Process(own.pid).children()
         assert "time limit of 2 seconds" in ask(own, "view", ENDLESS)["problem"]["message"]
         assert sum(not worker.is_running() for worker in workers) == 1
         assert ask(own, "view")["solved"]
         fetch(own, "api/upload?name=rows.csv", b"a\n1\n")
         (uploads,) = tmp_path.iterdir()
-        assert uploads.stat().st_mode & 0o77 == 0 and (uploads / "rows.csv").exists()
+        assert uploads.stat().st_mode & 0o77 == 0 and list(uploads.rglob("rows.csv"))
         workers = [c for c in psutil.Process(own.pid).children() if "LokyProcess" in "".join(c.cmdline())]
     assert workers
     assert own.returncode == 0 and not list(tmp_path.iterdir())
@@ -285,6 +373,7 @@ def test_what_cannot_start_says_why():
         for arguments, cause in [
             (["--port", str(taken.getsockname()[1])], "in use"),
             (["ski-trap"], "ski-trip"),
+            (["no/such/folder.ifthen"], "no folder"),
         ]:
             command = [sys.executable, "-m", "ifthen", "explore", "--no-browser", *arguments]
             done = subprocess.run(command, capture_output=True, text=True, timeout=60)

@@ -10,6 +10,7 @@ from support import SHARED, T, needs_shared
 
 import ifthen
 from ifthen.views import svg_network
+from ifthen.views.svg import text_width, told_apart
 from ifthen.views.svg_curves import Curves
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -34,6 +35,28 @@ def cards(result):
     return boxes, drawing, caption
 
 
+def test_a_notebook_runs_in_a_real_kernel(tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    for variable in ("JUPYTER_DATA_DIR", "IPYTHONDIR"):  # so that the user's own kernels play no part
+        monkeypatch.setenv(variable, str(tmp_path))
+    sources = {
+        "import ifthen; model = ifthen.load('ski-trip'); model": "<svg",
+        "model.solve({'s': 0.8})": "Q(S | E) = 0.88",
+        "model.check(points=1000, proof_seconds=0)": "for s in [0, 1]",
+        "model.solve().changes()": "<table",
+    }
+    notebook = nbformat.v4.new_notebook(
+        cells=list(map(nbformat.v4.new_code_cell, [*sources, "model.solve().plot()"]))
+    )
+    nbclient.execute(notebook, cwd=tmp_path, timeout=120)
+    (*outputs, (figure,)) = (cell.outputs for cell in notebook.cells)  # each shows one thing, once
+    for (output,), part in zip(outputs, sources.values(), strict=True):
+        assert part in output.data["text/html"]
+    assert {"image/png", "image/svg+xml"} & figure.data.keys()
+
+
 def test_a_model_shows_its_prior_and_its_lines():
     page = shown(ifthen.load("ski-trip"))
     assert ["s", "[0, 1]", "0.5"] in rows(page) and ["learn", "if E then S with strength s"] in rows(page)
@@ -48,7 +71,7 @@ def test_a_result_shows_its_answers_and_bars_in_proportion():
     page = shown(ifthen.parse(T).learn("if A then C with probability 0.9").ask("Q(A)").solve())
     assert ["Q(A)", "0.4000", "0.3471"] in rows(page)
     assert ["if A then C with probability 0.9", "Q(C | A) = 0.9"] in rows(page)
-    row = page.find(".//*[@data-event='A = true']")
+    row = page.find(".//*[@data-quantity='Q(A = true)']")
     _, track, prior, _, posterior = (float(bar.get("width")) for bar in row.iter(f"{SVG}rect"))
     assert (prior / track, posterior / track) == pytest.approx((0.4, 0.3471), abs=1e-3)
 
@@ -84,6 +107,66 @@ def test_rows_show_their_weights_even_without_any_states():
     assert ["Effective sample size", "2,000.0", f"{size:,.1f}"] in rows(shown(result))
 
 
+def test_every_column_has_a_card_with_its_mean_or_its_blanks():
+    ages, people = np.linspace(20, 60, 101), [f"person {i}" for i in range(101)]
+    columns = {
+        "age": ages,
+        "pet": [None, *["cat", "dog", "dog", "dog"] * 25],
+        "who": people,
+        "void": [None] * 101,
+    }
+    result = ifthen.from_rows(columns).learn("mean(age) = 45").solve()
+    boxes, drawing, _ = cards(result)
+    assert list(boxes) == list(columns) and not result.notes
+    for text in [
+        "mean(age): prior 40, posterior 45",
+        "cat: prior 0.25",
+        "in 1 row<",
+        "101 different",
+        "in 101 rows",
+    ]:
+        assert text in drawing.svg()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_labels_stay_distinct_and_within_their_room(seed):
+    chance, words = (
+        random.Random(seed),
+        ["Somewhat", "satisfied", "dissatisfied", "very" * 9, "1", "2", "非常"],
+    )
+    texts = [" ".join(chance.choices(words, k=chance.randint(1, 6))) for _ in range(12)]
+    shown = told_apart(texts, room := chance.choice([60, 90, 150]), 11)
+    assert len(set(shown)) == len(texts) and all(text_width(label, 11) <= room + 12 for label in shown)
+    assert told_apart(["Somewhat satisfied", "Somewhat dissatisfied"], 90, 11) == [
+        "…satisfied",
+        "…dissatisfied",
+    ]
+
+
+def test_pages_and_search_reach_every_variable():
+    rows = [f"P(V{i} | Hub) = 0.9; P(V{i} | not Hub) = 0.2" for i in range(45)]
+    result = ifthen.parse("\n".join(["P(Hub) = 0.5", *rows])).solve()
+
+    def found(search):
+        pages = range(svg_network.choose({}, result, search).pages)
+        return {name for page in pages for name in svg_network.choose({}, result, search, page).names}
+
+    assert found("") == found("hub") == set(result.marginals())
+    assert found("V4") == {"Hub", "V4"} and found("3") == {name for name in result.marginals() if "3" in name}
+    assert not found("nothing")
+
+
+def test_curves_on_one_course_have_their_stripes_in_turn():
+    values = np.array([[0.2, 0.8, 0.5]])
+    (chart,) = Curves(
+        "s", (0, 1), np.array([0, 1, 0.5]), ["q"], values, dict.fromkeys("abc", values)
+    ).charts()
+    stripes = ElementTree.fromstring(chart.svg()).findall(".//*[@stroke-dashoffset]")
+    assert [(own.get("stroke-dasharray"), own.get("stroke-dashoffset")) for own in stripes] == [
+        ("5 10", offset) for offset in ("0", "-5", "-10")
+    ]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_cards_never_overlap_and_arcs_point_down(seed):
     chance, parents = random.Random(seed), {}
@@ -114,7 +197,7 @@ def test_alarm_is_drawn_whole_and_of_a_larger_network_what_moved():
     result = ifthen.load(SHARED / "networks/hepar2.bif.gz").learn("Cirrhosis = decompensate").solve()
     boxes, _, caption = cards(result)
     assert set(boxes) == {shift.variable for shift in result.moved(20)}
-    assert caption == "The 20 of 70 variables that moved most."
+    assert caption == "1 to 20 of 70 variables, in the order of how far they moved."
 
 
 def test_a_file_s_layout_and_display_names_are_drawn(tmp_path):

@@ -1,129 +1,310 @@
-"""What the page can open, and which files the text typed there may read.
+"""The models that the page can open: where each came from, its draft, and saving it."""
 
-A document's key is `file:NAME` for the one given on the command line, `upload:NAME` or `example:NAME`.
-"""
-
+import filecmp
 import os
 import re
+import shutil
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote_to_bytes
 
-from ifthen import examples, formats
-from ifthen.errors import Error, InputError, Span
+from ifthen import examples
+from ifthen.errors import Error, InputError, OutputError
+from ifthen.explorer.drafts import Draft, Drafts
+from ifthen.explorer.reach import MissingFile, Reach, is_data, lies_in, named_files, real, signature
 from ifthen.formats.files import read_text, replacing
 from ifthen.formats.tables import is_table_file
-from ifthen.language import syntax
-from ifthen.language.parser import parse_lines
+from ifthen.views.wording import printable
 
 TEXT_BYTES = 2**20  # of a model's text, which travels with every request
 _PARAGRAPH = re.compile(r"(?<=\n)# \S.*(\n# \S.*)+")
-_STARTER = """\
-prior "{name}"
+_NEW = """\
+# What is believed at first
+P(A) = 0.4
+P(C | A) = 0.6
+P(C | not A) = 0.2
 
-# Click a state in the picture to learn a new
-# probability for it, or write a line such as
-#   learn Q(X = high) = 0.3
+# What is learned
+let x = 0.9 in [0, 1]
+learn if A then C with probability x
+
+ask Q(A)
 """
-_FOR_TABLES = """
+_STARTER = """\
+prior {name}
+
+# Click a state in the picture to observe it,
+# or to learn a new probability for it.
+"""
+_FOR_TABLES = """\
 # If a column holds weights, end the first
 # line with: weight COLUMN
 """
 
 
-@dataclass(frozen=True)
-class Documents:
-    """`granted` is the prior that `file` named when it was opened, which may lie in any folder."""
+class Key(NamedTuple):
+    """A model, spelled KIND:NAME, or KIND+TAB:NAME for the copy that a tab made so as not to overwrite another."""
 
-    uploads: Path
-    file: Path | None = None
-    granted: Path | None = None
+    kind: str  # example, file, upload or new
+    name: str  # the example's name, the file's path, the upload's digest, or a random word
+    copy: str = ""
 
     @classmethod
-    def around(cls, uploads: Path, file: Path | None) -> "Documents":
-        if file is None:
-            return cls(uploads)
-        granted = _real(file) if _is_data(file) else None
-        for source in _text(file).split("\n"):
-            with suppress(Error):  # a mistake is shown on the page
-                for line in parse_lines(source, file.name) if "prior" in source.lower() else ():
-                    if isinstance(line, syntax.Prior) and line.path and not granted:
-                        granted = _real(file.parent / line.path.text)
-        return cls(uploads, file.absolute(), granted)
+    def of(cls, text: str) -> "Key":
+        if not (found := re.fullmatch(r"(example|file|upload|new)(?:\+([\w-]+))?:(.+)", text)):
+            raise InputError("There is no such model to open.")
+        return cls(found[1], found[3], found[2] or "")
 
-    def listed(self) -> list[dict[str, str]]:
-        own = [("file", self.file.name)] if self.file else []
-        own += [("upload", path.name) for path in sorted(self.uploads.iterdir()) if path.is_file()]
-        found = [{"key": f"{kind}:{name}", "title": name} for kind, name in own]
-        for name in examples.names():
-            found.append({"key": f"example:{name}", "title": examples.title(name).partition(":")[0]})
-        return found
+    @classmethod
+    def for_file(cls, path: Path) -> "Key":
+        return cls("file", quote(os.fsencode(path.parent.resolve() / path.name)))
 
-    def text(self, key: str) -> str:
-        """A model's text. For a network or a table, that of a model with it as the prior."""
+    @property
+    def path(self) -> Path:
+        return Path(os.fsdecode(unquote_to_bytes(self.name)))
+
+    def __str__(self) -> str:
+        return f"{self.kind}{'+' * bool(self.copy)}{self.copy}:{self.name}"
+
+
+FIRST_EXAMPLE = Key("example", "ski-trip")
+
+
+class WouldReplace(Error):
+    """Saving would replace text that the page has not shown, so the user must be asked."""
+
+
+class Documents:
+    """The page saves only to the `file` given on the command line, and to .ifthen files in `folder` or below it."""
+
+    def __init__(self, uploads: Path, drafts: Drafts, file: Path | None = None) -> None:
+        self.uploads, self.drafts = uploads, drafts
+        self.file = Key.for_file(file).path if file else None
+        self.folder = self.file.parent if self.file else Path.cwd()
+        self._granted: frozenset[Path] = frozenset()
+        self._files = {self.file} if self.file else set()  # that may be read and saved
+        self._uploaded: dict[str, Path] = {}  # by digest
+        self._opened: dict[str, str] = {}  # the titles of the models opened in this run, by key
+
+    def start(self, example: str = "") -> Key:
+        """Grant what the user's file names, and return the model to show first: by default, the last worked on."""
+        drafts = sorted(self._kept(), key=lambda draft: -draft.changed)
+        keys = [Key.of(draft.key) for draft in drafts]
+        self._files |= {key.path for key in keys if key.kind == "file" and self._may_hold_model(key.path)}
+        if self.file:
+            names = named_files(_text(self.file)) if self.file.exists() else []
+            self._granted = frozenset(filter(None, (real(self.folder / name) for name in names)))
+            return Key.for_file(self.file)
+        usable = (key for key in keys if key.kind != "file" or key.path in self._files)
+        return Key("example", example) if example else next(usable, FIRST_EXAMPLE)
+
+    def listed(self) -> list[dict[str, Any]]:
+        """The user's own models, each under a title of its own, and then the examples."""
+        drafts = {draft.key: draft for draft in self._kept()}
+        titles = {str(Key.for_file(self.file)): printable(self.file.name)} if self.file else {}
+        titles |= {key: draft.title for key, draft in drafts.items()} | self._opened
+        bundled = {str(Key("example", name)): _example_title(name) for name in examples.names()}
+        found, counts = [], Counter(bundled.values())
+        for key, title in titles.items():
+            if key not in bundled:
+                counts[title] += 1
+                found.append((key, title + f" ({counts[title]})" * (counts[title] > 1), "Your models"))
+        found += [(key, title, "Examples") for key, title in bundled.items()]
+        return [{"key": key, "title": title, "group": group} for key, title, group in found]
+
+    def open(self, key: Key) -> dict[str, Any]:
+        """A model's draft. `source` is the text that its file or example has now, if that can be read."""
+        source, draft, controls = self.source(key), None, ""
+        with suppress(OutputError):  # the page says so when it first tries to keep something
+            draft = self.drafts.get(str(key)) or self._renamed(key, source)
+            controls = self.drafts.controls(str(key))
+        path, saves = self._path(key), self._saves_in_place(key)
+        if draft is None and source is None and key.kind != "new" and not saves:
+            raise InputError("That model is no longer open.", hint="Give its file to the page again.")
+        draft = draft or Draft(str(key), "Untitled", _NEW, _NEW)
+        if source is not None and not draft.edited and source != draft.text:
+            draft = replace(draft, original=source, text=source, history="", pinned="[]")
+        name = key.name if key.kind == "example" else printable(path.name) if path else draft.title
+        self._opened[str(key)] = title = _example_title(name) if key.kind == "example" else name
+        own = path if path and key.kind == "upload" and is_data(path) else None
+        return vars(draft) | {
+            "title": title,
+            "version": draft.version,
+            "controls": controls,
+            "source": source,
+            "stem": re.sub(r"\.\w+(\.gz)?$", "", name),
+            "place": printable(str(key.path)) if key.kind == "file" else "",
+            "savesInPlace": saves,
+            "own": [[own.name, f"{own.parent.name}/{own.name}"]] if own else [],
+        }
+
+    def source(self, key: Key) -> str | None:
+        """A model's text in its file. For a network or a table, that of a model with it as the prior."""
+        if not ((path := self._path(key)) and path.exists()):
+            return None
         try:
-            text = _text(self.path(key))
+            text = _text(path)
         except Error as error:
-            error.message = error.message.replace(f"{self.uploads}{os.sep}", "")
+            error.message = Reach(self.uploads).hidden(error.message)
             raise
-        if not key.startswith("example:"):
-            return text
         # The box is narrower than an example's story, which reads better with each paragraph on one line.
-        return _PARAGRAPH.sub(lambda found: found[0].replace("\n#", ""), text)
+        return (
+            _PARAGRAPH.sub(lambda found: found[0].replace("\n#", ""), text) if key.kind == "example" else text
+        )
 
-    def can_save(self, key: str) -> bool:
-        return self.path(key) == self.file and not _is_data(self.path(key))
+    def keep(self, draft: Draft, base: str) -> Key:
+        """Store a draft. If another tab has changed the model since the version `base`, store it as a copy."""
+        key = Key.of(draft.key)
+        if key.kind == "file" and key.path not in self._files:
+            if not self.drafts.get(draft.key):
+                raise InputError("There is no such model to open.")
+        elif key.kind == "file" and key.path.exists():
+            draft = replace(draft, signature=signature(key.path))
+        if not self.drafts.put(draft, base):
+            key = Key.of(str(key._replace(copy=f"{draft.writer}-{len(key.copy)}")))
+            self.drafts.put(replace(draft, key=str(key)), "")
+        return key
 
-    def save(self, key: str, text: str, expected: str) -> None:
-        """Write the user's own model file, provided that it still holds the text that the page read."""
-        path = self.path(key)
-        if not self.can_save(key):
-            raise InputError("Only the model file given on the command line can be saved in place.")
-        if self.text(key) != expected:
-            hint = "Nothing was saved. Download your text, or use Revert to read the file again."
-            raise InputError(f"{path.name} has been changed by another program.", hint=hint)
-        ending = "\r\n" if "\r\n" in read_text(path, TEXT_BYTES) else "\n"
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8", newline=ending)
+    def version(self, key: Key) -> str:
+        with suppress(OutputError):
+            return draft.version if (draft := self.drafts.get(str(key))) else ""
+        return ""
 
-    def upload_path(self, name: str) -> Path:
-        if name in ("", "..") or Path(name).name != name or not name.isprintable():
-            raise InputError("That is not the name of a file.")
-        return self.uploads / name
+    def forget(self, key: Key, base: str) -> None:
+        if not self.drafts.forget(str(key), base):
+            raise InputError("This model has been changed in another tab, so its draft was kept.")
+        self._opened.pop(str(key), None)
 
-    def locate(self, key: str, name: str, span: Span) -> Path:
-        """The file that a `prior` line names. Whether a file outside exists makes no difference to the error."""
-        for folder in (self.path(key).parent, self.uploads):
-            real = _real(folder / name)
-            allowed = real and (real.is_relative_to(folder.resolve()) or real == self.granted)
-            if allowed and os.path.isfile(folder / name):  # noqa: PTH113 (Path raises on odd names)
-                return folder / name
-        hint = "The page reads files in the model's folder, and those that you give it with Open file."
-        raise InputError(f"There is no file {name} in the model's folder.", span, hint)
+    def reach(self, key: Key, pinned: Mapping[str, str]) -> Reach:
+        path = None if key.kind == "upload" else self._path(key)
+        return Reach(self.uploads, path.parent if path else None, self._granted, pinned)
 
-    def path(self, key: str) -> Path:
-        kind, _, name = key.partition(":")
-        if kind == "file" and self.file:
-            return self.file
-        if kind == "example" and name in examples.names():
-            return examples.FOLDER / f"{name}.ifthen"
-        if kind == "upload":
-            return self.upload_path(name)
-        raise InputError(f"There is no model {name} to open.")
+    def received(self, file: Path, digest: str) -> dict[str, str]:
+        """Take an upload from the folder in which it arrived. The same content is always the same model."""
+        (self.uploads / digest).mkdir(exist_ok=True)
+        self._uploaded[digest] = path = file.replace(self.uploads / digest / file.name)
+        kind = "table" if is_table_file(path) else "network" if is_data(path) else "model"
+        return {
+            "key": str(Key("upload", digest)),
+            "name": path.name,
+            "pin": f"{digest}/{path.name}",
+            "kind": kind,
+        }
 
+    def save(self, key: Key, text: str, reach: Reach, expected: str | None, name: str = "") -> dict[str, Any]:
+        """Write a model to its own file, or under a new `name`, with the files that it reads beside it.
 
-def _real(path: Path) -> Path | None:
-    try:
-        return path.resolve()
-    except (OSError, RuntimeError, ValueError):  # a loop of links, or a name that no file can have
+        Unless `expected` is None, a file is replaced only if it is the model's own and still holds that text.
+        """
+        path = (
+            self.folder / (name if name.lower().endswith(".ifthen") else f"{name}.ifthen")
+            if name
+            else key.path
+        )
+        if not (name.isprintable() and self._may_hold_model(path) if name else self._saves_in_place(key)):
+            raise InputError(
+                f"The page saves models in {printable(str(self.folder))} and the folders below it."
+            )
+        saved, exists = Key.for_file(path), os.path.isfile(path)  # noqa: PTH113 (Path raises on odd names)
+        own = (key.kind, key.name) == (saved.kind, saved.name)
+        if exists and expected is not None and not (own and _text(path) == expected):
+            cause = "has been changed since the page read it" if own else "already exists"
+            raise WouldReplace(f"{printable(path.name)} {cause}.")
+        copies = self._lacking(text, reach, path.parent)
+        ending = "\r\n" if exists and own and "\r\n" in read_text(path, TEXT_BYTES) else "\n"
+        with replacing(path) as file:
+            file.write_text(text, encoding="utf-8", newline=ending)
+        for target, source in copies.items():
+            with suppress(OSError):  # `replacing` then names the cause
+                target.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(target) as file:
+                shutil.copyfile(source, file)
+        self._files.add(saved.path)
+        with suppress(OutputError):
+            if saved != key and (other := self.drafts.get(str(saved))) and other.edited:
+                self.drafts.move(other.key, str(saved._replace(copy=f"{other.writer}-{other.serial}")))
+        return self.open(saved) | {"copied": [target.name for target in copies]}
+
+    def _lacking(self, text: str, reach: Reach, folder: Path) -> dict[Path, Path]:
+        """The files to copy, each by its target, so that a model saved in `folder` reads what the page reads."""
+        copies = {}
+        for name in named_files(text):
+            try:
+                source, target = reach.locate(name), folder / name
+            except MissingFile:
+                continue
+            if real(source) == real(target):
+                continue
+            if not (lies_in(target, self.folder) and is_data(target)):
+                cause = "and could not be put where the saved model would look for it"
+            elif not os.path.lexists(target):
+                copies[target] = source
+                continue
+            elif target.is_file() and filecmp.cmp(source, target, shallow=False):
+                continue
+            else:
+                cause = "but the saved model would read a different file of that name"
+            hint = "Nothing was saved. Save the model in another folder, or use Download."
+            raise InputError(f"The page reads {name} from elsewhere, {cause}.", hint=hint)
+        return copies
+
+    def _kept(self) -> list[Draft]:
+        """The drafts that hold work, or lead to a file that was saved."""
+        with suppress(OutputError):
+            return [
+                draft
+                for draft in self.drafts.all()
+                if draft.edited
+                or ((key := Key.of(draft.key)).kind == "file" and self._may_hold_model(key.path))
+            ]
+        return []
+
+    def _renamed(self, key: Key, source: str | None) -> Draft | None:
+        """The draft of a file that is gone, and of which this one is the new name."""
+        if key.kind != "file" or source is None:
+            return None
+        for other in sorted(self._kept(), key=lambda draft: -draft.changed):
+            old = Key.of(other.key)
+            same = other.signature == signature(key.path) or (
+                other.original == source and not is_data(key.path)
+            )
+            if old.kind == "file" and other.edited and same and not os.path.lexists(old.path):
+                self.drafts.move(other.key, str(key))
+                draft = self.drafts.get(str(key))
+                if draft and is_data(key.path):
+                    text = draft.text.replace(_quoted(old.path.name), _quoted(key.path.name), 1)
+                    draft = replace(draft, original=source, text=text, history="", serial=draft.serial + 1)
+                    self.drafts.put(draft, "")
+                return draft
         return None
 
+    def _path(self, key: Key) -> Path | None:
+        if key.kind == "file":
+            return key.path if key.path in self._files else None
+        if key.kind == "example":
+            return examples.FOLDER / f"{key.name}.ifthen" if key.name in examples.names() else None
+        return self._uploaded.get(key.name) if key.kind == "upload" else None
 
-def _is_data(path: Path) -> bool:
-    return formats.is_network_file(path) or is_table_file(path)
+    def _saves_in_place(self, key: Key) -> bool:
+        return key.kind == "file" and key.path in self._files and not is_data(key.path)
+
+    def _may_hold_model(self, path: Path) -> bool:
+        return lies_in(path, self.folder) and path.resolve().suffix.lower() == ".ifthen"
+
+
+def _example_title(name: str) -> str:
+    return examples.title(name).partition(":")[0]
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _text(path: Path) -> str:
-    if _is_data(path):
-        return _STARTER.format(name=path.name.replace('"', '""')) + _FOR_TABLES * is_table_file(path)
-    return re.sub(r"\r\n?", "\n", read_text(path, TEXT_BYTES))  # as a browser's text box holds it
+    if is_data(path):
+        return _STARTER.format(name=_quoted(path.name)) + _FOR_TABLES * is_table_file(path)
+    return re.sub(r"\r\n?|[\u2028\u2029]", "\n", read_text(path, TEXT_BYTES))  # as the editor holds it

@@ -9,11 +9,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Should a name ever slip through as markup, it could still run nothing and reach nowhere.
 _POLICY = (
-    b"default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; "
-    b"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; connect-src 'self'; "
+    "img-src 'self' blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = [
-    (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
@@ -27,11 +26,13 @@ class Guard:
     app: ASGIApp
     token: str
     port: int
+    nonce: str  # of the one style sheet that the editor writes into the page
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
+                policy = _POLICY.format(nonce=self.nonce).encode()
+                message["headers"] = [*message["headers"], (b"content-security-policy", policy), *_HEADERS]
             await send(message)
 
         refusal = scope["type"] != "lifespan" and self._refusal(scope)

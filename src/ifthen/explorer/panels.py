@@ -1,59 +1,105 @@
-"""What the page shows of a scene: the controls, the update, the four inferences and the claims."""
+"""What the page shows of a scene. The tables and sentences are those of the reports in `views`."""
 
+import re
+from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
-from ifthen import Error
-from ifthen.compiler.parameters import Parameter, Range
+from ifthen import Error, Model, Result
+from ifthen.compiler.parameters import Parameter, Range, exact
+from ifthen.compiler.problem import Problem
+from ifthen.explorer import glossary
 from ifthen.explorer.scene import Scene, described
 from ifthen.formats import FORMATS
 from ifthen.language import syntax
+from ifthen.language.tokens import quoted
+from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
 from ifthen.studies.arguments import argued, endorse
 from ifthen.studies.tasks import Workers
-from ifthen.views import notebook, svg_network, updates
-from ifthen.views.markup import tag
-from ifthen.views.report import Styled, Table, as_html
+from ifthen.views import arguments, explanations, svg_network, tables, updates, verdicts
+from ifthen.views.report import Lines, as_html
 from ifthen.views.svg_curves import round_step
 
 _TABLE_FORMATS = [[".csv", "Comma-separated text"], [".xlsx", "Excel"], [".parquet", "Parquet"]]
 _NETWORK_FORMATS = [[kind.suffixes[0], kind.title] for kind in FORMATS if kind.writes]
+_EXPLAINED = ("strength", "confidence", "cases", "likelihood", "by")  # below the statements that use them
+_ASK_A_RANGE = "With no particular prior, only ranges have answers, as in `ask range Q(C)`."
+_MOST_STATES = 200  # of one variable, that the editor completes
 
 
 def view(scene: Scene) -> dict[str, Any]:
+    """The controls, the picture, the answers and the update."""
     model, (results, errors) = scene.model, scene.solved()
-    problem = model.problem
+    problem, solved = model.problem, any(results.values())
+    unasked = problem.any_prior and not problem.questions
+    answers, fault = (_ASK_A_RANGE, None) if unasked else updates.answers(results, updates.MOST_TRACED)
+    learned = as_html([*updates.statements(results), *updates.remarks(results)])
     reply: dict[str, Any] = {
         "sliders": [_slider(parameter, scene.values[name]) for name, parameter in model.parameters.items()],
         "switches": [
             {"name": name, "written": written, "value": scene.settings.get(name, written)}
             for name, written in scene.written_settings.items()
         ],
-        "hasClaims": bool(problem.claims),
         "conditionals": [
             [syntax.show_event(node.antecedent), syntax.show_event(node.event)]
             for stage in problem.learned
             for node in stage
             if isinstance(node, syntax.Assertion) and node.antecedent
         ],
+        "questions": [question.label for question in problem.questions],
+        "hasClaims": bool(problem.claims or problem.searches),
+        "hasPrior": not problem.any_prior,
+        "isTable": isinstance(problem.prior, Rows),
         "revisedFormats": _TABLE_FORMATS if isinstance(problem.prior, Rows) else _NETWORK_FORMATS,
-        "hasQuestions": bool(problem.questions),
-        "solved": any(results.values()),
+        "solved": solved,
+        "problems": _problems(results, errors, fault),
+        "answers": as_html([answers]),
+        "learned": learned + as_html([_glosses(problem, ">Pull<" in learned)] * solved),
     }
-    for error in list(errors.values())[:1]:
-        alike = [heading for heading, other in errors.items() if other.message == error.message]
-        reply["problem"] = described(error, ", ".join(alike) if len(alike) < len(results) else "")
-    answers, undefined = updates.answers(results, updates.MOST_TRACED)
-    reply["answers"] = as_html([answers])
-    reply["learned"] = as_html([*updates.statements(results), *updates.remarks(results)])
     try:
-        drawing, caption = svg_network.network(results, scene.unrevised(results))
-        reply |= {"network": drawing.svg(), "caption": caption, "width": drawing.width}
+        prior = scene.unrevised(results)
+        choice = svg_network.choose(results, prior, scene.search, scene.page)
+        drawing = svg_network.drawn(results, prior, choice, buttons=True)
+        picture = {"html": drawing.svg() if choice.names else "", "width": drawing.width}
+        reply["picture"] = picture | {"caption": choice.caption, "page": choice.page, "pages": choice.pages}
     except Error as error:
-        reply |= {"network": "", "caption": f"There is no picture. {error.message}", "width": 0}
-    if undefined:
-        reply.setdefault("problem", described(undefined))
+        reply["picture"] = {
+            "caption": f"There is no picture. {error.message}",
+            "width": 0,
+            "page": 0,
+            "pages": 1,
+        }
     return reply
+
+
+def _problems(
+    results: Mapping[str, Result | None], errors: Mapping[str, Error], fault: Error | None
+) -> list[dict[str, Any]]:
+    """Why updates failed, and why questions have no answer. Each names the columns that it is about, unless all."""
+    found: dict[tuple[str, str], tuple[Error, list[str]]] = {}
+    for heading, result in results.items():
+        own = {"": errors[heading]} if heading in errors else {}
+        for question in result.problem.questions if result and fault else ():
+            if error := updates.answer_rows([question], {heading: result})[1]:
+                own[question.label] = error
+        for label, error in own.items():
+            found.setdefault((label, error.message), (error, []))[1].append(heading)
+    problems = [
+        described(
+            error, ", under ".join(filter(None, [label, " and ".join(own) * (len(own) < len(results))]))
+        )
+        for (label, _), (error, own) in found.items()
+    ]
+    return problems or [described(error) for error in [fault] if error]
+
+
+def _glosses(problem: Problem, pulls: bool) -> Lines:
+    said = " ".join(re.sub(r'"[^"]*"', "", node.span.text) for stage in problem.learned for node in stage)
+    words = [word for word in _EXPLAINED if re.search(rf"(?i)\b{word}\b", said)]
+    words += ["observe"] * bool(problem.observed)
+    return Lines([*(glossary.WORDS[word] for word in words), glossary.PULL * pulls], "gloss")
 
 
 def slider_range(parameter: Parameter) -> Range:
@@ -62,20 +108,49 @@ def slider_range(parameter: Parameter) -> Range:
     return parameter.range or Range(ends[0], ends[1], True, True)
 
 
+def slider_step(low: float, high: float) -> float:
+    """A round number that divides the range into 200 steps at most."""
+    return round_step(max(high / 200 - low / 200, 1e-300) * 1.01)
+
+
 def _slider(parameter: Parameter, value: float) -> dict[str, Any]:
     ends = slider_range(parameter)
-    step = round_step(max(ends.high / 200 - ends.low / 200, 1e-300) * 1.01)
+    step = slider_step(ends.low, ends.high)
     # In decimals, so that the ends fall on the steps. An end that the range leaves out is out of reach.
-    low, high, exact = (Decimal(repr(float(number))) for number in (ends.low, ends.high, step))
+    low, high, stride = (Decimal(repr(float(number))) for number in (ends.low, ends.high, step))
     return {
         "name": parameter.name,
-        "written": parameter.value,
-        "value": value,
-        "min": float(low + exact * (not ends.includes_low)),
-        "max": float(high - exact * (not ends.includes_high)),
+        "written": parameter.span.text,
+        "min": float(low + stride * (not ends.includes_low)),
+        "max": float(high - stride * (not ends.includes_high)),
         "step": step,
-        "range": [ends.low, ends.high] if parameter.range else None,
+        "fixed": not parameter.range,
+        "value": float(value),
+        "text": exact(value).text,
+        "moved": value != parameter.value,
     }
+
+
+def names(scene: Scene) -> dict[str, Any]:
+    """What the editor completes, each as it must be written, and what the search offers."""
+    return _names(scene.model)
+
+
+@lru_cache(maxsize=1)
+def _names(model: Model) -> dict[str, Any]:
+    problem = model.problem
+    titles = problem.prior.origin.titles if isinstance(problem.prior, Network) else {}
+    variables = [
+        {
+            "name": name,
+            "written": quoted(name),
+            "title": titles.get(name, ""),
+            "states": list(map(quoted, variable.states[:_MOST_STATES])),
+        }
+        for name, variable in problem.prior.variables.items()
+    ]
+    defined = [*problem.parameters, *problem.derived, *problem.events, *problem.functions]
+    return {"variables": variables, "defined": list(map(quoted, defined))}
 
 
 def inferences(scene: Scene) -> dict[str, Any]:
@@ -83,25 +158,46 @@ def inferences(scene: Scene) -> dict[str, Any]:
     found = {
         h: endorse(problem, problem.configured(**own), scene.values) for h, own in scene.variants.items()
     }
-    first, rows = next(iter(found.values())), []
-    for name, premise in first.minor_premises.items():
-        values = [first.priors[name], *(own.endorsements.get(name) for own in found.values())]
-        argument = f" {premise}, so {first.conclusions[name]}"
-        rows.append([Styled(name + argument, [tag("strong", name), argument]), *map(updates.value, values)])
-    remarks = [f"{first.order}."] if first.order and len(found) == 1 else []
-    remarks.append(f"The minor premise is learned {'together with' if first.at_once else 'after'} the rest.")
-    if clashing := dict.fromkeys(name for own in found.values() for name in own.conflicts):
-        remarks.append(f"The premises clash for {', '.join(clashing)}.")
-    table = Table(["Inference", "Prior", *updates.headings(found)], rows).html()
-    return {"html": table, "caption": " ".join(remarks)}
+    order = "together with" if next(iter(found.values())).at_once else "after"
+    return {
+        "html": as_html(arguments.report(found)),
+        "caption": f"The minor premise is learned {order} the rest.",
+    }
+
+
+def why(scene: Scene) -> dict[str, Any]:
+    result, asked = scene.result(), scene.model.problem.questions
+    questions = [question for question in asked if question.label == scene.why] or asked
+    questions = questions or result.explained(updates.moved_most({"": result}))
+    return {"html": as_html(explanations.report(result, questions[:1])), "caption": _whose(scene)}
+
+
+def changes(scene: Scene) -> dict[str, Any]:
+    return {"html": as_html(tables.changes(scene.result().changed)), "caption": _whose(scene)}
+
+
+def _whose(scene: Scene) -> str:
+    """For a panel that shows one update, whatever stands side by side in the others."""
+    own = scene.written_settings | scene.settings
+    return f"Under {own['divergence']} and the {own['reading']} reading."
 
 
 def claims(scene: Scene) -> dict[str, Any]:
     """The sliders do not matter here, except those of numbers that have no range."""
-    fixed = {name: value for name, value in scene.values.items() if not scene.model.parameters[name].range}
+    model = scene.model
+    fixed = {name: value for name, value in scene.values.items() if not model.parameters[name].range}
     effort: dict[str, Any] = {"points": 20_000, "proof_seconds": 0} if scene.effort == "quick" else {}
-    verdicts = scene.model.check(fixed, **scene.settings, **effort, executor=Workers(cores=1))
+    options = scene.settings | effort | {"executor": Workers(cores=1)}
+    found = model.check(fixed, **options) if model.problem.claims else []
+    finding = model.find(parameters=fixed, **options) if model.problem.searches else None
+    unjudged = {(verdict.line, verdict.claim) for verdict in found if verdict.status == "unjudged"}
+    spans = [claim.span for claim in model.problem.claims if (claim.span.line, claim.span.text) in unjudged]
+    undecided = any(each.status in ("unrefuted", "unknown") for each in [*found, finding] if each)
     return {
-        "html": notebook.verdict_list(verdicts, buttons=True),
-        "complete": not effort or all(verdict.status != "unrefuted" for verdict in verdicts),
+        "html": as_html(
+            [*verdicts.report(found, buttons=True), *(verdicts.finding_report(finding) if finding else [])]
+        ),
+        "caption": _whose(scene),
+        "marks": [[span.line, span.column, span.end] for span in spans],
+        "complete": not (effort and undecided),
     }

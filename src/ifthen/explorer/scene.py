@@ -1,16 +1,19 @@
 """Scene: the state of the page, as it comes with each request, and the model that it stands for."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import ifthen
-from ifthen import Conflict, Error, InputError, LimitError, Model, Result, limits
+from ifthen import Conflict, Error, InputError, LimitError, Model, Result
+from ifthen.compiler.choices import READINGS
+from ifthen.compiler.parameters import Parameter, parse_number
 from ifthen.compiler.problem import build
-from ifthen.compiler.statements import READINGS
-from ifthen.explorer.documents import TEXT_BYTES, Documents
+from ifthen.explorer.reach import MissingFile, Reach, named_files, signature
+from ifthen.formats import tables
 from ifthen.language import syntax
 from ifthen.language.parser import parse_lines
 from ifthen.solvers.divergences import NAMED
@@ -19,68 +22,79 @@ from ifthen.worlds.beliefs import Beliefs
 
 CHOICES = {"reading": list(READINGS), "divergence": list(NAMED)}
 _TEXT, _PRIOR_LINE = "<page>", "<prior line>"
-_OPTIONS = ("compare", "against", "antecedent", "consequent", "effort", "file")
+
+
+class BadValue(InputError):
+    """What was typed in the box of the slider `name` is no value for it."""
+
+    name = ""
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A slider or switch that has been moved gives (its value, the text's value at that time).
+    """A slider or switch that has been moved gives (its value, what the text said of it at that time).
 
-    It counts only while the text still has that value, so whichever the user changed last prevails.
+    It counts only while the text still says so, so whichever the user changed last prevails. A slider's value
+    is text, which is read as in a model.
     """
 
-    documents: Documents
-    key: str
+    reach: Reach
     text: str
-    sliders: dict[str, tuple[float, float]]
-    switches: dict[str, tuple[str | bool, str | bool]]
+    sliders: dict[str, tuple[str, str]] = field(default_factory=dict)
+    switches: dict[str, tuple[str | bool, str | bool]] = field(default_factory=dict)
     compare: str = ""  # reading, divergence or nothing
+    search: str = ""  # for the variables in the picture
+    page: int = 0  # of those variables
     against: str = ""  # the parameter of the curves
+    band: bool = True  # whether they have their coherent bands
+    why: str = ""  # the question to explain
     antecedent: str = ""  # of the four inferences
     consequent: str = ""
     effort: str = ""  # on the claims: quick, or else full
+    quantity: str = ""  # that was clicked in the picture
     file: str = ""  # the name of a download
+    shown: str = ""  # the `stamp` of the results on the page
 
-    @classmethod
-    def of(cls, documents: Documents, body: Any) -> "Scene":
-        try:
-            texts = {name: body.get(name, "") for name in ("key", "text", *_OPTIONS)}
-            size = sum(len(text.encode()) for text in texts.values())
-            sliders = {str(name): (float(new), float(old)) for name, (new, old) in body.get("sliders", [])}
-            switches = {str(name): (new, old) for name, (new, old) in body.get("switches", [])}
-        except (AttributeError, TypeError, ValueError, OverflowError):
-            raise InputError("The request is not one that the page makes.") from None
-        limits.require(size, TEXT_BYTES, "bytes of text for the explorer", "Give a large prior as a file.")
-        return cls(documents, sliders=sliders, switches=switches, **texts)
+    @cached_property
+    def files(self) -> list[str]:
+        return named_files(self.text)
+
+    @cached_property
+    def stamp(self) -> str:
+        """A text that changes with any file that the model reads."""
+        return self.reach.stamp(self.files)
 
     @cached_property
     def model(self) -> Model:
-        def read_prior(line: syntax.Prior) -> Beliefs:
-            assert line.path
-            path = self.documents.locate(self.key, line.path.text, line.span)
-            status = path.stat()
-            try:
-                return _prior(line.span.text, path, (status.st_mtime_ns, status.st_size))
-            except Error as error:
-                error.message = error.message.replace(str(path), line.path.text)
-                if error.span and error.span.file != _PRIOR_LINE:
-                    error.message += f" ({path.name}, line {error.span.line})"
-                error.span = line.span
-                raise
-
+        """The same object for as long as the text and its files stay as they are."""
         lines = parsed(self.text)
-        source = next((line for line in lines if isinstance(line, syntax.Prior) and line.path), None)
-        return _model(self.text, read_prior(source) if source else None)
+        located = {
+            line.path.text: self.reach.locate(line.path.text, line.span)
+            for line in lines
+            if isinstance(line, syntax.Prior | syntax.Targets) and line.path
+        }
+        return _model(self.text, tuple((name, path, signature(path)) for name, path in located.items()))
 
     @cached_property
     def values(self) -> dict[str, float]:
         """The value of every parameter."""
-        found = {}
-        for name, parameter in self.model.parameters.items():
-            new, old = self.sliders.get(name, (math.nan, math.nan))
-            inside = not parameter.range or parameter.range.low <= new <= parameter.range.high
-            found[name] = new if old == parameter.value and inside else parameter.value
-        return found
+        return {name: self._value(parameter) for name, parameter in self.model.parameters.items()}
+
+    def _value(self, parameter: Parameter) -> float:
+        typed, written = self.sliders.get(parameter.name, ("", ""))
+        if written != parameter.span.text:
+            return parameter.value
+        try:
+            if not typed.strip():
+                raise InputError("It needs a number, such as 0.7, 1/3 or 80%.")
+            value = parse_number(typed)
+            if parameter.range and not parameter.range.low <= value <= parameter.range.high:
+                raise InputError(f"{typed} is outside its range, {parameter.range}.")
+        except InputError as error:
+            bad = BadValue(f"In the box for {parameter.name}: {error.message}", hint=error.hint)
+            bad.name = parameter.name
+            raise bad from None
+        return value
 
     @cached_property
     def written_settings(self) -> dict[str, Any]:
@@ -89,6 +103,7 @@ class Scene:
             "reading": own.reading,
             "divergence": own.divergence.name,
             "keep_structure": own.keep_structure,
+            "compromise": own.compromise,
         }
 
     @cached_property
@@ -107,12 +122,16 @@ class Scene:
             return {"posterior": self.settings}
         return {name: self.settings | {self.compare: name} for name in CHOICES[self.compare]}
 
+    def result(self) -> Result:
+        """The update under the switches."""
+        return self.model.solve(self.values, **self.settings)
+
     def solved(self) -> tuple[dict[str, Result | None], dict[str, Error]]:
         """Each variant's result, and the errors of those that have none."""
-        results, errors = dict[str, Result | None](), {}
+        results, errors, values = dict[str, Result | None](), {}, self.values
         for heading, settings in self.variants.items():
             try:
-                results[heading] = self.model.solve(self.values, **settings)
+                results[heading] = self.model.solve(values, **settings)
             except Error as error:
                 results[heading], errors[heading] = None, error
         return results, errors
@@ -128,30 +147,59 @@ def parsed(text: str) -> list[syntax.Node]:
 
 
 @lru_cache(maxsize=1)
-def _prior(line: str, path: Path, _version: tuple[int, int]) -> Beliefs:
+def _model(text: str, files: tuple[tuple[str, Path, str], ...]) -> Model:
+    """`files` has each one's name in the text, its path and its signature."""
+    located = {name: (path, version) for name, path, version in files}
+
+    def read_prior(line: syntax.Prior) -> Beliefs:
+        assert line.path
+        with _marking(line, located[line.path.text][0]):
+            return _prior(line.span.text, *located[line.path.text])
+
+    def read_targets(line: syntax.Targets) -> list[Any]:
+        assert line.path
+        with _marking(line, path := located[line.path.text][0]):
+            return tables.read_sheets(path, line.sheet.text if line.sheet else None)
+
+    return Model(build(parsed(text), read_prior, read_targets))
+
+
+@lru_cache(maxsize=1)
+def _prior(line: str, path: Path, _signature: str) -> Beliefs:
     """The prior in a file, which is not read again at each key that is pressed."""
     prior = ifthen.parse(line, _PRIOR_LINE, locate=lambda _: path).problem.prior
     assert isinstance(prior, Beliefs)
     return prior
 
 
-@lru_cache(maxsize=1)
-def _model(text: str, prior: Any) -> Model:
-    return Model(build(parsed(text), lambda _: prior))
+@contextmanager
+def _marking(line: syntax.Prior | syntax.Targets, path: Path) -> Iterator[None]:
+    """Makes a fault in a file point at the line that names the file."""
+    assert line.path
+    try:
+        yield
+    except Error as error:
+        error.message = error.message.replace(str(path), line.path.text)
+        if error.span and error.span.file != _PRIOR_LINE:
+            error.message += f" ({path.name}, line {error.span.line})"
+        error.span = line.span
+        raise
 
 
 def described(error: Error, whose: str = "") -> dict[str, Any]:
     """An error as the page shows it. A mark is the line, the first column and the column after the last."""
     spans = error.spans if isinstance(error, Conflict) else [error.span] if error.span else []
-    return {
-        "kind": "Conflict"
-        if isinstance(error, Conflict)
-        else "Limit"
-        if isinstance(error, LimitError)
-        else "Error",
+    found: dict[str, Any] = {
+        "kind": "Limit" if isinstance(error, LimitError) else "Error",
         "whose": whose,
         "message": error.message,
         "hint": error.hint,
-        "statements": error.statements if isinstance(error, Conflict) else [],
         "marks": [[span.line, span.column, span.end] for span in spans if span.file == _TEXT],
     }
+    if isinstance(error, Conflict):
+        others = [described(other, whose) for other in error.others]
+        found |= {"kind": "Conflict", "statements": error.statements}
+        found |= {"others": others, "compromise": error.compromise}
+    if isinstance(error, MissingFile | BadValue):
+        found["missing" if isinstance(error, MissingFile) else "slider"] = error.name
+    return found

@@ -1,12 +1,13 @@
 """The web server. It computes nothing itself, so it always answers."""
 
 import asyncio
+import hashlib
 import json
 import os
 import secrets
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,21 +15,31 @@ from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from ifthen import limits
 from ifthen.errors import Error, InputError, LimitError
-from ifthen.explorer.documents import TEXT_BYTES, Documents
+from ifthen.explorer import glossary
+from ifthen.explorer.documents import FIRST_EXAMPLE, TEXT_BYTES, Documents, Key, WouldReplace
+from ifthen.explorer.drafts import Drafts, state_folder
 from ifthen.explorer.guard import Guard
 from ifthen.explorer.lanes import Lane
-from ifthen.explorer.scene import CHOICES, Scene, described
+from ifthen.explorer.messages import Message
+from ifthen.explorer.scene import described
 from ifthen.formats.files import replacing
+from ifthen.language.keywords import KEYWORDS, LINE_WORDS
+from ifthen.views.wording import printable
 
-_REQUEST_BYTES = 5 * TEXT_BYTES  # a save holds two texts, and JSON may double their length
+_REQUEST_BYTES = (
+    8 * TEXT_BYTES
+)  # a draft holds two texts and its undo steps, and JSON may double their length
 _UPLOADS_BYTES = 4 * limits.FILE_BYTES  # in all
+_STATIC = Path(__file__).with_name("static")
+# Not left to `mimetypes`, which on Windows may call a script text/plain, so that the browser refuses it.
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class _TooLarge(LimitError):
@@ -36,15 +47,13 @@ class _TooLarge(LimitError):
 
 
 class _Explorer:
-    def __init__(self, documents: Documents, first: str, time_limit: float) -> None:
-        self.documents, self.first = documents, first
+    def __init__(self, documents: Documents, first: Key, time_limit: float) -> None:
+        self.documents, self.first, self.nonce = documents, first, secrets.token_hex(16)
         # The picture and the curves have a process each, so that nothing slower stands between them and a slider.
-        self.lanes = {
-            "view": Lane(time_limit),
-            "curves": Lane(time_limit),
-            "claims": Lane(time_limit, niceness=10),
-        }
-        self.lanes |= dict.fromkeys(["inferences", "download", "rewrite"], Lane(time_limit, niceness=5))
+        self.lanes = dict.fromkeys(["view", "offers", "rewrite"], Lane(time_limit))
+        self.lanes |= {"curves": Lane(time_limit), "claims": Lane(time_limit, niceness=10)}
+        self.lanes |= dict.fromkeys(["names", "inferences", "why", "changes"], Lane(time_limit, niceness=5))
+        self.lanes |= {"download": Lane(time_limit, niceness=5)}
 
     @asynccontextmanager
     async def lifespan(self, _app: Starlette) -> AsyncIterator[None]:
@@ -54,52 +63,112 @@ class _Explorer:
         for lane in self.lanes.values():
             await lane.stop()
 
-    async def menu(self, _request: Request) -> Response:
-        listed = self.documents.listed()
-        return JSONResponse({"documents": listed, "first": self.first, "choices": CHOICES})
+    def setup(self, _message: Message) -> dict[str, Any]:
+        return {
+            "first": str(self.first),
+            "example": str(FIRST_EXAMPLE),
+            "folder": printable(str(self.documents.folder)),
+            "nonce": self.nonce,
+            "choices": {"reading": glossary.READINGS, "divergence": glossary.DIVERGENCES},
+            "keywords": KEYWORDS,
+            "lineWords": LINE_WORDS,
+            "glossary": glossary.WORDS,
+        }
 
-    async def document(self, request: Request) -> Response:
-        key = request.query_params.get("key", "")
-        path, text = self.documents.path(key), self.documents.text(key)
-        return JSONResponse({"path": ascii(str(path)), "text": text, "canSave": self.documents.can_save(key)})
+    def menu(self, _message: Message) -> dict[str, Any]:
+        return {"documents": self.documents.listed()}
 
-    async def save(self, request: Request) -> Response:
-        body = await _json(request)
-        scene = Scene.of(self.documents, body)
-        self.documents.save(scene.key, scene.text, body.get("expected"))
-        return JSONResponse({})
+    def document(self, message: Message) -> dict[str, Any]:
+        return self.documents.open(message.key)
+
+    def source(self, message: Message) -> dict[str, Any]:
+        return {"source": self.documents.source(message.key)}
+
+    def keep(self, message: Message) -> dict[str, Any]:
+        draft = message.draft()
+        return {"key": str(self.documents.keep(draft, message.text("base"))), "version": draft.version}
+
+    def controls(self, message: Message) -> dict[str, Any]:
+        self.documents.drafts.put_controls(str(message.key), message.text("controls"))
+        return {}
+
+    def forget(self, message: Message) -> dict[str, Any]:
+        self.documents.forget(message.key, message.text("base"))
+        return {}
+
+    def watch(self, message: Message) -> dict[str, Any]:
+        """What may have changed behind the page's back: the files that the model reads, and its draft."""
+        stamp = self.documents.reach(message.key, message.pinned).stamp(message.texts("files"))
+        return {"stamp": stamp, "version": self.documents.version(message.key)}
+
+    def save(self, message: Message) -> dict[str, Any]:
+        expected = None if message.flag("replace") else message.text("expected")
+        reach = self.documents.reach(message.key, message.pinned)
+        try:
+            return self.documents.save(
+                message.key, message.text("text"), reach, expected, message.text("name")
+            )
+        except WouldReplace as question:
+            return {"question": question.message}
 
     async def upload(self, request: Request) -> Response:
-        path = self.documents.upload_path(request.query_params.get("name", ""))
-        taken = sum(other.stat().st_size for other in path.parent.iterdir() if other != path)
-        with replacing(path) as draft, draft.open("wb") as file:
-            async for chunk in _chunks(request, min(limits.FILE_BYTES, _UPLOADS_BYTES - taken)):
-                file.write(chunk)
-        return JSONResponse({"key": f"upload:{path.name}"})
+        name, uploads, digest = request.query_params.get("name", ""), self.documents.uploads, hashlib.sha256()
+        if name in ("", "..") or Path(name).name != name or not name.isprintable():
+            raise InputError("That is not the name of a file.")
+        taken = sum(other.stat().st_size for other in uploads.glob("*/*"))
+        with TemporaryDirectory(dir=uploads.parent) as folder:
+            with replacing(Path(folder, name)) as arriving, arriving.open("wb") as file:
+                async for chunk in _chunks(request, min(limits.FILE_BYTES, _UPLOADS_BYTES - taken)):
+                    file.write(chunk)
+                    digest.update(chunk)
+            return JSONResponse(self.documents.received(Path(folder, name), digest.hexdigest()[:24]))
 
     async def job(self, request: Request) -> Response:
-        job, scene = request.url.path.rpartition("/")[2], Scene.of(self.documents, await _json(request))
+        job, message = request.url.path.rpartition("/")[2], await _message(request)
+        scene = message.scene(self.documents.reach(message.key, message.pinned))
         reply = await self.lanes[job].run((job, scene), request.is_disconnected)
-        return (
-            Response(reply, media_type="application/octet-stream")
-            if isinstance(reply, bytes)
-            else JSONResponse(reply)
-        )
+        if isinstance(reply, dict):
+            return JSONResponse(reply)
+        content, notes = reply
+        return Response(content, 200, {"ifthen-notes": json.dumps(notes)}, "application/octet-stream")
 
     def app(self, token: str) -> Starlette:
+        plain = [
+            self.setup,
+            self.menu,
+            self.document,
+            self.source,
+            self.keep,
+            self.controls,
+            self.forget,
+            self.watch,
+            self.save,
+        ]
         routes = [
-            Route("/api/menu", self.menu),
-            Route("/api/document", self.document),
-            Route("/api/save", self.save, methods=["POST"]),
-            Route("/api/upload", self.upload, methods=["POST"]),
+            *(Route(f"/api/{answer.__name__}", _threaded(answer), methods=["POST"]) for answer in plain),
             *(Route(f"/api/{job}", self.job, methods=["POST"]) for job in self.lanes),
-            Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
+            Route("/api/upload", self.upload, methods=["POST"]),
+            Route("/", FileResponse(_STATIC / "index.html", media_type=_MEDIA_TYPES[".html"])),
+            *(
+                Route(f"/{path.relative_to(_STATIC).as_posix()}", FileResponse(path, media_type=kind))
+                for path in _STATIC.rglob("*")
+                if (kind := _MEDIA_TYPES.get(path.suffix))
+            ),
         ]
         return Starlette(
             routes=[Mount(f"/{token}", routes=routes)],
             exception_handlers={Error: _refusal, ClientDisconnect: lambda *_: Response(status_code=400)},
             lifespan=self.lifespan,
         )
+
+
+def _threaded(answer: Callable[[Message], dict[str, Any]]) -> Callable[[Request], Awaitable[Response]]:
+    """An endpoint that waits for the disk in a thread, so that no slider waits with it."""
+
+    async def endpoint(request: Request) -> Response:
+        return JSONResponse(await run_in_threadpool(answer, await _message(request)))
+
+    return endpoint
 
 
 def _refusal(_request: Request, error: Exception) -> Response:
@@ -118,15 +187,18 @@ async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def _json(request: Request) -> Any:
+async def _message(request: Request) -> Message:
     try:
-        return json.loads(b"".join([chunk async for chunk in _chunks(request, _REQUEST_BYTES)]))
+        return Message(json.loads(b"".join([chunk async for chunk in _chunks(request, _REQUEST_BYTES)])))
     except (ValueError, RecursionError):
         raise InputError("The request is not JSON.") from None
 
 
 def serve(source: Path | str, port: int, time_limit: float, announce: Callable[[str], None]) -> None:
-    """Serve a file, or the example of this name, until interrupted. With port 0, any free one is taken."""
+    """Serve a file, the example of this name, or with "" the last model worked on, until interrupted.
+
+    With port 0, any free one is taken.
+    """
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -135,13 +207,15 @@ def serve(source: Path | str, port: int, time_limit: float, announce: Callable[[
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0).lower()}.", hint=hint
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply may wait 40 ms for an ACK
-    with listener, TemporaryDirectory(prefix="ifthen-") as uploads:
-        file = source if isinstance(source, Path) else None
-        first = f"file:{file.name}" if file else f"example:{source}"
-        explorer = _Explorer(Documents.around(Path(uploads), file), first, time_limit)
+    with listener, TemporaryDirectory(prefix="ifthen-") as private:
+        (uploads := Path(private, "uploads")).mkdir()
+        documents = Documents(uploads, Drafts(state_folder()), source if isinstance(source, Path) else None)
+        explorer = _Explorer(
+            documents, documents.start(source if isinstance(source, str) else ""), time_limit
+        )
         token, port = secrets.token_urlsafe(18), listener.getsockname()[1]
         config = uvicorn.Config(
-            Guard(explorer.app(token), token, port),
+            Guard(explorer.app(token), token, port, explorer.nonce),
             log_level="critical",
             ws="none",
             proxy_headers=False,

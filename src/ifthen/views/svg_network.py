@@ -1,6 +1,7 @@
 """The network as SVG: a card for each variable, with bars for the prior and for each posterior."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,191 +9,161 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ifthen.language.tokens import quoted
+from ifthen.errors import InputError
+from ifthen.language import syntax
 from ifthen.priors.network import Network
-from ifthen.priors.origin import NO_ORIGIN
+from ifthen.priors.origin import NO_ORIGIN, Origin
+from ifthen.priors.rows import Rows
 from ifthen.studies.solved import Solved
+from ifthen.views import svg_cards
 from ifthen.views.layout import Layout, Point, layout, spread
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.palette import GREY, MUTED, colours
-from ifthen.views.svg import Drawing, fitted, placed, text_width
-from ifthen.views.wording import number
-from ifthen.worlds.variables import Variable
+from ifthen.views.svg import Drawing, key, placed, told_apart
+from ifthen.worlds.beliefs import Beliefs
 
-WHOLE = 40  # variables; of a larger network, only a part is drawn
+WHOLE = 40  # variables; of a larger network, only a part is drawn at a time
 PART = 20
-STATES = 10  # of one variable
+_FOCUSED_STATES = 100  # rows on the card of a variable that was sought by name
 _ROOMY = 10  # cards; where there are more, each bar lies behind its label
-_WIDEST = 920  # of a layer, so that it fits a laptop's screen at its full size
+_WIDEST = 840  # of a layer, so that it fits a laptop's screen at its full size
 _WIDEST_FILE = 2400  # of a file's own layout, which is worth scrolling for
 _STILL = 1e-9  # a smaller shift is rounding
 
 Parents = tuple[tuple[str, tuple[str, ...]], ...]
+Results = Mapping[str, Solved | None]  # a heading whose update failed keeps its colour, and has no bars
 
 
 @dataclass(frozen=True)
-class _Card:
-    variable: Variable
-    series: list[tuple[str, str, Mapping[str, float]]]  # heading, colour and marginal; the prior comes first
-    shift: float
-    title: str  # its display name
+class Choice:
+    """The variables to draw, on one `page` of several. The `caption` says which they are, unless they are all."""
 
-    @property
-    def states(self) -> list[str]:
-        """Those that get a row: for a yes or no only yes, and of many states those that moved most."""
-        states, prior = self.variable.states, self.series[0][2]
-        if self.variable.true_state is not None:
-            return [states[self.variable.true_state]]
-        if len(states) <= STATES:
-            return list(states)
-
-        def interest(state: str) -> tuple[float, float]:
-            return round(max(abs(own[state] - prior[state]) for *_, own in self.series), 9), prior[state]
-
-        chosen = set(sorted(states, key=interest, reverse=True)[: STATES - 1])
-        return [state for state in states if state in chosen]
-
-    def drawn(self, compact: bool) -> Drawing:
-        name, states, rows = self.variable.name, self.states, []
-        size, y, draw = (10, 16.0, self._compact_row) if compact else (12.5, 25.0, self._roomy_row)
-        labels = min(max(text_width(state, 11) for state in states) + 8, 96)
-        needed = min(text_width(self.title, size * 1.02) + 12, 150 if compact else 220)
-        width = max(needed, min(max(labels + 22, 100), 124) if compact else 136 + labels)
-        for state in states:
-            shapes, height = draw(state, width, labels)
-            values = ", ".join(f"{heading} {number(own[state])}" for heading, _, own in self.series)
-            event = f"{quoted(name)} = {quoted(state)}"
-            ground = tag("rect", x=2, y=-1, width=width - 4, height=height, rx=2, fill="none")
-            rows.append(
-                placed(
-                    [tag("title", f"{event}: {values}"), ground, shapes],
-                    0,
-                    y,
-                    data_event=event,
-                    data_value=f"{self.series[-1][2][state]:.2f}",
-                )
-            )
-            y += height
-        if len(self.variable.states) > STATES:
-            rest = f"and {len(self.variable.states) - len(states):,} more"
-            rows.append(tag("text", rest, x=6, y=y + 9, font_size=9.5, fill=MUTED))
-            y += 12
-        moved = self.shift >= 0.005  # enough to show in two decimals
-        frame = tag(
-            "rect",
-            width=width,
-            height=y + 3,
-            rx=5,
-            fill="white",
-            stroke="#5C93B8" if moved else "#CDD1D6",
-            stroke_width=1.3 if moved else 1,
-        )
-        shown, left = fitted(self.title, width - 12, size * 1.02), 5 if compact else 9
-        title = tag(
-            "text",
-            tag("title", name),
-            shown,
-            x=left,
-            y=size * 1.25 + 2 * (not compact),
-            font_size=size,
-            font_weight="bold",
-        )
-        return Drawing([frame, title, rows], width, y + 3, name)
-
-    def _roomy_row(self, state: str, width: float, labels: float) -> tuple[Content, float]:
-        left, track, step = 9 + labels, width - labels - 52, 11
-        shapes = [tag("text", fitted(state, labels - 8, 11), x=9, y=8, fill=MUTED)]
-        for position, (_, colour, own) in enumerate(self.series):
-            y, ink = position * step, None if position else MUTED
-            shapes += [
-                tag("rect", x=left, y=y, width=track, height=8, fill="#F1F3F4"),
-                tag("rect", x=left, y=y, width=track * own[state], height=8, fill=colour),
-                tag(
-                    "text",
-                    _short(own[state], 3),
-                    x=width - 8,
-                    y=y + 8,
-                    text_anchor="end",
-                    font_size=10.5,
-                    fill=ink,
-                ),
-            ]
-        return shapes, step * len(self.series) + 4
-
-    def _compact_row(self, state: str, width: float, _labels: float) -> tuple[Content, float]:
-        track, (prior, *posteriors), shapes = width - 10, self.series, []
-        for position, (_, colour, own) in enumerate(posteriors or [prior]):
-            y = 10 * position
-            shapes += [
-                tag("rect", x=5, y=y, width=track * own[state], height=10, fill=colour),
-                tag("text", _short(own[state], 2), x=width - 6, y=y + 8.5, text_anchor="end"),
-            ]
-        label = tag("text", fitted(state, track - 22, 9.5), x=6, y=8.5)
-        before = tag("rect", x=5, y=y + 10, width=track * prior[2][state], height=2, fill=prior[1])
-        return tag("g", shapes, label, before if posteriors else None, font_size=9.5), y + 13
+    names: Sequence[str]
+    caption: str = ""
+    page: int = 0
+    pages: int = 1
+    focus: str | None = None  # the variable that was sought by name
 
 
-def _tint(colour: str) -> str:
-    """A colour light enough to lie behind text."""
-    return "#" + bytes(255 - (255 - level) // 3 for level in bytes.fromhex(colour[1:])).hex()
+def network(results: Results, prior: Solved) -> tuple[Drawing, str]:
+    """The drawing of some updates of one prior, and a caption if it shows only a part."""
+    choice = choose(results, prior)
+    return drawn(results, prior, choice), choice.caption
 
 
-def _short(probability: float, decimals: int) -> str:
-    """A few decimals, which never pass a small chance off as none, nor a large one as certainty."""
-    least = 10.0**-decimals
-    if probability == 0 or abs(probability - 1) < 1e-12:
-        return f"{probability:.0f}"
-    if not least / 2 < probability < 1 - least / 2:
-        return (
-            "<" if probability < least else ">"
-        ) + f"{min(max(probability, least), 1 - least):.{decimals}f}"[1:]
-    return f"{probability:.{decimals}f}"
+def choose(results: Results, prior: Solved, search: str = "", page: int = 0) -> Choice:
+    """A variable that is sought by name, with its neighbours; those whose names hold the text; or else all.
 
-
-def network(results: Mapping[str, Solved | None], prior: Solved) -> tuple[Drawing, str]:
-    """The drawing of some updates of one prior, and a caption if it shows only a part.
-
-    A heading whose update failed keeps its colour, and has no bars.
+    Where they are too many for one page, those that moved most come first.
     """
-    solved = {heading: result for heading, result in results.items() if result}
-    before, palette = prior.prior_marginals(), colours(results)
-    shifts = dict.fromkeys(before, 0.0)
-    for shift in (shift for result in solved.values() for shift in result.moved()):
-        shifts[shift.variable] = max(shifts[shift.variable], round(shift.distance, 12))
-    names, caption = _chosen(shifts)
-    compact = len(names) > _ROOMY
-    series = [("prior", MUTED if compact and solved else "#D5D8DC" if compact else GREY, before)]
-    series += [
-        (h, _tint(palette[h]) if compact else palette[h], own.marginals()) for h, own in solved.items()
-    ]
-    origin = prior.prior.origin if isinstance(prior.prior, Network) else NO_ORIGIN
-    cards = {
-        name: _Card(
-            prior.prior.variables[name],
-            [(h, colour, own[name]) for h, colour, own in series],
-            shifts[name],
-            origin.titles.get(name, name),
-        ).drawn(compact)
+    if prior.problem.any_prior:
+        raise InputError("The model has no particular prior.")
+    names, titles, focus = list(prior.prior.variables), _origin(prior.prior).titles, None
+    found, which = names, "variables"
+    if sought := search.strip().casefold():
+        spelled = {name: (name.casefold(), titles.get(name, name).casefold()) for name in names}
+        exact = [name for name in names if name == search.strip()] or [
+            n for n in names if sought in spelled[n]
+        ]
+        found = exact or [name for name in names if any(sought in text for text in spelled[name])]
+        which = f"variables with “{search.strip()}” in their names"
+        if len(found) == 1:
+            (focus,) = found
+            found, which = _neighbours(prior.prior, focus), f"neighbours of {focus}"
+    whole = len(found) <= (PART if sought else WHOLE)
+    pages = 1 if whole else math.ceil(len(found) / PART)
+    page = min(page, pages - 1)
+    if whole:
+        caption = f"{focus} and its neighbours." if focus and found else f"{focus} has no neighbours."
+        caption = caption if focus else f"{len(found) or 'There are no'} {which}." * bool(sought)
+    else:
+        shifts, count, start = _shifts(results, prior), len(found), page * PART
+        found = sorted(found, key=lambda name: -shifts.get(name, 0))[start : start + PART]
+        moved = any(shift > _STILL for shift in shifts.values())
+        caption = f"{start + 1:,} to {start + len(found):,} of {count:,} {which}"
+        caption += ", in the order of how far they moved." if moved else "."
+    chosen = {*found, focus}
+    return Choice([name for name in names if name in chosen], caption, page, pages, focus)
+
+
+def _neighbours(beliefs: Beliefs, name: str) -> list[str]:
+    """A variable's parents, its children and their other parents; or the columns on either side."""
+    names = list(beliefs.variables)
+    if not isinstance(beliefs, Network):
+        return [
+            other for other in names[max(names.index(name) - 2, 0) : names.index(name) + 3] if other != name
+        ]
+    families = [(child, *own) for child, own in beliefs.parents.items() if name in (child, *own)]
+    return [other for other in dict.fromkeys(each for family in families for each in family) if other != name]
+
+
+def _shifts(results: Results, prior: Solved) -> dict[str, float]:
+    """How far each variable moved. Of the columns without a marginal, only those that the model names are read."""
+    solved, shifts = list(filter(None, results.values())), dict[str, float]()
+    for shift in (shift for result in solved for shift in result.moved()):
+        shifts[shift.variable] = max(shifts.get(shift.variable, 0), round(shift.distance, 12))
+    if isinstance(prior.prior, Rows):
+        nodes = (node for stage in prior.problem.learned for line in stage for node in syntax.walk(line))
+        for name in {node.text for node in nodes if isinstance(node, syntax.Name)} - shifts.keys():
+            if name in prior.prior.variables:
+                shifts[name] = round(_cards([name], solved, prior)[0].shift, 12)
+    return shifts
+
+
+def _cards(
+    names: Sequence[str], solved: Sequence[Solved], prior: Solved, focus: str | None = None
+) -> list[svg_cards.Card]:
+    most = {name: _FOCUSED_STATES if name == focus else svg_cards.STATES for name in names}
+    if series := [
+        own for own in (prior.prior, *(each.posterior for each in solved)) if isinstance(own, Rows)
+    ]:
+        return [svg_cards.of_column(name, series, most[name]) for name in names]
+    marginals, variables = (
+        [prior.prior_marginals(), *(own.marginals() for own in solved)],
+        prior.prior.variables,
+    )
+    return [
+        svg_cards.of_variable(variables[name], [list(own[name].values()) for own in marginals], most[name])
         for name in names
+    ]
+
+
+def drawn(results: Results, prior: Solved, choice: Choice, buttons: bool = False) -> Drawing:
+    """With `buttons`, the keyboard and a screen reader can reach each row of each card."""
+    solved = {heading: result for heading, result in results.items() if result}
+    names, origin, palette = choice.names, _origin(prior.prior), colours(results)
+    compact = len(names) > _ROOMY
+    series = {"prior": MUTED if compact and solved else "#D5D8DC" if compact else GREY}
+    series |= {heading: _tint(palette[heading]) if compact else palette[heading] for heading in solved}
+    titles = [origin.titles.get(name, name) for name in names]
+    counts = Counter(titles)
+    titles = [
+        f"{title} ({name})" if counts[title] > 1 else title for name, title in zip(names, titles, strict=True)
+    ]
+    titles = told_apart(titles, 150, 10.2) if compact else told_apart(titles, 210, 12.75)
+    cards = {
+        card.name: card.drawn(title, series, compact, buttons)
+        for card, title in zip(_cards(names, list(solved.values()), prior, choice.focus), titles, strict=True)
     }
     known = prior.prior.parents if isinstance(prior.prior, Network) else {}
     parents = tuple((name, tuple(p for p in known.get(name, ()) if p in cards)) for name in names)
     shapes, width, height = _as_in_file(cards, parents, origin.positions) or _arranged(
         cards, parents, compact
     )
-    drawing = Drawing(shapes, width, height, f"The prior and posterior probabilities of {', '.join(names)}")
-    return drawing.keyed({heading: colour for heading, colour, _ in series}), caption
+    about = f"The prior and posterior probabilities of {', '.join(names)}"
+    samples = {
+        heading: tag("rect", width=10, height=10, rx=2, fill=colour) for heading, colour in series.items()
+    }
+    return Drawing(shapes, width, height, about, "group" if buttons else "img").below(key(samples, width))
 
 
-def _chosen(shifts: Mapping[str, float]) -> tuple[list[str], str]:
-    if len(shifts) <= WHOLE:
-        return list(shifts), ""
-    moved = sorted((name for name in shifts if shifts[name] > _STILL), key=lambda name: -shifts[name])
-    if not moved:
-        return list(shifts)[:PART], f"The first {PART} of {len(shifts):,} variables. None has moved."
-    part, most = set(moved[:PART]), " most" * (len(moved) > PART)
-    caption = f"The {len(part)} of {len(shifts):,} variables that moved{most}."
-    return [name for name in shifts if name in part], caption
+def _origin(beliefs: Beliefs) -> Origin:
+    return beliefs.origin if isinstance(beliefs, Network) else NO_ORIGIN
+
+
+def _tint(colour: str) -> str:
+    """A colour light enough to lie behind text."""
+    return "#" + bytes(255 - (255 - level) // 3 for level in bytes.fromhex(colour[1:])).hex()
 
 
 def _as_in_file(
@@ -237,7 +208,9 @@ def _arranged(cards: Mapping[str, Drawing], parents: Parents, compact: bool) -> 
     shapes = [arcs, *(placed(cards[name].shapes, *corner) for name, corner in corners.items())]
     lone = [card for name, card in cards.items() if name not in linked]
     pitch = max((card.width for card in lone), default=0) + gap
-    across = max(int((width + gap) / pitch), 7 if compact else math.ceil(len(lone) / 4), 1)
+    across = max(
+        int((width + gap) / pitch), min(int(_WIDEST / pitch), 7 if compact else math.ceil(len(lone) / 4)), 1
+    )
     for start in range(0, len(lone), across):
         row, top = lone[start : start + across], height + gap * bool(height)
         shapes += [placed(card.shapes, position * pitch, top) for position, card in enumerate(row)]

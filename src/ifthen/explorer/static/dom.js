@@ -55,7 +55,35 @@ export function worded(text = "") {
   return text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
 }
 
+export const button = (label, onclick, className = "quiet") => element("button", { className, onclick }, label);
+
+const told = (problem) => [problem.message, " ", ...worded(problem.hint)];
+
+// What has just happened. The next notice takes its place.
 export function notify(text, problem) {
-  $("#notice").replaceChildren(...(problem ? [problem.message, " ", ...worded(problem.hint)] : [text]));
+  $("#notice").replaceChildren(...(problem ? told(problem) : worded(text)));
   $("#notice").className = problem ? "failed" : "";
+}
+
+// What stays amiss until it is dealt with, and the buttons that do so.
+export function warn(problem, ...buttons) {
+  rebuild($("#warning"), problem?.message ?? null, () => (problem ? [...told(problem), ...buttons] : []));
+}
+
+export function caption(parent, text, problem) {
+  rebuild(parent, [text, problem?.message], () => (problem ? told(problem) : text ? [text] : []));
+}
+
+// Asks a question in a dialog, with a text box if there is a `text` for it. Gives null if the user cancels.
+export function inquire(question, answers, text) {
+  const [dialog, box] = [$("#dialog"), $("#dialog-text")];
+  $("#dialog-question").replaceChildren(...worded(question));
+  $("#dialog-answers").replaceChildren(...[...answers, "Cancel"].map((value) => element("button", { value }, value)));
+  Object.assign(box, { hidden: text === undefined, value: text ?? "" });
+  dialog.returnValue = "";
+  dialog.showModal();
+  box.select();
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(answers.includes(dialog.returnValue) ? (box.hidden ? dialog.returnValue : box.value.trim()) : null);
+  });
 }

@@ -1,17 +1,22 @@
-// Handing files to the browser.
+// Handing files to the browser. Each holds what the page shows.
 
+import { shownText } from "./documents.js";
 import { notify } from "./dom.js";
+import { refresh } from "./results.js";
 import { request } from "./server.js";
+import { session } from "./session.js";
 
 const PNG_SCALE = 3;
 
-export async function download(draft, file) {
-  const stem = draft.key.replace(/^\w+:/, "").replace(/\.\w+(\.gz)?$/, "");
-  if (file === "model.ifthen") return hand(new Blob([draft.text]), `${stem}.ifthen`);
+export async function download(file) {
+  const { draft } = session;
+  if (file === "model.ifthen") return hand(new Blob([(await shownText()).text]), `${draft.stem}.ifthen`);
   notify("Preparing the download…");
-  const { blob, problem } = await request("download", draft.scene({ file: file.replace(".png", ".svg") }));
-  notify("", problem);
-  if (blob) hand(file.endsWith(".png") ? await rastered(blob) : blob, `${stem}-${file}`);
+  await refresh(); // as a file that the model reads may have changed
+  if (draft !== session.draft) return;
+  const { blob, notes, problem } = await request("download", draft.scene({ file: file.replace(".png", ".svg"), shown: session.watched.stamp ?? "" }));
+  notify(notes?.join(" "), problem);
+  if (blob) hand(file.endsWith(".png") ? await rastered(blob) : blob, `${draft.stem}-${file}`);
 }
 
 async function rastered(svg) {

@@ -1,15 +1,20 @@
 // Speaking to the server. Every failure comes back as a reply with a `problem`.
 
-export async function request(path, body, signal) {
+const KEEPALIVE_CHARACTERS = 15_000; // browsers let 64 KiB outlive a page, in all
+
+// A `lasting` request is finished even if the tab is closed, unless it is large.
+export async function request(path, body = {}, { signal, lasting } = {}) {
   const sent = body instanceof Blob ? body : JSON.stringify(body);
+  const options = { method: "POST", body: sent, signal };
   try {
-    const response = await fetch(`api/${path}`, { method: body ? "POST" : "GET", body: sent, signal });
+    const keepalive = Boolean(lasting) && sent.length < KEEPALIVE_CHARACTERS;
+    const response = await fetch(`api/${path}`, { ...options, keepalive }).catch((error) => (keepalive ? fetch(`api/${path}`, options) : Promise.reject(error)));
     const type = response.headers.get("content-type") ?? "";
     if (type.includes("json")) return await response.json();
-    if (response.ok) return { blob: await response.blob() };
+    if (response.ok) return { blob: await response.blob(), notes: JSON.parse(response.headers.get("ifthen-notes")) };
     return { problem: { kind: "Error", message: await response.text() } };
   } catch {
-    const hint = "Has `ifthen explore` been stopped? Your text is still here, and can be downloaded.";
+    const hint = "Has `ifthen explore` been stopped? What you type now is not kept, but it can be downloaded.";
     return { problem: { kind: "Error", message: "The explorer does not answer.", hint } };
   }
 }
@@ -59,13 +64,16 @@ export class Channel {
   }
 
   #mark(state) {
-    for (const panel of this.panels) Object.assign(panel, { className: state, ariaBusy: Boolean(state) });
+    for (const panel of this.panels) {
+      panel.dataset.state = state;
+      panel.ariaBusy = Boolean(state);
+    }
   }
 
   async #send(body) {
     this.#drop();
     const live = (this.#live = new AbortController());
-    const reply = await request(this.job, body, live.signal);
+    const reply = await request(this.job, body, { signal: live.signal });
     if (live !== this.#live) return;
     const next = this.#next;
     // A reply to an older position of a slider is a step on the way. Any other old reply would mislead.

@@ -1,14 +1,11 @@
 """How models, results and verdicts show themselves in a notebook."""
 
-from collections.abc import Sequence
-
 from ifthen.compiler.problem import Problem
 from ifthen.errors import Error
 from ifthen.studies.claims import Verdict
 from ifthen.studies.solved import Solved, unrevised
 from ifthen.views import svg_network, updates, verdicts
-from ifthen.views.markup import Markup
-from ifthen.views.report import Block, Picture, Table, as_html, for_notebook
+from ifthen.views.report import Block, Picture, Table, for_notebook
 from ifthen.views.wording import number
 
 
@@ -41,10 +38,6 @@ def result_html(result: Solved) -> str:
     results = {"posterior": result}
     heading, *rest = updates.report(results)
     return for_notebook([heading, *([] if result.problem.any_prior else _picture(results, result)), *rest])
-
-
-def verdict_list(found: Sequence[Verdict], buttons: bool = False) -> Markup:
-    return as_html(verdicts.report(found, buttons=buttons))
 
 
 def _picture(results: updates.Results, prior: Solved) -> list[Block]:

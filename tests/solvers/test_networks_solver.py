@@ -60,10 +60,10 @@ def check_against_cells(seed):
     assert type(found) is type(expected), statements
     if isinstance(found, ifthen.Conflict):
         clashing = found.statements
-        assert isinstance(reference := outcome(table, clashing), ifthen.Conflict)
+        assert isinstance(outcome(table, clashing), ifthen.Conflict)
         for dropped in clashing:
             assert isinstance(outcome(table, [text for text in clashing if text != dropped]), ifthen.Result)
-        assert found.fit == (reference.fit and pytest.approx(reference.fit, abs=1e-9))
+        assert found.fit == (expected.fit and pytest.approx(expected.fit, abs=1e-9))
         return "conflict"
     np.testing.assert_allclose(found.table(), expected.table(), atol=1e-9)
     assert (

@@ -1,8 +1,8 @@
 """What to do about a conflict. A repair is tried before it is advised, and a compromise is worked out."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from ifthen.compiler.problem import Problem
 from ifthen.compiler.stage import Stage
 from ifthen.compiler.statements import MINOR_PREMISE
 from ifthen.engine.backends.base import Projection
-from ifthen.engine.blocks import Shares
 from ifthen.engine.compromise import compromised
 from ifthen.engine.conflicts import Repair
 from ifthen.engine.exact import solve_exactly
 from ifthen.engine.outcomes import quantity_text
+from ifthen.engine.revision import Later
 from ifthen.errors import Conflict, Error, Span
 from ifthen.language.parser import parse_statement
 
@@ -69,26 +69,28 @@ def _edited(problem: Problem, repair: Repair, span: Span) -> tuple[Problem, Atom
     return None
 
 
-def offer_compromise(conflict: Conflict, failed: Projection) -> None:
-    """Say what a compromise would give, if there is one."""
-    backend = failed.backend
-    with suppress(Error):
+def compromise_offered(failed: Projection) -> Sequence[str]:
+    """What a compromise would give, if there is one. It is worked out only when it is read."""
+    return Later(partial(_compromise, failed))
+
+
+def _compromise(failed: Projection) -> tuple[str, ...]:
+    backend, scope = failed.backend, failed.backend.learning.values.scope
+    try:
         yielded = compromised(backend, failed)
         if not (yielded and solve_exactly(replace(backend, learning=yielded.learning)).solution.solved):
-            return
-        lines, scope = [], backend.learning.values.scope
-        for block, misses in yielded.misses.items():
-            for row in np.sort(np.argsort(-np.abs(misses))[:_SHOWN_LEVELS]).tolist():
-                target, miss = block.origin(scope) + float(block.target.value[row, 0]), float(misses[row])
-                digits = int(np.clip(3 + np.log10(abs(target / miss) + 1), 6, 15)) if miss else 6
-                text = quantity_text(backend.learning, block, row)
-                lines.append(f"{text} = {target + miss:.{digits}g} instead of {target:.{digits}g}")
-        conflict.compromise = (
-            *lines[:_SHOWN_LINES],
-            *[f"and {len(lines) - _SHOWN_LINES} more"] * (len(lines) > _SHOWN_LINES),
-        )
-        if any(isinstance(block, Shares) for block in yielded.misses) and all(
-            b.is_probability for b in yielded.misses
-        ):
-            gap = f"The gap is {yielded.gap:.3g}: so much probability would have to move."
-            conflict.hint = "\n".join(filter(None, [gap, conflict.hint]))
+            return ()
+    except Error:
+        return ()
+    lines = []
+    for block, misses in yielded.misses.items():
+        for row in np.sort(np.argsort(-np.abs(misses))[:_SHOWN_LEVELS]).tolist():
+            target, miss = block.origin(scope) + float(block.target.value[row, 0]), float(misses[row])
+            digits = int(np.clip(3 + np.log10(abs(target / miss) + 1), 6, 15)) if miss else 6
+            text = quantity_text(backend.learning, block, row)
+            lines.append(f"{text} = {target + miss:.{digits}g} instead of {target:.{digits}g}")
+    if len(lines) > _SHOWN_LINES:
+        lines[_SHOWN_LINES:] = [f"and {len(lines) - _SHOWN_LINES} more"]
+    if lines and all(block.is_probability for block in yielded.misses):
+        lines.append(f"The gap is {yielded.gap:.3g}: so much probability has to move in all.")
+    return tuple(lines)

@@ -9,13 +9,14 @@ target, B is the condition, and rest is 1. So a row can be aimed at another valu
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of
-from ifthen.compiler.constraints import Constraint, Margin
-from ifthen.compiler.expressions import Term
+from ifthen.compiler.constraints import Constraint, Margin, target_constraint
+from ifthen.compiler.expressions import Constant, Term
 from ifthen.compiler.scope import Scope
 from ifthen.compiler.stage import combined, level_count
 from ifthen.worlds.beliefs import Worlds
@@ -245,6 +246,14 @@ class Scalar(Block):
 
     def origin(self, scope: Scope) -> float:
         return 0.0 if self.is_probability else float(scope.evaluate(self.constraint.target)[0])
+
+
+def scalar_at(owner: int, term: Term, relation: str, value: float, scope: Scope) -> Scalar:
+    """The row that gives a term this value or bound."""
+    constraint = target_constraint(term, relation, Constant(Fraction(value)), Constant(1 - Fraction(value)))
+    return Scalar(
+        owner, -1, constraint, scope.each([coefficient for _, coefficient in constraint.terms]), scope
+    )
 
 
 @dataclass(frozen=True, eq=False)

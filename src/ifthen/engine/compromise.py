@@ -5,25 +5,23 @@ proximal steps: each is an update under KL in which the statements are soft, and
 answer. The stage is then solved in the ordinary way, for the values reached.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ifthen import progress
 from ifthen.arithmetic import Array
-from ifthen.compiler.constraints import target_constraint
 from ifthen.compiler.expressions import Constant, Term
 from ifthen.engine.backends.base import Backend, Projection
-from ifthen.engine.blocks import Block, Position, Scalar, Shares, located
+from ifthen.engine.blocks import Block, Position, Scalar, Shares, located, scalar_at
 from ifthen.engine.exact import needed_but_lost, solve_exactly
 from ifthen.engine.learning import Learning
 from ifthen.engine.pooling import Quantities, by_row
 from ifthen.engine.trust import impossible_alone
 from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
-from ifthen.tolerances import LAST_DIGITS, NEAR_ONE, ROUNDING, TOLERANCE
+from ifthen.tolerances import AIM, LAST_DIGITS, NEAR_ONE, ROUNDING
 from ifthen.worlds.features import ALWAYS
 
 _STEPS = 60
@@ -34,6 +32,9 @@ _MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in roundin
 _CLASHING = 1e-2  # a miss that is less than this share of the greatest is taken for slow convergence
 _FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
 _SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
+_HOPELESS = 10  # times the rounding, or times the last move
+_VANISHED = 1e-20  # of its starting probability, below which an antecedent is on its way to 0
+_GUARD = -1  # the owner of rows that are no statement's
 _PRINTED = 10**14  # a denominator that only the printing of a float gives
 
 
@@ -43,6 +44,7 @@ class Yielded:
 
     learning: Learning
     misses: dict[Block, Array]  # by the block as it was stated: (count,), the value reached less the target
+    vanishing: Sequence[Block] = ()  # those whose antecedent the nearest values all but rule out
 
     @property
     def owners(self) -> list[int]:
@@ -68,7 +70,7 @@ def reconciled(backend: Backend) -> Yielded | None:
     slack = by_row(learning.blocks, [room.get(block, np.zeros((1, 1))) for block in learning.blocks], 1)
     open_rows = (slack > 0) & (Quantities(backend, 1).target.value > 0)
     metric = np.where(open_rows, np.minimum((slack.max() / slack) ** 2, _FIRM), _FIRM**2)
-    found = _nearest(backend, room, metric) if open_rows.any() else None
+    found = _nearest(backend, room, metric, _HOPELESS * slack.max()) if open_rows.any() else None
     if found and all(
         (np.abs(own) <= _SLACK * room[b][:, 0] + ROUNDING).all() for b, own in found.misses.items()
     ):
@@ -79,7 +81,7 @@ def reconciled(backend: Backend) -> Yielded | None:
 def _rounding(block: Block, among_margins: bool) -> Array | None:
     if isinstance(block, Shares):
         own = block.margin.rounding
-        return np.resize(own, (block.count, 1)) if own and among_margins else None
+        return np.resize(own, (block.count, 1)) if own and among_margins and max(own) > ROUNDING else None
     assert isinstance(block, Scalar)
     target = block.constraint.target
     printed = not isinstance(target, Constant) or (
@@ -93,60 +95,29 @@ def _rounding(block: Block, among_margins: bool) -> Array | None:
 def compromised(backend: Backend, failed: Projection) -> Yielded | None:
     """The statements that clash moved to the nearest values that fit; None if one cannot hold even alone."""
     backend, stated = backend.listed() or backend, backend.learning
-    if impossible_alone(backend, [owner for owner in stated.owners if stated.only([owner]).blocks]):
+    if not stated.blocks or impossible_alone(backend, sorted({block.owner for block in stated.blocks})):
         return None
-    guards = _guards(backend, failed)
-    learning = stated.having((*stated.blocks, *guards))
-    backend = backend.on(learning)
-    quantities = Quantities(backend, 1)
-    metric = learning.by_row(1 - 1 / b.width if isinstance(b, Shares) else 1.0 for b in learning.blocks)[
-        :, None
-    ]
-    metric = np.where(quantities.is_probability, metric, (2 * quantities.spread(quantities.start)) ** -2)
-    metric = np.where((metric > 0) & (metric < np.inf), metric, 1)
-    soft: set[int] = set()
-    misses = np.zeros(metric.shape)
-    while True:  # a small clash shows only once the large ones are out of the way
-        rest = learning.only(set(learning.owners) - soft)
-        if not rest.blocks or (soft and solve_exactly(backend.on(rest, KL)).solution.solved):
-            break
-        rows = learning.by_row(block.owner not in soft for block in learning.blocks)
-        if not (rough := _reached(backend.on(rest), rest.blocks, metric[rows], _CLASHING**2)):
-            return None
-        sizes = (
-            np.abs(quantities.unmet(_widened(rough, rows, quantities.target)).minus(quantities.target))
-            * metric**0.5
-        )
-        misses[rows] = sizes[rows] >= _CLASHING * sizes.max()
-        pairs = zip(learning.blocks, learning.spans, strict=True)
-        soft |= {block.owner for block, span in pairs if misses[span].any()}
-    certain = quantities.is_probability & (quantities.target.value * quantities.target.rest == 0)
-    metric = np.where(certain & (misses == 0), _FIRM, metric)
-    if not (found := _nearest(backend, [block for block in learning.blocks if block.owner in soft], metric)):
-        return None
-    misses_by_block = {block: own for block, own in found.misses.items() if block not in guards}
-    return Yielded(stated.having(found.learning.blocks[: len(stated.blocks)]), misses_by_block)
+    numbers = {block.number for block in needed_but_lost(failed)}
+    guarded = [block for block in stated.blocks if block.number in numbers]
+    while True:
+        found = _least_squares(backend.on(stated.having((*stated.blocks, *_guards(backend, guarded)))))
+        if not (more := [block for block in (found.vanishing if found else ()) if block not in guarded]):
+            return found and replace(
+                found, learning=stated.having(found.learning.blocks[: len(stated.blocks)])
+            )
+        guarded += more
 
 
-def _widened(part: Position, rows: Array, whole: Position) -> Position:
-    found = Position(whole.value.copy(), whole.rest.copy())
-    found.value[rows], found.rest[rows] = part
-    return found
+def _guards(backend: Backend, blocks: list[Block]) -> list[Block]:
+    """Bounds that keep each of these blocks' antecedents half as probable as the other statements leave it.
 
-
-def _guards(backend: Backend, failed: Projection) -> list[Block]:
-    """Bounds that keep each lost antecedent as probable as the other statements leave it.
-
-    Without them, making an antecedent ever less probable would always be the nearest way out.
+    Without them, making an antecedent ever less probable would be the nearest way out.
     """
-    lost = {block.number for block in needed_but_lost(failed)}
-    learning, scope = backend.learning, backend.learning.values.scope
-    blocks = [block for block in learning.blocks if block.number in lost and block.given != ALWAYS]
+    learning, blocks = backend.learning, [block for block in blocks if block.given != ALWAYS]
 
     def bound(block: Block, value: float) -> Scalar:
         term = Term("Q", block.given, ALWAYS, learning.statements[block.owner].span, block.condition, "")
-        constraint = target_constraint(term, ">=", Constant(Fraction(value)), Constant(1 - Fraction(value)))
-        return Scalar(block.owner, -1, constraint, scope.each([c for _, c in constraint.terms]), scope)
+        return scalar_at(_GUARD, term, ">=", value, learning.values.scope)
 
     if not (idle := [bound(block, 0) for block in blocks]):
         return []
@@ -155,32 +126,74 @@ def _guards(backend: Backend, failed: Projection) -> list[Block]:
     ).solve()
     left = [float(others.totals(each)[0][0, 0]) if others.solution.solved else 0 for each in idle]
     return [
-        bound(b, min(own or float(backend.before(b)[1].sum()), 1))
-        for b, own in zip(blocks, left, strict=True)
+        bound(b, (own or float(backend.before(b)[1].sum())) / 2) for b, own in zip(blocks, left, strict=True)
     ]
 
 
-def _nearest(backend: Backend, soft: Collection[Block], metric: Array) -> Yielded | None:
-    learning = backend.learning
-    if not (reached := _reached(backend, soft, metric, ROUNDING)):
+def _least_squares(backend: Backend) -> Yielded | None:
+    """A rough run with every statement soft shows which clash. Only those are soft in the run that counts."""
+    learning, quantities = backend.learning, Quantities(backend, 1)
+    metric = learning.by_row(1 - 1 / b.width if isinstance(b, Shares) else 1.0 for b in learning.blocks)[
+        :, None
+    ]
+    metric = np.where(quantities.is_probability, metric, (2 * quantities.spread(quantities.start)) ** -2)
+    metric = np.where((metric > 0) & (metric < np.inf), metric, 1)
+    owners, missed = (
+        learning.by_row(block.owner for block in learning.blocks),
+        np.zeros(metric.shape, dtype=bool),
+    )
+    soft: set[int] = set()
+    while True:  # a small clash shows only once the large ones are out of the way
+        rest, rows = learning.only(set(learning.owners) - soft), ~np.isin(owners, list(soft))
+        stated = [block for block in rest.blocks if block.owner != _GUARD]
+        if not stated or (soft and solve_exactly(backend.on(rest, KL)).solution.solved):
+            break
+        if not (rough := _reached(backend.on(rest), stated, metric[rows], _CLASHING**2)):
+            return None
+        sizes = np.abs(rough.misses) * metric[rows] ** 0.5 * (owners[rows, None] != _GUARD)
+        missed[rows] = sizes >= _CLASHING * sizes.max()
+        soft |= set(owners[missed[:, 0]].tolist()) - {_GUARD}
+    metric = np.where(quantities.certain & ~missed, _FIRM, metric)
+    return _nearest(backend, [block for block in learning.blocks if block.owner in soft], metric)
+
+
+def _nearest(
+    backend: Backend, soft: Collection[Block], metric: Array, most_gap: float = np.inf
+) -> Yielded | None:
+    if not (found := _reached(backend, soft, metric, ROUNDING, most_gap)):
         return None
-    quantities = Quantities(backend, 1)
-    reached = quantities.unmet(reached)
+    learning, own = backend.learning, found.quantities
     # What is left of a zero or a one is the slow end of the steps, and not a compromise.
-    target, misses = quantities.target, reached.minus(quantities.target)
-    certain = quantities.is_probability & (target.value * target.rest == 0)
-    reached = reached.unless(certain & (np.abs(misses) < ROUNDING), target)
+    reached = found.position.unless(own.certain & (np.abs(found.misses) < ROUNDING), own.target)
+    moved = np.abs(found.misses) > AIM * own.spread(reached)
+    vanishing = (found.mass < _VANISHED * own.start_mass) & ~own.certain
     pairs = list(zip(learning.blocks, learning.spans, strict=True))
-    moved = np.abs(misses) > TOLERANCE * quantities.spread(reached) / 1000
     return Yielded(
         # The exact ones move too, in their last digits, so that all agree with one distribution.
         learning.having(block.aimed(reached.at(span)) for block, span in pairs),
-        {block: misses[span, 0] for block, span in pairs if block in soft and moved[span].any()},
+        {block: found.misses[span, 0] for block, span in pairs if block in soft and moved[span].any()},
+        [block for block, span in pairs if block.owner != _GUARD and vanishing[span].any()],
     )
 
 
-def _reached(backend: Backend, soft: Collection[Block], metric: Array, accuracy: float) -> Position | None:
-    """Where all the quantities end when the sum of metric * miss^2 over the soft blocks is least."""
+@dataclass(frozen=True)
+class _Reached:
+    quantities: Quantities
+    position: Position  # for a bound that is met, the bound itself
+    mass: Array  # of each condition
+
+    @property
+    def misses(self) -> Array:
+        return self.position.minus(self.quantities.target)
+
+
+def _reached(
+    backend: Backend, soft: Collection[Block], metric: Array, accuracy: float, most_gap: float = np.inf
+) -> _Reached | None:
+    """Where all the quantities end when the sum of metric * miss^2 over the soft blocks is least.
+
+    None if that cannot be found, or once it is plain that a miss will exceed the `most_gap`.
+    """
     backend = backend.on(learning := backend.learning, KL)
     exact = learning.having(block for block in learning.blocks if block not in soft)
     hard = solve_exactly(backend.on(exact)) if exact.blocks else None
@@ -201,10 +214,12 @@ def _reached(backend: Backend, soft: Collection[Block], metric: Array, accuracy:
             most = min(_MOST_PULL / gap if gap else np.inf, _MOST_WEIGHT)
             if step and weight >= most / 2 and move <= max(accuracy * gap, LAST_DIGITS / 10):
                 break
+            if gap > most_gap and weight * gap > 1 and move < gap / _HOPELESS:
+                return None
             before, weight = here, min(weight * growth, most)
             size = np.where(mass > 0, mass / (weight * metric), 1) * rows[:, None]
             offset = np.where(mass > 0, own.sign * mass * own.target.minus(here), 0) * rows[:, None]
             if not np.isfinite(relaxation.solve(here, Ridge(rows, size, offset), 0.0)).all():
                 return None
             relaxation.rebase()
-    return here
+    return _Reached(own, own.unmet(here), mass)

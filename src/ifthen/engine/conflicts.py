@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from ifthen.compiler.expressions import Term
 from ifthen.compiler.written import show_states
 from ifthen.engine import ranges
 from ifthen.engine.backends import choose
-from ifthen.engine.backends.base import Projection
+from ifthen.engine.backends.base import Backend, Projection
 from ifthen.engine.backends.cells import OnCells
-from ifthen.engine.blocks import Block, Scalar, Shares
+from ifthen.engine.blocks import Block, Scalar, Shares, located, scalar_at
 from ifthen.engine.exact import needed_but_lost, solve_exactly
 from ifthen.engine.learning import Learning
 from ifthen.errors import Conflict, LimitError
@@ -29,7 +29,9 @@ from ifthen.worlds.features import leaves
 _CLASHES = 10  # that one run lists
 _SEARCHED_WORLDS = 10**4  # combinations of states, among which one that no row has is looked for
 _RANGED_LEVELS = 12  # of a distribution, past which no range is looked for
-_RANGED_CELLS = 200_000
+_RANGED_CELLS = 200_000  # with bounds on their masses
+_RANGED_ROWS = 24
+_INWARDS = (1e-3, 0.1, 0.5)  # the shares of the way from an end to a value that fits, at which it is tried
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,30 @@ class Repair:
     owner: int  # the statement at which it is made
     line: str
     advice: str
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """Values of a quantity that fit the other statements: all such values, if it is `complete`."""
+
+    term: Term
+    low: float
+    high: float
+    complete: bool = True
+
+    def __str__(self) -> str:
+        low, high = _rounded(self.low, ROUND_CEILING), _rounded(self.high, ROUND_FLOOR)
+        if low >= high:
+            return f"{self.term} can {'only be' if self.complete else 'be'} {self.low:.15g}"
+        text = f"{self.term} can lie between {low:.12g} and {high:.12g}"
+        return text if self.complete else f"{text}, and perhaps beyond"
+
+
+def _rounded(end: float, inwards: str) -> float:
+    """An end of a range in twelve digits, such that it still fits."""
+    if abs((nearest := float(f"{end:.12g}")) - end) <= NEGLIGIBLE * abs(end):
+        return nearest
+    return float(Context(prec=12, rounding=inwards).create_decimal_from_float(end))
 
 
 def irreducible(suspects: Sequence[int], clash: Callable[[list[int]], bool]) -> list[int]:
@@ -131,18 +157,17 @@ class _Inquest:
         elif self._needs_equality(clash):
             message += ", since only equality is possible where < or > was written"
         if fit := self._fit(clash, innocent):
-            term, low, high = fit
             given = "the other statements" if many or innocent else self.source
             given = "the statements outside the other clashes" if among_many else given
             given = "the other" if len(self.learning.owners) == 2 and many else given
-            hints.append(f"Given {given}, {term} {_values(low, high)}.")
+            hints.append(f"Given {given}, {fit}.")
         if free:
             hints.append(free)
         if many:
             repairs.insert(0, Repair("in turn", clash[-1], "", "To learn them in turn, write `{line}`."))
         spans = [statements[owner].span for owner in clash]
         return Conflict(
-            message + ":", spans, "\n".join(hints), fit and (str(fit[0]), fit[1], fit[2])
+            message + ":", spans, "\n".join(hints), fit and (str(fit.term), fit.low, fit.high)
         ), repairs
 
     def _without_bounds(self, clash: list[int]) -> str | None:
@@ -179,28 +204,51 @@ class _Inquest:
             )
         ]
 
-    def _fit(self, clash: list[int], innocent: list[int]) -> tuple[Term, float, float] | None:
-        """A quantity of one statement, and the values that all the other statements leave to it."""
-        if (
-            isinstance(self.backend, OnCells)
-            and self.backend.cells.count > _RANGED_CELLS
-            and not self.backend.is_free
-        ):
+    def _fit(self, clash: list[int], innocent: list[int]) -> _Fit | None:
+        """A quantity of one statement, and values for it that fit all the other statements."""
+        backend = self.backend
+        if isinstance(backend, OnCells) and backend.bounds and backend.cells.count > _RANGED_CELLS:
             return None
         for owner in reversed(clash):
             others = sorted({*clash, *innocent} - {owner})
             if others and not self.solved(others).solution.solved:
                 continue
+            # The linear program is slow on many rows. It then takes the clash alone, and solves do the rest.
+            whole = self.learning.only(others).size <= _RANGED_ROWS
+            rows = self.learning.only(others if whole else set(clash) - {owner})
             for block, row, term in self._quantities(owner):
                 with suppress(LimitError):
-                    backend = self.backend.on(ranges.watching(self.learning.only(others), term), KL)
-                    low, high = ranges.ends(backend)[:, 0].tolist()
-                    target = block.origin(self.learning.values.scope) + float(block.target.value[row, 0])
+                    low, high = ranges.ends(backend.on(ranges.watching(rows, term), KL))[:, 0].tolist()
+                    origin = block.origin(self.learning.values.scope)
+                    target = origin + float(block.target.value[row, 0])
                     if (target > high and block.relation != "<=") or (
                         target < low and block.relation != ">="
                     ):
-                        return term, low, high
+                        found = _Fit(term, low, high)
+                        return found if whole else self._narrowed(found, owner, others)
         return None
+
+    def _narrowed(self, wide: _Fit, owner: int, others: list[int]) -> _Fit | None:
+        """The part of a range in which solves show that the quantity fits all the `others`."""
+        rest, scope = self.learning.only(others), self.learning.values.scope
+
+        def stated(relation: str, value: float) -> Backend:
+            block = scalar_at(owner, wide.term, relation, value, scope)
+            return self.backend.on(rest.having((*rest.blocks, block)), self.tame)
+
+        idle = stated(">=", wide.low - 1)
+        if not (free := solve_exactly(idle)).solution.solved:
+            return None
+        block = idle.learning.blocks[-1]
+        inside = block.origin(scope) + float(
+            located(*free.totals(block), block.is_probability)[0].value[0, 0]
+        )
+        ends = []
+        for end in (wide.low, wide.high):
+            trials = (float(f"{end + share * (inside - end):.6g}") for share in _INWARDS)
+            fitting = (x for x in trials if solve_exactly(stated("=", x), careful=False).solution.solved)
+            ends.append(next(fitting, inside))
+        return _Fit(wide.term, min(ends), max(ends), complete=False) if inside == inside else None
 
     def _quantities(self, owner: int) -> Iterator[tuple[Block, int, Term]]:
         for block in self.learning.only([owner]).blocks:
@@ -262,18 +310,3 @@ def _missing_world(beliefs: Beliefs, backend: OnCells) -> str:
                     del states[name]
             return show_states([beliefs.variables[name] for name in states], list(states.values()))
     return ""
-
-
-def _values(low: float, high: float) -> str:
-    """The ends are rounded inwards, so that both fit as they are printed."""
-
-    def shown(end: float, inwards: str) -> Decimal:
-        nearest = Context(prec=12).create_decimal_from_float(end)
-        if abs(float(nearest) - end) <= NEGLIGIBLE * abs(end):
-            return nearest
-        return Context(prec=12, rounding=inwards).create_decimal_from_float(end)
-
-    first, last = shown(low, ROUND_CEILING), shown(high, ROUND_FLOOR)
-    if first < last:
-        return f"can lie between {float(first):.12g} and {float(last):.12g}"
-    return f"can only be {low:.15g}"

@@ -55,6 +55,11 @@ class Quantities:
         return self._positions([block.target for block in self.blocks])
 
     @cached_property
+    def certain(self) -> Array:
+        """Whether the target is a probability of 0 or 1."""
+        return np.asarray(self.is_probability & (self.target.value * self.target.rest == 0))
+
+    @cached_property
     def _before(self) -> list[tuple[Position, Array]]:
         return [self.backend.before(block) for block in self.blocks]
 

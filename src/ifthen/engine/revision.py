@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
+from ifthen.arithmetic import quietly
 from ifthen.engine.backends.base import Projection
 from ifthen.errors import Unsolved
 from ifthen.tolerances import TOLERANCE
 from ifthen.worlds.beliefs import Beliefs
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -84,21 +87,28 @@ class Learned:
     weight: float = math.inf  # against the prior's 1; infinite for a statement that must hold exactly
 
 
-class Later(Sequence[float]):
-    """Numbers that are computed when first read. Pulls take work that few callers need."""
+class Later(Sequence[Item]):
+    """Items that are computed when first read, since they take work that few callers need."""
 
-    def __init__(self, compute: Callable[[], tuple[float, ...]]) -> None:
+    def __init__(self, compute: Callable[[], tuple[Item, ...]]) -> None:
         self._compute = compute
 
     @cached_property
-    def _numbers(self) -> tuple[float, ...]:
-        return self._compute()
+    def _items(self) -> tuple[Item, ...]:
+        with quietly():
+            return self._compute()
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self._items)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._numbers[index]
+        return self._items[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._items == tuple(other)
+
+    def __reduce__(self) -> tuple[type, tuple[tuple[Item, ...]]]:
+        return tuple, (self._items,)
 
 
 def unsolved(residual: float) -> Unsolved:

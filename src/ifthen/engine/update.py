@@ -214,7 +214,7 @@ class Update(Walk[Revision]):
         conflict, repairs = explained(beliefs, done.projection, self._source(route))
         if not self.is_observation(route.stages[-1]):
             advice.advise(conflict, repairs, self.problem, route.stages[-1], self._works)
-            advice.offer_compromise(conflict, done.projection)
+            conflict.compromise = advice.compromise_offered(done.projection)
         raise conflict
 
     def _works(self, problem: Problem, atom: Atom | None) -> bool:

@@ -21,7 +21,7 @@ from ifthen.priors.network import Network
 from ifthen.solvers import newton
 from ifthen.solvers.check import checked
 from ifthen.solvers.divergences import Divergence, is_kl
-from ifthen.solvers.dual import Iterate, Ridge, Solution
+from ifthen.solvers.dual import Ridge, Solution
 from ifthen.solvers.duals.chain import Row
 from ifthen.solvers.duals.tree import TreeDual
 from ifthen.solvers.project import project, project_carefully
@@ -193,9 +193,9 @@ class _TreeRelaxation(Relaxation):
     """One chain serves every solve, and keeps what it has learned of the rows' correlations."""
 
     def __init__(self, backend: OnTree, network: Network) -> None:
-        self.backend, learning = backend, backend.learning
+        self.backend = backend
         self.dual = TreeDual(network, backend._rows(every=True)[0])
-        self.state = Iterate.at(np.zeros((learning.size, 1)), np.zeros((0, 1)))
+        self.state = self.dual.start()
 
     @cached_property
     def _parts(self) -> tuple[Array, Array, Array]:

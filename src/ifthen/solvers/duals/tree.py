@@ -48,8 +48,11 @@ class TreeDual(Dual):
     # Newton's method
 
     def start(self) -> Iterate:
-        if self.failed:  # the chain is still where that attempt left it
-            return self.failed
+        return self._state
+
+    @cached_property
+    def _state(self) -> Iterate:
+        """It moves with the chain, so a second attempt goes on where the first ended."""
         return Iterate.at(np.zeros((len(self.rows), 1)), np.zeros((0, 1)))
 
     def at(self, state: Iterate) -> Point:

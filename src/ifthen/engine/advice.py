@@ -19,6 +19,7 @@ from ifthen.engine.outcomes import quantity_text
 from ifthen.engine.revision import Later
 from ifthen.errors import Conflict, Error, Span
 from ifthen.language.parser import parse_statement
+from ifthen.language.syntax import Assertion, Comparison, Likelihood, Logic, Qualified
 
 _SHOWN_LEVELS = 3  # of each distribution that would give way
 _SHOWN_LINES = 12
@@ -53,7 +54,12 @@ def _edited(problem: Problem, repair: Repair, span: Span) -> tuple[Problem, Atom
     for position, nodes in enumerate(problem.learned):
         for index, node in enumerate(nodes):
             own = node.span
-            if own.source is span.source and own.line == span.line and own.column <= span.column < own.end:
+            if (
+                isinstance(node, Assertion | Comparison | Likelihood | Logic | Qualified)
+                and own.source is span.source
+                and own.line == span.line
+                and own.column <= span.column < own.end
+            ):
                 before, after = nodes[:index], nodes[index + 1 :]
                 if repair.kind == "in turn":
                     stages = [before, (node, *after)]

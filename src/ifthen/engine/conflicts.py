@@ -24,7 +24,7 @@ from ifthen.solvers.divergences import KL, NAMED
 from ifthen.status import Status
 from ifthen.tolerances import NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Grid
-from ifthen.worlds.features import leaves
+from ifthen.worlds.features import Is, Value, leaves
 
 _CLASHES = 10  # that one run lists
 _SEARCHED_WORLDS = 10**4  # combinations of states, among which one that no row has is looked for
@@ -157,7 +157,9 @@ class _Inquest:
         elif self._needs_equality(clash):
             message += ", since only equality is possible where < or > was written"
         if fit := self._fit(clash, innocent):
-            given = "the other statements" if many or innocent else self.source
+            given = (
+                "the other statements" if many or innocent else self.source if free is None else "the bounds"
+            )
             given = "the statements outside the other clashes" if among_many else given
             given = "the other" if len(self.learning.owners) == 2 and many else given
             hints.append(f"Given {given}, {fit}.")
@@ -263,9 +265,10 @@ class _Inquest:
             if missing := self._missing_category(part):
                 return missing
             # The combinations that no row has are not among the rows' cells, but they are among a table's.
-            names = list(
-                dict.fromkeys(leaf.variable for feature in part.features for leaf in leaves(feature))
-            )
+            read = [leaf for feature in part.features for leaf in leaves(feature)]
+            if not all(isinstance(leaf, Is) or (isinstance(leaf, Value) and leaf.numbers) for leaf in read):
+                return ""
+            names = list(dict.fromkeys(leaf.variable for leaf in read))
             if not 0 < math.prod(len(beliefs.variables[name].states) for name in names) <= _SEARCHED_WORLDS:
                 return ""
             beliefs = beliefs.crossed(names)

@@ -140,9 +140,11 @@ def revise(
 ) -> Revision:
     """The closest beliefs that meet the stage's linear statements. `source` names `beliefs` in messages.
 
-    Unless it is to `explain` it, a Conflict says nothing. A `ridge` has a number for each of `stage.constraints`.
+    Unless it is to `explain` it, a Conflict says nothing, and what floats cannot solve is Unsolved.
+    A `ridge` has a number for each of `stage.constraints`.
     """
     backend = choose(beliefs, replace(Learning.of(numbers), nonlinear=()), divergence)
+    backend = backend if explain else replace(backend, decimals=False)
     done = _with_ridge(backend, ridge) if ridge is not None and ridge.size.any() else attempt(backend)
     if done.status[0] == Status.SOLVED:
         return revision(done)

@@ -109,7 +109,8 @@ class Learning:
     def exact_blocks(self) -> list[Block]:
         """The blocks in decimals, free of the rounding that made their numbers floats."""
         exact = Learning.of(self.values.precise()).blocks
-        return [block.in_decimals() if block.number < 0 else exact[block.number] for block in self.blocks]
+        members = slice(None) if self.members is None else self.members
+        return [b.in_decimals() if b.number < 0 else exact[b.number].select(members) for b in self.blocks]
 
     def dense_rows(self) -> tuple[Array, Array]:
         """For each of `Stage.constraints`, its row here, and the row of its group that has no constraint, or -1."""

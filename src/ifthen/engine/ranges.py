@@ -34,8 +34,7 @@ def ends(backend: Backend) -> Array:
     if isinstance(backend, OnCells):
         if backend.bounds or backend.is_sparse or backend.learning.size > MOST_ROWS:
             return _by_highs(backend)
-        if backend.batch > 1:
-            return programs.batch_extremes(backend.dual())
+        return programs.batch_extremes(backend.dual())
     if backend.learning.size > MOST_ROWS:
         raise LimitError(f"A range on a network takes {MOST_ROWS} constraints at most.")
     return np.array(extremes(backend.dual()) or (np.nan, np.nan))[:, None]

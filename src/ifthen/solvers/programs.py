@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from ifthen.arithmetic import PRECISE, Array, quietly
+from ifthen.arithmetic import Array, quietly
 from ifthen.solvers.duals.cells import CellDual
-from ifthen.solvers.simplex import Simplex, with_slacks
+from ifthen.solvers.simplex import with_slacks
 from ifthen.solvers.support import extremes
-from ifthen.tolerances import AIM, AMPLIFIED
+from ifthen.tolerances import AIM, AMPLIFIED, SMALL_PIVOT, TOLERANCE
 
 _FRUITLESS = 8  # bases that served hardly any member, after which the rest are solved one by one
+_PIVOTS = 20  # for each row, in either phase
 _SECONDS = 20  # for one program
 
 
 def batch_extremes(dual: CellDual) -> Array:
     """`extremes` for each member: (2, batch), with NaN for none.
 
-    One member's optimal basis is optimal over a whole region of the batch, which one pass can verify.
+    One member's optimal basis is optimal over a whole region of the batch, which one pass can verify. A member
+    for which floats find no basis that passes goes to `extremes`.
     """
     with quietly():
         stated = CellDual(dual.prior, dual.rows[:-2], dual.inequality[:-2], dual.divergence)
@@ -37,16 +39,41 @@ def _least(matrices: Array, costs: Array) -> Array:
     """For each member, the least costs @ x with matrix @ x = (0, ..., 0, 1) and x >= 0; NaN where unsure."""
     found, right = np.full(len(costs), np.nan), 1.0 * (np.arange(matrices.shape[1]) == matrices.shape[1] - 1)
     waiting, fruitless = np.flatnonzero(np.isfinite(matrices).all(axis=(1, 2))), 0
-    while len(waiting) > 1 and fruitless < _FRUITLESS:
+    while len(waiting) and fruitless < _FRUITLESS:
         known = waiting[int(len(waiting) * (0.382 + 0.618 * fruitless) % len(waiting))]
-        simplex = Simplex(matrices[known], PRECISE.array(right))
-        simplex.descend(0 * costs[known], artificial_cost=1.0)
-        rows = simplex.independent_rows()
-        simplex.descend(costs[known], artificial_cost=0.0)
-        values = _at_basis(matrices[waiting], costs[waiting], right, rows, simplex.basis[simplex.basis >= 0])
+        values = _at_basis(
+            matrices[waiting], costs[waiting], right, *_guessed_basis(matrices[known], costs[known])
+        )
         found[waiting], fruitless = values, fruitless + (np.count_nonzero(values == values) < 2)
         waiting = waiting[np.isnan(values) & (waiting != known)]
     return found
+
+
+def _guessed_basis(matrix: Array, costs: Array) -> tuple[Array, Array]:
+    """The independent rows and an optimal basis, by a tableau in floats. It may be wrong, and is verified."""
+    count, width = matrix.shape
+    sizes = np.abs(matrix).max(axis=1, keepdims=True)
+    tableau = np.zeros((count + 2, width + 1))
+    tableau[:count, :-1], tableau[count - 1, -1] = matrix / np.where(sizes > 0, sizes, 1), 1
+    tableau[count, :-1], tableau[-1] = costs, -tableau[:count].sum(axis=0)  # the costs of either phase
+    basis = np.full(count, -1)
+
+    def pivot(row: int, column: int) -> None:
+        own = tableau[row] / tableau[row, column]
+        tableau[:] -= np.outer(tableau[:, column], own)
+        tableau[row], basis[row] = own, column
+
+    for objective in tableau[-1, :-1], tableau[count, :-1]:
+        for _ in range(_PIVOTS * count):
+            entering = tableau[:count, column := int(objective.argmin())]
+            if objective[column] > -AIM / 10 or entering.max() < TOLERANCE:
+                break
+            room = np.where(entering >= TOLERANCE, (np.abs(tableau[:count, -1]) + AIM) / entering, np.inf)
+            pivot(int(room.argmin()), column)
+        for row in np.flatnonzero(basis < 0).tolist():
+            if abs(tableau[row, column := int(np.abs(tableau[row, :-1]).argmax())]) >= TOLERANCE:
+                pivot(row, column)
+    return basis >= 0, basis[basis >= 0]
 
 
 def _at_basis(matrices: Array, costs: Array, right: Array, rows: Array, basis: Array) -> Array:
@@ -55,6 +82,8 @@ def _at_basis(matrices: Array, costs: Array, right: Array, rows: Array, basis: A
     regular = np.abs(np.linalg.det(square)) > 0
     inverse = np.linalg.inv(np.where(regular[:, None, None], square, np.eye(len(basis))))
     amounts, prices = inverse @ right[rows], np.einsum("bi,bij->bj", costs[:, basis], inverse)
+    # An amount this near 0 is taken for 0, which is safe only if no entry is nearly as small.
+    regular &= ~((matrices != 0) & (np.abs(matrices) < SMALL_PIVOT)).any(axis=(1, 2))
     terms = matrices[:, :, basis] * amounts[:, None]
     worth = prices[:, :, None] * matrices[:, rows]
     regular &= (np.abs(inverse) @ np.abs(square)).max(axis=(1, 2), initial=0) < AMPLIFIED / 100
@@ -63,7 +92,9 @@ def _at_basis(matrices: Array, costs: Array, right: Array, rows: Array, basis: A
     regular &= (costs - worth.sum(axis=1) >= -AIM / 10 * (np.abs(costs) + np.abs(worth).sum(axis=1))).all(
         axis=1
     )
-    return np.where(regular, (costs[:, basis] * np.maximum(amounts, 0)).sum(axis=1), np.nan)
+    return np.where(
+        regular, (costs[:, basis] * np.where(amounts > AIM / 1000, amounts, 0)).sum(axis=1), np.nan
+    )
 
 
 def bounded_extremes(

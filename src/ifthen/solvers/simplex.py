@@ -43,7 +43,9 @@ class Simplex:
 
     def value(self, costs: Array) -> float:
         """The cost of the present solution."""
-        return float(np.where(self.basis < 0, 0, costs[self.basis]) @ FLOAT.array(self.values))
+        values = FLOAT.array(self.values)
+        values = np.where(values < DECIMAL_ROUNDING * values.max(initial=0), 0, values)
+        return float(np.where(self.basis < 0, 0, costs[self.basis]) @ values)
 
     def shortfall(self) -> float:
         """The sum of the artificial variables."""

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -25,6 +25,7 @@ Item = Block | Evidence
 class Backend(ABC):
     learning: Learning
     divergence: Divergence
+    decimals: bool = field(default=True, kw_only=True)  # whether a problem too hard for floats may use them
 
     batch = 1
     is_free = True  # whether nothing but the rows restricts the answer, such as bounds on its weights

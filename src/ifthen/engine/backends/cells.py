@@ -115,6 +115,7 @@ class OnCells(Backend):
         dual = cell_dual(prior, rows, inequality, self.divergence)
         if prior.shape[1] == 1 and prior.dtype != object:
             dual.exact = lambda: self._rows(learning.exact_blocks(), layout, 1)
+        dual.decimals = self.decimals
         if ridge:
             arrays = ridge.soft, ridge.size, ridge.offset
             dual.ridge = Ridge(*(np.insert(array[layout], 0, 0, axis=0) for array in arrays))
@@ -169,7 +170,7 @@ class OnCells(Backend):
         if self.bounds or len(learning.blocks) >= len(self.learning.blocks):
             return replace(self, learning=learning, divergence=divergence)
         cells = Cells(self.cells.worlds, learning.features)
-        return OnCells(learning, divergence, cells, cells.totals(self.prior))
+        return OnCells(learning, divergence, cells, cells.totals(self.prior), decimals=self.decimals)
 
     def listed(self) -> "OnCells | None":
         if not self.is_sparse:

@@ -151,7 +151,15 @@ class OnTree(Backend):
         except LimitError:
             return None
         return OnCells(
-            self.learning, self.divergence, cells, prior, None, self.network, worlds, keeps_dense=True
+            self.learning,
+            self.divergence,
+            cells,
+            prior,
+            None,
+            self.network,
+            worlds,
+            keeps_dense=True,
+            decimals=self.decimals,
         )
 
     def relaxation(self, support: Projection | None, batch: int) -> Relaxation:

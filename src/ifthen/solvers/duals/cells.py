@@ -38,6 +38,7 @@ class CellDual(Dual):
     divergence: Divergence
     exact: Callable[[], Array] | None = None
     ridge: Ridge | None = None
+    decimals: bool = True  # whether they may be used
 
     # The rows as a linear map
 
@@ -267,7 +268,9 @@ class CellDual(Dual):
 
     def in_decimals(self) -> Self | None:
         if not (
-            self.divergence.takes_decimals and suits_decimals(np.count_nonzero(self.prior), len(self.rows))
+            self.decimals
+            and self.divergence.takes_decimals
+            and suits_decimals(np.count_nonzero(self.prior), len(self.rows))
         ):
             return None
         rows = self.exact() if self.exact else PRECISE.array(self.rows)

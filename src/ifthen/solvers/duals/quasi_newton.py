@@ -16,6 +16,7 @@ from ifthen.tolerances import AIM, FLAT, LEAST, SMALL_PIVOT
 
 _FAR = 3.0  # log odds by which a row misses, past which Newton's method would crawl
 _LEAST_DAMPING = 1e-11
+_MOST_RETREAT = 1e-6  # the damping past which a step that leads nowhere ends the search
 _SAMPLE_ABOVE = 1_000_000  # links visited for the correlations, past which a sample looks for flat rows first
 _ESTIMATE_ABOVE = 20  # iterations that the correlations cost, past which the early steps use a sample's
 _DRAWN_NUMBERS = 2**22
@@ -36,7 +37,7 @@ class QuasiNewton:
         self._draws = 1000 + 10 * len(inequality) + affordable
         self._age = self._estimated = 0  # steps since the exact correlations; the step of the last sample
         self._radius, self._residuals = 8.0, [1.0] * 4  # how far a step may go, in log odds
-        self._went_far = False
+        self._went_far, self._least_damping = False, _LEAST_DAMPING
 
     def aim_at(self, values: Array) -> None:
         """Take these as the rows' terms. What is known of their correlations stays."""
@@ -70,8 +71,9 @@ class QuasiNewton:
     def retreat(self) -> bool:
         """After a step that led nowhere, whether there is another to try."""
         if not self._went_far:
-            if not self._age:
+            if not self._age and self._least_damping > _MOST_RETREAT:
                 return False
+            self._least_damping *= 1 if self._age else 100
             self._refresh(np.ones(len(self.inequality), dtype=bool))
         return True
 
@@ -105,7 +107,7 @@ class QuasiNewton:
         if ridge:
             damping *= (own / sizes) ** 2
         floor = 0 if ridge and residual < 1e-3 else min(residual, 1e-3)
-        matrix.flat[:: len(sizes) + 1] += np.maximum(damping, floor) / self._radius + _LEAST_DAMPING
+        matrix.flat[:: len(sizes) + 1] += np.maximum(damping, floor) / self._radius + self._least_damping
         scaled = multipliers * sizes[:, None]
         step = bounded_step(matrix[..., None], gradient[:, None], scaled, self.inequality, pivots=False)[0]
         return np.where(self.inequality[:, None] & (step <= -scaled), -multipliers, step / sizes[:, None])

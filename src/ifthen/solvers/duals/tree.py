@@ -188,6 +188,8 @@ class _TreeLine(Line):
         self.exponents = chain.by_cell(step[chain.rows] * hessian.centred)
         self.first = np.array([min(1.0, _LONGEST / (float(np.abs(step * hessian.ranges).max()) or 1))])
         self.tried = np.nan
+        if not descent < 0:  # rounding has spoilt the correlations
+            self.first, self.descends = np.zeros(1), True
 
     def probe(self, length: Array) -> tuple[Array, Array, Array]:
         self.tried = float(length[0])
@@ -197,7 +199,7 @@ class _TreeLine(Line):
 
     def move(self, state: Iterate, length: Array) -> Array:
         share = float(length[0])
-        if not (share > 0 and self.descent < 0):
+        if not share > 0:
             return np.array([self.hessian.retreat()])
         if share != self.tried:
             self.probe(length)

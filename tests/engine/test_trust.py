@@ -1,0 +1,209 @@
+"""Statements that are partly trusted: the five properties of the rule, and an independent judge of its equations.
+
+Set IFTHEN_STRESS to judge more random problems.
+"""
+
+import os
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import brentq
+from support import DIVERGENCES, T
+
+import ifthen
+
+COUNT = int(os.environ.get("IFTHEN_STRESS", 1500)) // 10
+WIDE = T + "".join(f"P(D{i} | C) = 0.7; P(D{i} | not C) = 0.1\n" for i in range(4))
+every_divergence = pytest.mark.parametrize("divergence", DIVERGENCES)
+
+SLOPES = {
+    "kl": np.log,
+    "inverse-kl": lambda r: -1 / r,
+    "hellinger": lambda r: -(r**-0.5),
+    "chi2": lambda r: r,
+    "neyman": lambda r: -(r**-2.0),
+    "jensen-shannon": lambda r: np.log(r / (1 + r)),
+}
+
+
+def alone(slope, p, given, y):
+    """The multiplier that brings a conditional from p to y, where its condition has the probability `given`."""
+
+    def imbalance(mass):
+        r = mass / given
+        return y * slope(r * y / p) + (1 - y) * slope(r * (1 - y) / (1 - p)) - slope((1 - mass) / (1 - given))
+
+    r = 1 if given > 1 - 1e-12 else brentq(imbalance, 1e-30, 1 - 1e-15, xtol=1e-300, rtol=1e-15) / given
+    return slope(r * y / p) - slope(r * (1 - y) / (1 - p))
+
+
+def random_problem(seed):
+    """A prior over X, and statements (event, condition, relation, target, confidence)."""
+    rng = random.Random(seed)
+    size = rng.randint(4, 9)
+    prior = np.array([rng.uniform(0.05, 1) ** rng.choice([1, 3]) for _ in range(size)])
+    statements = []
+    for _ in range(rng.randint(2, 8)):
+        given = rng.sample(range(size), rng.randint(2, size))
+        event = given[: rng.randint(1, len(given) - 1)]
+        target = rng.choice([0, 1]) if rng.random() < 0.1 else round(rng.uniform(0.01, 0.99), 2)
+        confidence = rng.choice([0.05, 0.3, 0.5, 0.8, 0.9, 0.97])
+        statements.append((event, given, rng.choice(["=", "=", "=", "<=", ">="]), target, confidence))
+    return prior / prior.sum(), statements
+
+
+def text_of(event, given, relation, target, confidence):
+    event, given = (", ".join(map(str, cells)) for cells in (event, given))
+    return f"Q(X in {{{event}}} | X in {{{given}}}) {relation} {target} with confidence {confidence}"
+
+
+def as_model(prior, network):
+    if not network:
+        return ifthen.from_table(prior, ["X"])
+    states, masses = (", ".join(map(repr, items)) for items in (range(len(prior)), prior.tolist()))
+    return ifthen.parse(f"var X: {states}; P(X) = ({masses})" + "".join(f"; P({v}) = 0.5" for v in "ABCD"))
+
+
+def judge(seed):
+    prior, statements = random_problem(seed)
+    divergence, network = [*((name, False) for name in DIVERGENCES), ("kl", True)][seed % 7]
+    result = as_model(prior, network).learn(*(text_of(*each) for each in statements)).solve(divergence=divergence)
+    q, slope = result.table().reshape(len(prior), -1).sum(axis=1), SLOPES[divergence]
+    wanted, sizes = np.zeros((2, len(prior)))
+    for event, given, relation, x, confidence in statements:
+        assert q[given].sum() > 0, "an antecedent was ruled out"
+        p, y = (masses[event].sum() / masses[given].sum() for masses in (prior, q))
+        rest = q[sorted(set(given) - set(event))].sum() / q[given].sum()
+        if (relation == "<=" and y <= x) or (relation == ">=" and y >= x):
+            continue
+        if min(y, rest) < 1e-7 or abs(y - p) < 1e-5:
+            return "beyond the judge's digits"
+        multiplier = confidence / (1 - confidence) * (x - y) * alone(slope, p, prior[given].sum(), y) / (y - p)
+        row = np.isin(range(len(prior)), event) - y * np.isin(range(len(prior)), given)
+        wanted += multiplier * row
+        sizes += np.abs(multiplier) * (row != 0) / min(1, max(abs(x - y), 1e-3) * 10)
+    left = q > 1e-280
+    gaps = slope(q[left] / prior[left]) - wanted[left]
+    assert np.ptp(gaps) <= 1e-8 * (1 + sizes.max() + np.abs(gaps).max())
+    if divergence == "chi2":  # an empty cell is one that the multipliers would take below 0
+        assert (wanted[~left] + gaps.mean() <= 1e-8).all()
+    return "judged"
+
+
+@pytest.mark.parametrize("part", range(3))
+def test_random_answers_satisfy_the_rule(part):
+    kinds = []
+    for seed in range(part, COUNT, 3):
+        try:
+            kinds.append(judge(seed))
+        except (AssertionError, ifthen.Error) as error:
+            pytest.fail(f"seed {seed}: {error}")
+    assert kinds.count("judged") > 0.7 * len(kinds)
+
+
+def survey(seed=0, size=300):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"A": rng.random(size) < 0.4, "x": rng.normal(size=size), "X": rng.choice(list("abc"), size)})
+    return ifthen.from_rows(frame.assign(C=rng.random(size) < 0.3 + 0.3 * frame.A))
+
+
+PRIORS = {
+    "written": lambda: (ifthen.parse(T), {}),
+    "network": lambda: (ifthen.parse(WIDE), {}),
+    "array": lambda: (ifthen.from_table([[48, 12], [16, 24]], ["A", "C"]), {}),
+    "rows": lambda: (survey(), {}),
+    "bounded": lambda: (survey(), {"keep_weights": (0.01, 50)}),
+    "structure": lambda: (ifthen.parse(T), {"keep_structure": True}),
+}
+
+
+@pytest.mark.parametrize("divergence", ["kl", "hellinger", "chi2"])
+@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("quantity", ["Q(C)", "Q(A | C)"])
+def test_statements_on_one_quantity_end_at_the_linear_pool(prior, quantity, divergence):
+    (model, settings), rng = PRIORS[prior](), random.Random(prior + quantity + divergence)
+    targets, weights = ([round(rng.uniform(0.1, 0.9), 2) for _ in range(2)] for _ in range(2))
+    lines = [f"{quantity} = {x} with confidence {c}" for x, c in zip(targets, weights, strict=True)]
+    result = model.learn(*lines).solve(divergence=divergence, **settings)
+    odds = [c / (1 - c) for c in weights]
+    pool = (result.ask("P" + quantity[1:]) + np.dot(odds, targets)) / (1 + sum(odds))
+    assert result.ask(quantity) == pytest.approx(pool, abs=1e-8)
+    plain = model.learn(f"{quantity} = {pool}").solve(divergence=divergence, **settings)
+    assert result.ask("Q(A and C)") == pytest.approx(plain.ask("Q(A and C)"), abs=1e-7)
+    assert [each.reached[0].miss for each in result.statements] == pytest.approx(pool - np.array(targets), abs=1e-8)
+
+
+@every_divergence
+@pytest.mark.parametrize("settings", [{}, {"keep_weights": (0.2, 6)}], ids=["free", "bounded"])
+def test_means_and_distributions_pool_too(divergence, settings):
+    model = survey()
+    result = model.learn("mean(x | A) = 0.5 with confidence 0.75", "mean(x | A) = 0 with confidence 0.5")
+    result = result.solve(divergence=divergence, **settings)
+    assert result.ask("mean(x | A)") == pytest.approx((result.ask("prior mean(x | A)") + 1.5) / 5, abs=1e-8)
+    result = model.learn("Q(X | A) = (a: 0.6, b: 0.3, c: 0.1) with confidence 0.8")
+    result = result.solve(divergence=divergence, **settings)
+    for state, share in zip("abc", (0.6, 0.3, 0.1), strict=True):
+        expected = 0.2 * result.ask(f"P(X = {state} | A)") + 0.8 * share
+        assert result.ask(f"Q(X = {state} | A)") == pytest.approx(expected, abs=1e-8)
+
+
+@every_divergence
+@pytest.mark.parametrize("reading", ["conditional", "conjunction", "material"])
+def test_confidence_alone_is_strength(divergence, reading):
+    trusted, strong = (
+        ifthen.parse(T).learn(f"if A then C with {word} 0.35").solve(divergence=divergence, reading=reading)
+        for word in ("confidence", "strength")
+    )
+    assert trusted.table() == pytest.approx(strong.table(), abs=1e-9)
+
+
+def test_cases_give_the_dirichlet_mean():
+    model = ifthen.parse(T + "prior worth 100 cases; learn Q(C | A) = 12/40 from 40 cases")
+    assert model.solve().ask("Q(C | A)") == pytest.approx((24 + 12) / 80, abs=1e-10)
+    assert model.solve().statements[0].weight == pytest.approx(1)
+    rows = survey().learn("Q(A) = 0.9 from 100 cases").solve()  # the rows count for their effective size
+    assert rows.ask("Q(A)") == pytest.approx((300 * rows.ask("P(A)") + 90) / 400, abs=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_the_ends_of_confidence_the_order_of_lines_and_the_values_reached(seed):
+    prior, statements = random_problem(seed)
+    divergence, network = [*((name, False) for name in DIVERGENCES), ("kl", True)][seed % 7]
+
+    def after(*lines):
+        return as_model(prior, network).learn(*lines).solve(divergence=divergence)
+
+    first, *others = (text_of(*each) for each in statements)
+    stated = text_of(*statements[0][:3], 0.45, "")
+    found = after(first, *others)
+    assert after(*others[::-1], first).table() == pytest.approx(found.table(), abs=1e-8)
+    for limit, near, plain in (0, 1e-9, []), (1, 1 - 1e-9, [stated.partition(" with")[0]]):
+        expected = after(*plain, *others).table()
+        assert after(f"{stated}{limit}", *others).table() == pytest.approx(expected, abs=1e-12)
+        assert after(f"{stated}{near}", *others).table() == pytest.approx(expected, abs=1e-5)
+    reached = [each.reached[0] for each in found.statements]
+    if found.table().min() > 1e-6:
+        values = [f"{each.quantity} = {each.value!r}" for each in reached]
+        assert after(*values).table() == pytest.approx(found.table(), abs=1e-7)
+
+
+@pytest.mark.parametrize("prior", [T, WIDE], ids=["cells", "tree"])
+def test_plain_statements_hold_whatever_the_trusted_ones_say(prior):
+    model = ifthen.parse(prior)
+    assert model.learn("Q(A) >= 0.1 with confidence 0.9").solve().divergence == pytest.approx(0, abs=1e-15)
+    for plain, value in ("Q(C | A) = 0.3", 0.3), ("if A then C", 1), ("not C", None), ("not A", None):
+        result = model.learn(plain, "Q(C | A) = 0.9 with confidence 0.99", "Q(A) = 0.7 with confidence 0.9").solve()
+        assert all(each.miss == 0 for each in result.statements[0].reached)
+        assert value is None or result.ask("Q(C | A)") == pytest.approx(value, abs=1e-10)
+    with pytest.raises(ifthen.Conflict, match="rules out A"):
+        ifthen.parse(prior.replace("P(A) = 0.4", "P(A) = 0")).learn("Q(A) = 0.5 with confidence 0.1").solve()
+
+
+@pytest.mark.parametrize("divergence", ["kl", "hellinger"])
+def test_a_sweep_over_confidence_agrees_with_single_updates(divergence):
+    lines = "learn Q(C | A) = 0.9 with confidence c; learn Q(C) = 0.2 with confidence 0.6; learn Q(A) <= 0.35"
+    model, grid = ifthen.parse(f"let c = 0.5 in [0, 1]\n{T}{lines}"), np.linspace(0, 1, 9)
+    swept = model.sweep({"c": grid}, "Q(A | C)", divergence=divergence)["Q(A | C)"].values.ravel()
+    assert swept == pytest.approx([model.solve({"c": c}, divergence=divergence).ask("Q(A | C)") for c in grid], abs=1e-9)

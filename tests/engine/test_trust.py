@@ -69,18 +69,24 @@ def as_model(prior, network):
 def judge(seed):
     prior, statements = random_problem(seed)
     divergence, network = [*((name, False) for name in DIVERGENCES), ("kl", True)][seed % 7]
-    result = as_model(prior, network).learn(*(text_of(*each) for each in statements)).solve(divergence=divergence)
+    result = (
+        as_model(prior, network).learn(*(text_of(*each) for each in statements)).solve(divergence=divergence)
+    )
     q, slope = result.table().reshape(len(prior), -1).sum(axis=1), SLOPES[divergence]
     wanted, sizes = np.zeros((2, len(prior)))
     for event, given, relation, x, confidence in statements:
-        assert q[given].sum() > 0, "an antecedent was ruled out"
+        if not q[given].any():  # as with plain statements, the closest beliefs under chi2 may leave it empty
+            assert divergence == "chi2" and any("nothing to pull on" in note for note in result.notes)
+            return "antecedent emptied"
         p, y = (masses[event].sum() / masses[given].sum() for masses in (prior, q))
         rest = q[sorted(set(given) - set(event))].sum() / q[given].sum()
         if (relation == "<=" and y <= x) or (relation == ">=" and y >= x):
             continue
         if min(y, rest) < 1e-7 or abs(y - p) < 1e-5:
             return "beyond the judge's digits"
-        multiplier = confidence / (1 - confidence) * (x - y) * alone(slope, p, prior[given].sum(), y) / (y - p)
+        multiplier = (
+            confidence / (1 - confidence) * (x - y) * alone(slope, p, prior[given].sum(), y) / (y - p)
+        )
         row = np.isin(range(len(prior)), event) - y * np.isin(range(len(prior)), given)
         wanted += multiplier * row
         sizes += np.abs(multiplier) * (row != 0) / min(1, max(abs(x - y), 1e-3) * 10)
@@ -105,7 +111,9 @@ def test_random_answers_satisfy_the_rule(part):
 
 def survey(seed=0, size=300):
     rng = np.random.default_rng(seed)
-    frame = pd.DataFrame({"A": rng.random(size) < 0.4, "x": rng.normal(size=size), "X": rng.choice(list("abc"), size)})
+    frame = pd.DataFrame(
+        {"A": rng.random(size) < 0.4, "x": rng.normal(size=size), "X": rng.choice(list("abc"), size)}
+    )
     return ifthen.from_rows(frame.assign(C=rng.random(size) < 0.3 + 0.3 * frame.A))
 
 
@@ -132,7 +140,9 @@ def test_statements_on_one_quantity_end_at_the_linear_pool(prior, quantity, dive
     assert result.ask(quantity) == pytest.approx(pool, abs=1e-8)
     plain = model.learn(f"{quantity} = {pool}").solve(divergence=divergence, **settings)
     assert result.ask("Q(A and C)") == pytest.approx(plain.ask("Q(A and C)"), abs=1e-7)
-    assert [each.reached[0].miss for each in result.statements] == pytest.approx(pool - np.array(targets), abs=1e-8)
+    assert [each.reached[0].miss for each in result.statements] == pytest.approx(
+        pool - np.array(targets), abs=1e-8
+    )
 
 
 @every_divergence
@@ -194,7 +204,9 @@ def test_plain_statements_hold_whatever_the_trusted_ones_say(prior):
     model = ifthen.parse(prior)
     assert model.learn("Q(A) >= 0.1 with confidence 0.9").solve().divergence == pytest.approx(0, abs=1e-15)
     for plain, value in ("Q(C | A) = 0.3", 0.3), ("if A then C", 1), ("not C", None), ("not A", None):
-        result = model.learn(plain, "Q(C | A) = 0.9 with confidence 0.99", "Q(A) = 0.7 with confidence 0.9").solve()
+        result = model.learn(
+            plain, "Q(C | A) = 0.9 with confidence 0.99", "Q(A) = 0.7 with confidence 0.9"
+        ).solve()
         assert all(each.miss == 0 for each in result.statements[0].reached)
         assert value is None or result.ask("Q(C | A)") == pytest.approx(value, abs=1e-10)
     with pytest.raises(ifthen.Conflict, match="rules out A"):
@@ -206,4 +218,5 @@ def test_a_sweep_over_confidence_agrees_with_single_updates(divergence):
     lines = "learn Q(C | A) = 0.9 with confidence c; learn Q(C) = 0.2 with confidence 0.6; learn Q(A) <= 0.35"
     model, grid = ifthen.parse(f"let c = 0.5 in [0, 1]\n{T}{lines}"), np.linspace(0, 1, 9)
     swept = model.sweep({"c": grid}, "Q(A | C)", divergence=divergence)["Q(A | C)"].values.ravel()
-    assert swept == pytest.approx([model.solve({"c": c}, divergence=divergence).ask("Q(A | C)") for c in grid], abs=1e-9)
+    single = [model.solve({"c": c}, divergence=divergence).ask("Q(A | C)") for c in grid]
+    assert swept == pytest.approx(single, abs=1e-9)

@@ -14,6 +14,7 @@ from ifthen.engine.compromise import Yielded
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
 from ifthen.solvers.divergences import Divergence
+from ifthen.status import Status
 from ifthen.tolerances import ROUNDING
 
 _DIGITS = re.compile(r"(?<= )[-+0-9.,e]+(?=[ .,:]|$)")
@@ -35,8 +36,12 @@ def of_reading(problem: Problem, parameters: Mapping[str, float] | None) -> list
 
 def of_projection(projection: Projection, conditioned: bool) -> list[str]:
     backend = projection.backend
-    statements = backend.learning.statements
-    lost = [(statements[block.owner], block.condition) for block in projection.lost]
+    statements, solved = backend.learning.statements, projection.solution.status == Status.SOLVED
+    lost = [
+        (statements[block.owner], block.condition)
+        for block, where in projection.lost.items()
+        if where[solved].any()
+    ]
     notes = _of_stage(statements, lost, conditioned, backend.divergence)
     if isinstance(backend, OnCells) and backend.bounds and isinstance(backend.beliefs, Rows):
         masses = projection.solution.masses

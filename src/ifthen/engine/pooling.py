@@ -7,12 +7,13 @@ A statement with the target x and the weight w has, at the value y that it reach
 
 Statements on one quantity then end at the linear pool (p + sum w x) / (1 + sum w). For a distribution, and so for
 a probability as the distribution of two states, K(y) stands for L(y) / (y - p): the diagonal of the secants of
-f' from p to y, which is exact under KL and for a statement without a condition. Otherwise a term of rank one
+f' from p to y, which is exact for one probability, under KL, and without a condition. Otherwise a term of rank one
 makes K(y) (y - p) equal to L(y), which a solve of that statement alone gives.
 
 Arrays have a row for every row of the learning, and then the batch.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -97,6 +98,8 @@ class Pool:
         self.two_sided = learning.by_row(isinstance(b, Scalar) and b.is_probability for b in learning.blocks)[
             :, None
         ]
+        conditional = learning.by_row(bool(block.condition) for block in learning.blocks)[:, None]
+        self._conditional = conditional & self.two_sided & quantities.backend.is_free
         self._last: tuple[Position, Array] | None = None
 
     def alone(self) -> Position:
@@ -108,9 +111,10 @@ class Pool:
 
     def pull(self, at: Position) -> tuple[Array, Array]:
         """For each unit of weight: the multiplier at these values, and how fast it falls as they rise."""
-        own, secants = self.quantities, self._secants(at)
+        own, secants = self.quantities, self._secants(at, self._base(at))
         wanted, step = own.target.minus(at), _STEP * at.value * at.rest
-        ahead = self._secants(Position(at.value + step, at.rest - step))
+        further = Position(at.value + step, at.rest - step)
+        ahead = self._secants(further, self._base(further))
         bend = np.where(own.is_probability, 1 - wanted * (ahead / secants - 1) / step, 1)
         pull, stiffness = secants * wanted, secants.copy()
         for block, span, backend in self._solved_alone:
@@ -126,15 +130,22 @@ class Pool:
         self._last = at, pull
         return pull, stiffness * np.where(bend > 0.05, bend, np.where(bend <= 0.05, 0.05, 1))
 
-    def _secants(self, at: Position, rows: slice = slice(None)) -> Array:
+    def _base(self, at: Position) -> Array | float:
+        """Q(G) / P(G) if a conditional probability alone were brought here; 1 where that does not matter."""
+        own, divergence = self.quantities, self.quantities.backend.divergence
+        if is_kl(divergence) or not self._conditional.any():
+            return 1.0
+        ratio = divergence.condition_ratio(np.array(at), np.array(at) / np.array(own.start), own.start_mass)
+        return np.where(self._conditional, ratio, 1)
+
+    def _secants(self, at: Position, base: Array | float, rows: slice = slice(None)) -> Array:
         own, secant = self.quantities, self.quantities.backend.divergence.secant
         start = own.start.at(rows)
         moved = at.minus(start)
-        found = secant(at.value / start.value, moved / start.value) / start.value
+        found = secant(at.value / start.value, moved / start.value, base) / start.value
         if self.two_sided[rows].any():
-            found += np.where(
-                self.two_sided[rows], secant(at.rest / start.rest, -moved / start.rest) / start.rest, 0
-            )
+            other = secant(at.rest / start.rest, -moved / start.rest, base) / start.rest
+            found += np.where(self.two_sided[rows], other, 0)
         if own.is_probability[rows].all():
             return found
         return np.where(own.is_probability[rows], found, own.spread(own.start)[rows] ** -2)
@@ -144,7 +155,9 @@ class Pool:
         """The soft blocks for which the secants are not exact, each with a back end for it alone."""
         backend, found = self.quantities.backend, []
         for block, span in zip(backend.learning.blocks, backend.learning.spans, strict=True):
-            exact = block.is_probability and (is_kl(backend.divergence) or not block.condition)
+            exact = block.is_probability and (
+                isinstance(block, Scalar) or is_kl(backend.divergence) or not block.condition
+            )
             if self.soft[span.start] and not (exact and backend.is_free):
                 found.append((block, span, backend.on(backend.learning.bare(block))))
         return found
@@ -168,9 +181,10 @@ class Pool:
         if backend.divergence.kink is not None:
             here = Position(*(y + _KINK_FLOOR * (p - y) for y, p in zip(here, start, strict=True)))
         here = here.unless(~(np.isfinite(here.value) & usable), Position(*map(np.nan_to_num, start)))
-        found = backend.on(backend.learning.bare(block.aimed(here).as_equal())).solve().solution
+        single = backend.on(backend.learning.bare(block.aimed(here).as_equal()))
+        found = replace(single, decimals=False).solve().solution
         alone = np.where(found.status, np.nan, block.sign * found.multipliers)
-        scaled = np.where(usable, self._secants(here, span) * moved, 0)
+        scaled = np.where(usable, self._secants(here, 1.0, span) * moved, 0)
         excess, size = alone - scaled, (scaled * np.where(usable, moved, 0)).sum(axis=0)
         if isinstance(block, Shares):  # a group's multipliers are fixed only up to a common number
             shares = np.nan_to_num(start.value).reshape(-1, block.width, start.value.shape[1])

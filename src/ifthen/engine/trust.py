@@ -22,8 +22,9 @@ from ifthen.status import Status
 from ifthen.tolerances import SURE, TOLERANCE
 
 _ROUNDS = 80
-_IDLE = 1e100  # the ridge of a row that is not to pull
+_HELD = 1e100  # the ridge of a row whose multiplier is not to move
 _LEAP = 30  # the factor by which a probability's tangent point may always fall in one round
+_LEAST_SHARE = 0.1
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
 
 
@@ -128,46 +129,60 @@ class _Rounds:
         self.relaxation, self.quantities, self.soft = relaxation, quantities, soft
         self.tangent: Position | None = None
 
-    def _read(self) -> tuple[Position, Array]:
+    def _read(self, last: Position) -> tuple[Position, Array]:
+        """Where the quantities are, and the mass of their conditions. One without a value stays where it was."""
         position, mass = located(*self.relaxation.totals(), self.quantities.is_probability)
-        return position.unless(~(mass > 0), self.quantities.target), mass
+        return position.unless(mass == 0, last), mass
 
     def run(self, weight: Array, goal: float) -> Array:
         """Go on until the rule holds to the `goal`, or no better; return by how much it fails for each member."""
         own, pool = self.quantities, Pool(self.quantities, self.soft, weight)
-        here, mass = self._read()
+        here, mass = self._read(self.tangent or own.target)
         if self.tangent is None:
             # What the prior or the exact statements pin down, no soft statement can move.
             self.pinned = ~((mass > 0) & (own.spread(here) > 0))
-        idle = self.pinned | ~(weight > 0)
+        vacuous = (
+            own.inequality & own.certain & ((own.target.value == 0) == (own.sign > 0))
+        )  # such as Q(A) >= 0
+        idle = self.pinned | vacuous | ~(weight > 0)
         at = self._inside(own.unmet(self.tangent or pool.alone()))
-        pull, stiffness = pool.pull(at)
-        errors = [np.ones(own.batch)]
+        (pull, stiffness), multipliers = pool.pull(at), np.zeros(weight.shape)
+        error, share = np.ones((2, own.batch))
+        aimed, drift = here, np.zeros(weight.shape)
         for _ in range(_ROUNDS):
-            # The row, aimed at `here`, is to total mass * (y - here), where y is on the rule's tangent.
-            size = np.where(idle, _IDLE, mass / (weight * stiffness))
-            offset = np.where(idle, 0, own.sign * mass * (at.minus(here) + pull / stiffness))
-            ridge = Ridge(self.soft, size * self.soft[:, None], offset)
-            accuracy = min(1e-3, float(np.nanmax(errors[-1], initial=0)) / 100)
-            multipliers = own.sign * self.relaxation.solve(here, ridge, accuracy)
-            aimed, (here, mass) = here, self._read()
+            # The row, as it is `aimed`, is to total mass * (y - aimed), where y is on the rule's tangent. Under a
+            # power above 1 the others may empty its condition, and its multiplier is then held.
+            held = idle | (mass == 0)
+            size = np.where(held, _HELD, mass / (weight * stiffness)) * self.soft[:, None]
+            offset = np.where(held, _HELD * multipliers * ~idle, mass * (at.minus(aimed) + pull / stiffness))
+            accuracy = min(1e-3, float(np.nanmax(error, initial=0)) / 100)
+            ridge = Ridge(self.soft, size, own.sign * offset)
+            multipliers = own.sign * self.relaxation.solve(aimed, ridge, accuracy)
+            here, mass = self._read(aimed)
             reached = self._inside(own.unmet(here))
             at = self._towards(at, reached)
             pull, stiffness = pool.pull(at)
             spread, sizes = own.spread(reached), np.abs(multipliers)
-            off_rule = np.abs(multipliers - weight * pull) / (sizes + weight * stiffness * spread)
-            off_aim = (
-                sizes * np.abs(here.minus(aimed)) / (1 + sizes * np.where(own.is_probability, 1, spread))
+            rule = weight * (
+                pull - stiffness * own.unmet(here).minus(reached)
+            )  # the two differ below the floor
+            errors = (
+                np.abs(multipliers - rule) / (sizes + weight * stiffness * spread),
+                np.minimum(np.abs(at.minus(reached)) / spread, 1),
+                sizes * np.abs(here.minus(aimed)) / (1 + sizes * np.where(own.is_probability, 1, spread)),
             )
-            off_rule = np.maximum(off_rule, np.minimum(np.abs(at.minus(reached)) / spread, 1))
-            errors.append(error := np.where(idle, 0, np.maximum(off_rule, off_aim)).max(axis=0))
-            stalled = (error <= TOLERANCE) & (error > errors[-2] / 2)
-            if ((error <= goal) | stalled | np.isnan(error)).all() and (
-                accuracy <= goal or not error.any() or np.isnan(error).all()
-            ):
+            worst = np.where(mass == 0, 1.0 * ~held, np.max(errors, axis=0))
+            before, error = error, np.where(idle, 0, worst).max(axis=0)
+            stalled = (error <= TOLERANCE) & (error > before / 2)
+            if not ((error > goal) & ~stalled).any() and (accuracy <= goal or not (error > 0).any()):
                 break
+            # Where the aims swing to and fro, they go only a share of the way (Aitken's rule).
+            last, drift = drift, np.where(idle, 0, sizes * here.minus(aimed))
+            swing = (drift * last).sum(axis=0) / (last * last).sum(axis=0)
+            share = np.where(swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, 1), share)
+            aimed = Position(*(new + (1 - share) * (old - new) for old, new in zip(aimed, here, strict=True)))
         self.tangent = at
-        return errors[-1]
+        return error
 
     def _inside(self, position: Position) -> Position:
         bounded = self.quantities.is_probability

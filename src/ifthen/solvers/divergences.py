@@ -50,14 +50,25 @@ class Divergence(ABC):
         reach = (self.slope(ratio * (1 + np.minimum(change, _MOST_GROWTH))) - slope) / direction
         return arithmetic.array(np.where((change > 0.01) & (reach < 1), reach, 1).min(axis=0))
 
-    def secant(self, ratio: Array, excess: Array) -> Array:
-        """(f'(ratio) - f'(1)) / excess, where `excess` is ratio - 1 with all its digits."""
-        close = np.abs(excess) < 2 * _HALF_STEP
-        high, low = (
-            np.where(close, 1 + excess / 2 + _HALF_STEP, ratio),
-            np.where(close, 1 + excess / 2 - _HALF_STEP, 1),
-        )
-        return np.asarray((self.slope(high) - self.slope(low)) / (high - low))
+    def secant(self, ratio: Array, excess: Array, base: Array | float = 1.0) -> Array:
+        """(f'(base * ratio) - f'(base)) / excess, where `excess` is ratio - 1 with all its digits."""
+        close, middle = np.abs(excess) < 2 * _HALF_STEP, 1 + excess / 2
+        high, low = np.where(close, middle + _HALF_STEP, ratio), np.where(close, middle - _HALF_STEP, 1)
+        return np.asarray((self.slope(base * high) - self.slope(base * low)) / (high - low))
+
+    def condition_ratio(self, shares: Array, ratios: Array, mass: Array) -> Array:
+        """Q(G) / P(G) in the closest beliefs that give the parts of G these `shares`, along the first axis.
+
+        `ratios` are the shares over the prior's, and `mass` is P(G). At the minimum, the mean of f' within G is
+        its value outside.
+        """
+        odds, width = np.zeros(mass.shape), 150.0  # the logarithm of Q(G) / Q(not G) over the prior's odds
+        rest = np.maximum(1 - mass, 0)
+        for _ in range(60):
+            outside = 1 / (rest + mass * np.exp(odds))
+            inside = (shares * self.slope(outside * np.exp(odds) * ratios)).sum(axis=0)
+            odds += np.where(inside < self.slope(outside), width := width / 2, -width)
+        return np.asarray(np.exp(odds) / (rest + mass * np.exp(odds)))
 
     def attainable(self, slope: Array) -> Array:
         """The slope that the ratio which responds to this one has."""
@@ -116,9 +127,15 @@ class Power(Divergence):
         bend = arithmetic.array(self.power)[()] - 1
         return np.asarray(arithmetic.power(ratio, bend) / bend)
 
-    def secant(self, ratio: Array, excess: Array) -> Array:
+    def secant(self, ratio: Array, excess: Array, base: Array | float = 1.0) -> Array:
         log, bend = np.where(ratio > 0.5, np.log1p(excess), np.log(ratio)), self.power - 1
-        return np.where(excess == 0, 1, (np.expm1(bend * log) / bend if bend else log) / excess)
+        return np.where(excess == 0, 1, (np.expm1(bend * log) / bend if bend else log) / excess) * base**bend
+
+    def condition_ratio(self, shares: Array, ratios: Array, mass: Array) -> Array:
+        bend = self.power - 1
+        if not bend:
+            return np.asarray(1 / (mass + (1 - mass) * np.exp((shares * np.log(ratios)).sum(axis=0))))
+        return np.asarray(1 / (mass + (1 - mass) * (shares * ratios**bend).sum(axis=0) ** (1 / bend)))
 
     def response(self, slope: Array) -> tuple[Array, Array | int]:
         arithmetic = arithmetic_of(slope)

@@ -117,9 +117,3 @@ def unsolved(residual: float) -> Unsolved:
         f"The solver found no answer that passes the check of constraints and optimality to {TOLERANCE:g}.",
         hint=f"{found}The statements may be at the very edge of what the prior allows.",
     )
-
-
-def stage_notes(*arguments: Any) -> tuple[str, ...]:
-    from ifthen.engine import notes
-
-    return notes.stage_notes(*arguments)

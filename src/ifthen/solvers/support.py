@@ -223,11 +223,3 @@ class _Program:
                 return prices, forced
             self.simplex.add(self.columns.listed[self.rows, -1])
         raise LimitError(_ENDLESS)
-
-
-def without_ruled_out(alive: Array, rows: Array, inequality: Array) -> Array:
-    from ifthen.solvers.duals.signs import one_signed
-
-    while found := one_signed(alive, rows, inequality):
-        alive = alive & ~found[1]
-    return alive

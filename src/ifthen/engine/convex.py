@@ -10,7 +10,6 @@ from ifthen.compiler.stage import StageValues
 from ifthen.engine import notes, trust
 from ifthen.engine.backends import choose
 from ifthen.engine.backends.base import Backend, Projection
-from ifthen.engine.backends.searched import Searched
 from ifthen.engine.blocks import Shares
 from ifthen.engine.compromise import Yielded, compromised, reconciled
 from ifthen.engine.conflicts import explained
@@ -18,6 +17,7 @@ from ifthen.engine.exact import solve_exactly
 from ifthen.engine.learning import Learning
 from ifthen.engine.pooling import Quantities
 from ifthen.engine.revision import Later, Revision, unsolved
+from ifthen.engine.searched import Searched
 from ifthen.errors import Conflict
 from ifthen.solvers.divergences import KL, Divergence
 from ifthen.solvers.dual import Ridge

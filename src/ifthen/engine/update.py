@@ -17,11 +17,11 @@ from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine import advice, convex, notes, ranges, trust
 from ifthen.engine.backends import choose, weight_bounds
 from ifthen.engine.backends.base import Backend
-from ifthen.engine.backends.searched import BySearch
 from ifthen.engine.conflicts import explained
 from ifthen.engine.learning import Learning
 from ifthen.engine.outcomes import learned
 from ifthen.engine.revision import Learned, Revision, unsolved
+from ifthen.engine.searched import BySearch
 from ifthen.engine.walk import NOTHING, PRIOR, Route, Walk
 from ifthen.errors import Conflict, Error, InputError, Span, Undefined
 from ifthen.priors.network import Network

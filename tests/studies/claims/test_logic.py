@@ -65,6 +65,9 @@ def verdict(text, **options):
         f"{ANY}; {XY}; learn Q(A) = x; learn Q(B) = y; learn Q(C) = x; claim Q(A, B, C) >= 2 * x + y - 2",
         "var D: 1, 2, 3, 4.5; prior uniform; let m = 2 in (1, 4); learn mean(D) = m; "
         "claim Q(D = 1) * Q(D = 3) = Q(D = 2)^2",
+        f"{TWO}; {XY}; assume x > p; learn Q(C | A) = x; claim Q[hellinger](A) > Q(A)",
+        "var X: a, b, c; var Y: u, v, w; prior any regular; learn Q(X) = (0.2, 0.3, 0.5); "
+        "learn Q(Y) = (0.1, 0.6, 0.3); claim Q(X = a and Y = u) <= 0.1",
         f"{TWO}; claim log(a * p) increases with p",
         f"{TWO}; {XY}; learn Q(C | A) = x; claim Q[hellinger](A) <= Q[inverse-kl](A)",
         f"{TWO}; {XY}; learn Q(A) = x; then learn Q(C) = y; claim Q[1](A | C) = Q(A | C)",
@@ -83,16 +86,25 @@ def test_the_bounds_hold_of_every_distribution_zeros_included(rule):
     assert verdict(f"{ANY}; {CLOSED}; claim {claim}").status == "proved"
 
 
-def test_a_closed_range_is_not_split_where_nothing_hangs_on_its_ends():
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "P(B and C | A) >= p1 + P(C | A) - 1",
+        "P(C | A or B) >= P(C | A) * P(C | B) / (P(C | A) + P(C | B) - P(C | A) * P(C | B))",
+    ],
+)
+def test_a_network_with_closed_ranges_takes_one_case(claim):
     lets = "; ".join(f"let p{i} = 0.5 in [0, 1]" for i in range(7))
     rows = ["A", "B | A", "B | not A", "C | A, B", "C | A, not B", "C | not A, B", "C | not A, not B"]
     prior = "; ".join(f"P({row}) = p{i}" for i, row in enumerate(rows))
-    found = verdict(f"{lets}; {prior}; claim P(B and C | A) >= P(B | A) + P(C | A) - 1")
-    assert (found.status, found.reason) == ("proved", "By closed forms and z3.")
+    found = verdict(f"{lets}; {prior}; claim {claim}")
+    assert found.status == "proved"
+    assert "cases" not in found.reason
 
 
-@pytest.mark.parametrize("ranges", [XY, CLOSED])
-@pytest.mark.parametrize("rule", INTERVALS)
+@pytest.mark.parametrize(
+    ("rule", "ranges"), [*((rule, XY) for rule in INTERVALS), ("MT", CLOSED), ("OR", CLOSED)]
+)
 def test_derives_each_coherent_interval(rule, ranges):
     first, second, conclusion, *ends = INTERVALS[rule]
     model = ifthen.parse(

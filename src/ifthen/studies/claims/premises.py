@@ -9,6 +9,7 @@ that every product of ratios that is orthogonal to them, such as an odds ratio, 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from enum import Enum
 from fractions import Fraction
 from functools import partial
 from itertools import combinations, compress
@@ -31,6 +32,7 @@ from ifthen.studies.closed_forms.evaluator import Values, constraints_of
 from ifthen.studies.closed_forms.exactness import NoClosedForm, may_give_way, needs
 from ifthen.studies.closed_forms.forms import Form, FormChecks, lifted, symbolic, total
 from ifthen.studies.closed_forms.projection import Linear, Row, mean
+from ifthen.worlds.beliefs import Grid
 from ifthen.worlds.cells import Cells
 from ifthen.worlds.features import Feature
 
@@ -40,11 +42,19 @@ _MASS = Side(Fraction(0), includes_low=True)
 _NOWHERE = Span("", 1, 1, 1, "")
 
 
-class PremiseEvaluator:
-    """Gives some expressions in unknown masses. With `minimal`, it adds the facts that hold of a minimum."""
+class Knowledge(Enum):
+    """What a proof may use. The values complete "By ... and z3"."""
 
-    def __init__(self, problem: Problem, expressions: Sequence[Expression], minimal: bool) -> None:
-        self.problem, self.minimal, self.needed = problem, minimal, needs(problem, expressions)
+    NO_PRIOR = "the rules of probability"  # and the statements, but nothing of the model's prior
+    STATEMENTS = "the statements alone"  # with a prior that is written in the model
+    MINIMUM = "the statements, the ratios that the divergence keeps"
+
+
+class PremiseEvaluator:
+    """Gives some expressions in unknown masses."""
+
+    def __init__(self, problem: Problem, expressions: Sequence[Expression], knowledge: Knowledge) -> None:
+        self.problem, self.knowledge, self.needed = problem, knowledge, needs(problem, expressions)
         if not self.needed.are_exact:
             raise NoClosedForm("a variable's numbers are known only as floats")
         if not all(isinstance(atom, Term | Inference) for atom in self.needed.atoms):
@@ -54,6 +64,16 @@ class PremiseEvaluator:
         if self.cells.count > _MOST_CELLS:
             raise NoClosedForm("the statements tell too many cells apart")
         self.names: dict[object, int] = {}  # a number for each distribution, the same in every case
+
+    @property
+    def is_worth_trying(self) -> bool:
+        """Whether it could prove something that another kind of knowledge, or a closed form, does not cover."""
+        is_written = isinstance(self.problem.prior, WrittenPrior)
+        if self.knowledge is Knowledge.NO_PRIOR:
+            return any(term.side == "P" for term in self.needed.terms) and (
+                is_written or not self.needed.stages
+            )
+        return bool(self.needed.stages)
 
     @property
     def unknowns(self) -> int:
@@ -101,7 +121,11 @@ class _Beliefs:
     def after(self, route: Route) -> Row:
         if route not in self.known:
             prior = self.problem.prior
-            if not route.stages and isinstance(prior, WrittenPrior):
+            if (
+                not route.stages
+                and isinstance(prior, WrittenPrior)
+                and self.evaluator.knowledge is not Knowledge.NO_PRIOR
+            ):
                 self.known[route] = list(
                     self.cells.totals(prior.masses(self.evaluator.worlds, self.scope))[:, 0]
                 )
@@ -123,12 +147,26 @@ class _Beliefs:
         if fact not in self.case.premises:
             self.case.premises.append(fact)
 
+    def cannot_clash(self, route: Route) -> bool:
+        """Whether a first stage only sets the distributions of different variables, and no world is ruled out."""
+        stage, prior = route.stages[-1], self.problem.prior
+        margins = [margin for statement in stage.statements for margin in statement.margins]
+        names = [variable.name for margin in margins for variable in margin.variables]
+        plain = not any(each.scalars or each.likelihood or each.nonlinear for each in stage.statements)
+        plain &= len(set(names)) == len(names) and not any(each.by or each.condition for each in margins)
+        if not plain or route.earlier.stages or self.problem.settings.keep_structure:
+            return False
+        if isinstance(prior, WrittenPrior):
+            return all(self.case.reduced(mass.finite) == (1, []) for mass in self.after(route.earlier))
+        return isinstance(self.evaluator.worlds, Grid) and bool(prior.masses(self.evaluator.worlds).all())
+
     def facts(self, route: Route, masses: Row) -> Iterator[str]:
         """What is true of the masses after the route's last stage. A statement that may give way says nothing."""
         stage, earlier, settings = route.stages[-1], partial(self.value, route.earlier), self.problem.settings
         numbers = stage.numbers(self.scope.measuring(earlier))
         constraints = constraints_of(numbers, self.cells)
-        firm = [not (statement.trust or may_give_way(stage, settings)) for statement in stage.statements]
+        yielding = may_give_way(stage, settings) and not self.cannot_clash(route)
+        firm = [not (statement.trust or yielding) for statement in stage.statements]
         for (row, bound, owner), constraint, coefficients in zip(
             constraints, stage.constraints, numbers.coefficients, strict=True
         ):
@@ -145,7 +183,7 @@ class _Beliefs:
             for each in statement.nonlinear:
                 with suppress(Undefined, NoClosedForm):
                     yield scope.evaluate(each.expression)[0].says("=" if each.equality else ">=")
-        if self.evaluator.minimal:
+        if self.evaluator.knowledge is Knowledge.MINIMUM:
             before = np.array(self.after(route.earlier), dtype=object)[:, None]
             is_free = not (settings.keep_structure or settings.weight_bounds or settings.final_weight_bounds)
             weighted = list(numbers.weighted(self.cells, before)[:, 0])

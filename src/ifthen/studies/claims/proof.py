@@ -13,9 +13,8 @@ from functools import partial
 from itertools import compress, count, islice
 
 from ifthen.compiler.expressions import Connective, Relation
-from ifthen.compiler.written import WrittenPrior
 from ifthen.errors import LimitError, OutOfTime
-from ifthen.studies.claims.premises import PremiseEvaluator
+from ifthen.studies.claims.premises import Knowledge, PremiseEvaluator
 from ifthen.studies.claims.ranged_claim import RangedClaim
 from ifthen.studies.claims.verdict import Proof
 from ifthen.studies.closed_forms.cases import UNKNOWNS, Case, each_case
@@ -23,13 +22,14 @@ from ifthen.studies.closed_forms.comparisons import assumed_sides
 from ifthen.studies.closed_forms.evaluator import FormEvaluator, Forms, in_domain, side_of
 from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges
 from ifthen.studies.closed_forms.forms import Form
-from ifthen.studies.closed_forms.smt import start_afresh
+from ifthen.studies.closed_forms.smt import cost, start_afresh
 
-Attempt = Generator[None, None, Proof]  # yields whenever another method may have a turn
+Attempt = Generator[int, None, Proof]  # yields the cost of its next question to z3
 
 _CONNECTIVES = {"implies": "=>", "iff": "="}
 _OWN_SHARE = 0.85  # of the time: then the prover stops by itself, and its process lives on
-_HEAD_START = 30  # turns of the first method, which settles most claims
+# The work that others do before a method starts. Cheap tries come first, then what settles most claims.
+_CLOSED_AFTER, _MINIMAL_AFTER = 3, 20
 _LATER_CASES = 8
 
 
@@ -37,24 +37,25 @@ def prove(claim: RangedClaim, seconds: float) -> Proof:
     """Raises OutOfTime after so many seconds of the processor."""
     deadline = time.process_time() + _OWN_SHARE * seconds
     start_afresh()
-    closed = _by_closed_forms(claim)
-    attempts, failure = [closed, _by_premises(claim, False), _by_premises(claim, True)], None
-    if claim.prior.weights and claim.comparer.updates:  # closed forms take a case for each set of empty cells
-        attempts.insert(0, attempts.pop(1))
-    for turn in count():
-        for attempt in attempts[: 1 if turn < _HEAD_START else None]:
-            try:
-                next(attempt)
-            except StopIteration as end:
-                proof: Proof = end.value
-                if proof.proved or proof.exact:
-                    return proof
-                failure = proof if attempt is closed else failure
-                attempts.remove(attempt)
-        if failure and (not attempts or time.process_time() > deadline):
-            return failure
-        if time.process_time() > deadline:
-            break
+    closed, failure = _by_closed_forms(claim), None
+    work = {
+        _by_premises(claim, Knowledge.STATEMENTS): 0,
+        _by_premises(claim, Knowledge.NO_PRIOR): 0,
+        closed: _CLOSED_AFTER,
+        _by_premises(claim, Knowledge.MINIMUM): _MINIMAL_AFTER,
+    }
+    while work and time.process_time() < deadline:
+        method = min(work, key=work.__getitem__)
+        try:
+            work[method] += next(method)
+        except StopIteration as end:
+            proof: Proof = end.value
+            if proof.proved or proof.exact:
+                return proof
+            failure = proof if method is closed else failure
+            del work[method]
+    if failure:
+        return failure
     raise OutOfTime("The proof ran out of time.")
 
 
@@ -65,14 +66,13 @@ def _by_closed_forms(claim: RangedClaim) -> Attempt:
         return Proof(False, f"There is no proof, for want of a closed form: {cause}.")
 
 
-def _by_premises(claim: RangedClaim, minimal: bool) -> Attempt:
-    problem, expressions = claim.problem, [*claim.comparer.sides.expressions, *assumed_sides(claim.problem)]
-    basis = "the statements and the ratios that the divergence keeps," if minimal else "the statements alone"
+def _by_premises(claim: RangedClaim, knowledge: Knowledge) -> Attempt:
+    expressions = [*claim.comparer.sides.expressions, *assumed_sides(claim.problem)]
     try:
-        evaluator = PremiseEvaluator(problem, expressions, minimal)
-        if evaluator.needed.stages or not (minimal or isinstance(problem.prior, WrittenPrior)):
+        evaluator = PremiseEvaluator(claim.problem, expressions, knowledge)
+        if evaluator.is_worth_trying and not (claim.prior.weights and knowledge is Knowledge.NO_PRIOR):
             unknowns = UNKNOWNS + evaluator.unknowns * (2 if claim.trend else 1)
-            proof = yield from _attempt(claim, evaluator.forms, unknowns, basis)
+            proof = yield from _attempt(claim, evaluator.forms, unknowns, knowledge.value)
             return replace(proof, exact=False)
     except (NoClosedForm, LimitError):
         pass
@@ -118,12 +118,12 @@ def _failure(claim: RangedClaim, case: Case, statement: str, example: list[Fract
     return Proof(False, "There is no proof: z3 finds a failure that could not be confirmed.", example, True)
 
 
-def _counterexample(case: Case, failure: str) -> Generator[None, None, list[Fraction] | None]:
+def _counterexample(case: Case, failure: str) -> Generator[int, None, list[Fraction] | None]:
     """A point of the case at which the claim may fail, or None if there is surely none."""
     # The facts about unknowns are of high degree, and slow z3 down where it does not need them.
     without_facts = any(case.facts.values())
     for attempt in count():
-        yield
+        yield cost(attempt)
         if without_facts:
             if (example := case.example(failure, attempt, with_facts=False)) is False:
                 break

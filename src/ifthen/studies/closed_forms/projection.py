@@ -8,13 +8,14 @@ Under KL, meeting the statements one after another keeps log(Q/P) a combination 
 order, none undoes an earlier one, the outcome is the closest belief that meets them all.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
 from ifthen.errors import Conflict
-from ifthen.studies.closed_forms.boxes import Side
+from ifthen.studies.closed_forms.boxes import Polynomial, Side
 from ifthen.studies.closed_forms.exactness import NoClosedForm
 from ifthen.studies.closed_forms.forms import POSITIVE, Form, lifted, total, unknown
 
@@ -63,7 +64,7 @@ def closest(masses: Row, constraints: Sequence[Linear], power: Form | None) -> R
 
 def _in_turn(masses: Row, statements: list[list[Row]], met: list[Row], power: Form | None) -> Row:
     """The masses after meeting the statements in an order in which the rows already `met` stay so."""
-    if not all(mean(row, masses).vanishes for row in met):
+    if any(_misses(row, masses) for row in met) or not all(mean(row, masses).vanishes for row in met):
         raise NoClosedForm("a statement undoes an earlier one")
     if not statements:
         return masses
@@ -73,6 +74,19 @@ def _in_turn(masses: Row, statements: list[list[Row]], met: list[Row], power: Fo
             after = _at_once(masses, rows, power)
             return _in_turn(after, statements[:place] + statements[place + 1 :], met + rows, power)
     raise NoClosedForm("in any order, a statement undoes an earlier one")
+
+
+def _misses(row: Row, masses: Row) -> bool:
+    """Whether a row's mean is not 0 at one arbitrary point. In symbols, such a sum can take minutes."""
+    point = [101 + index**3 for index in range(masses[0].case.rationals.ngens)]
+
+    def at_point(polynomial: Polynomial) -> int:
+        return sum(int(c) * math.prod(map(pow, point, powers)) for powers, c in polynomial.items())
+
+    def value(form: Form) -> Fraction:
+        return Fraction(at_point(form.finite.numer), at_point(form.finite.denom) or 1)
+
+    return sum(value(entry) * value(mass) for entry, mass in zip(row, masses, strict=True)) != 0
 
 
 def _at_once(masses: Row, rows: list[Row], power: Form | None) -> Row:
@@ -161,10 +175,21 @@ def _tilt(new: Row, old: Row, power: Form | None) -> Form:
         found = [f"(ite (and {kept}) {tilt.says('=', 1)} {strict})"]
         if order is not None and order.denominator == 1 and order != 1:
             found.append((tilt ** (order - 1)).says("=", moment(int(order))))
+        found += [f"(or (and {kept}) {each})" for each in _growing_with_power(tilt, power)]
         return found + (_moving_away(tilt, rising) if len(new) == 2 else [])
 
     side = Side(Fraction(1), includes_low=True) if power > 0 else POSITIVE
     return unknown("tilt", [power, *old, *new], side, facts)
+
+
+def _growing_with_power(tilt: Form, power: Form) -> Iterator[str]:
+    """Of two tilts between the same proportions, the one of the higher power is the greater."""
+    case = tilt.case
+    *others, newest = case.unknowns
+    for other in others:
+        if other.function == "tilt" and other.arguments[1:] == newest.arguments[1:]:
+            lower, known = Form(case, other.arguments[0]), Form(case, case.variable(other))
+            yield from (f"(= {power.says(r, lower)} {tilt.says(r, known)})" for r in "<>")
 
 
 def _moving_away(tilt: Form, rising: str) -> list[str]:

@@ -14,8 +14,8 @@ import z3
 
 from ifthen.studies.closed_forms.boxes import Polynomial, Side
 
-_FIRST_STEPS, _MOST_STEPS = 200_000, 8_000_000  # a million take about 0.15 s
-_TRIES_TO_DOUBLE = 4
+_FIRST_STEPS = 200_000  # which take about 30 ms
+_TRIES_TO_DOUBLE, _MOST_DOUBLINGS = 4, 5
 _STEPS_A_MILLISECOND = 100  # the clock ends a try that is this slow, since some of z3's work goes uncounted
 
 
@@ -29,13 +29,18 @@ def start_afresh() -> None:
     _context.cache_clear()
 
 
+def cost(attempt: int) -> int:
+    """The work that an attempt may do, in units of the first's."""
+    return 1 << min(attempt // _TRIES_TO_DOUBLE, _MOST_DOUBLINGS)
+
+
 def solution(conditions: Sequence[str], count: int, attempt: int = 0) -> list[Fraction] | bool:
     """Values of the first `count` variables under which the conditions hold, irrational ones to 30 digits.
 
     False if there are surely none, and True if this attempt cannot tell. Later attempts work longer.
     """
     context = _context()
-    steps = min(_FIRST_STEPS * 2 ** (attempt // _TRIES_TO_DOUBLE), _MOST_STEPS)
+    steps = _FIRST_STEPS * cost(attempt)
     tactic = z3.With(z3.Tactic("qfnra-nlsat", context), shuffle_vars=attempt > 0, seed=attempt)
     solver = tactic.solver()
     solver.set(rlimit=steps, timeout=steps // _STEPS_A_MILLISECOND)

@@ -132,6 +132,7 @@ def test_the_search_takes_the_points_at_which_statements_compromise():
     model = two("let x = 0.5; learn Q(A) = 0.9; learn Q(A) = x; claim Q(A) < 0.8")
     (found,) = searched(model, compromise=True, points=20_000)
     assert (found.status, found.points.conflicts) == ("refuted", 0)
+    assert sum("gave way" in note for note in found.notes) == 1
     assert found.witnesses[0].values["Q(A)"] == pytest.approx((0.9 + found.counterexample["x"]) / 2)
 
 

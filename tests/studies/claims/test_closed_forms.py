@@ -141,6 +141,11 @@ def test_a_wrong_formula_is_not_shown(monkeypatch):
     assert "could not be confirmed" in form.reason
 
 
+def test_a_question_without_a_value_spares_the_others():
+    undefined, defined = two("learn A").derive(ask=["Q(C | not A)", "Q(C)"])
+    assert (undefined.reason, defined.expression) == ("it has a value nowhere", p)
+
+
 def test_errors():
     with pytest.raises(ifthen.InputError, match="asks nothing"):
         two("learn A").derive()

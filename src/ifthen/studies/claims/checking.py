@@ -11,7 +11,7 @@ from ifthen.compiler.problem import Problem
 from ifthen.errors import Error, InputError
 from ifthen.language.parser import parse_each
 from ifthen.studies.claims.verdict import Verdict
-from ifthen.studies.closed_forms.domain import domain_of
+from ifthen.studies.closed_forms.domain import domain_of, notes_of
 from ifthen.studies.closed_forms.exactness import fixing, free_ranges
 
 if TYPE_CHECKING:
@@ -67,7 +67,6 @@ def check(
             verdicts.append(Verdict(claim.span.text, claim.span.line, "unjudged", reason))
     if len(errors) == len(verdicts):
         raise errors[0]
-    domain, notes = domain_of(problem), problem.notes
     return [
-        replace(each, domain=domain, notes=tuple(dict.fromkeys([*notes, *each.notes]))) for each in verdicts
+        replace(each, domain=domain_of(problem), notes=notes_of(problem, each.notes)) for each in verdicts
     ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ifthen.arithmetic import Array, quietly
 from ifthen.compiler.expressions import Relation
+from ifthen.engine import notes
 from ifthen.status import Status
 from ifthen.studies.claims import moves
 from ifthen.studies.claims.ranged_claim import OUTSIDE, Assessment, RangedClaim
@@ -160,7 +161,7 @@ class _Sampler:
     def record(self, points: Array, ties: tuple[Relation, ...] = ()) -> Assessment:
         assessment, found, ties = self.claim.assess(points), self.found, ties or self.claim.equalities
         self.count_up(assessment.status)
-        found.notes |= dict.fromkeys(assessment.notes)
+        notes.gather(found.notes, assessment.notes)
         self.unsolved.append(points[:, assessment.status == Status.UNSOLVED])
         if found.faulty is None and (assessment.status > Status.SOLVED).any():
             found.faulty = points[:, [(assessment.status > Status.SOLVED).argmax()]]

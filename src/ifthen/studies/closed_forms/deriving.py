@@ -10,17 +10,18 @@ from ifthen import progress
 from ifthen.compiler.expressions import Expression, Symbol, minus, reach
 from ifthen.compiler.problem import Problem, Proposition
 from ifthen.engine.update import Update
-from ifthen.errors import InputError, LimitError, OutOfTime, Span
+from ifthen.errors import Error, InputError, LimitError, OutOfTime, Span
 from ifthen.language import syntax as s
 from ifthen.language.parser import parse_question
 from ifthen.studies.closed_forms import worker
 from ifthen.studies.closed_forms.any_prior import with_free_prior
 from ifthen.studies.closed_forms.comparisons import antecedents, assumed_sides, comparisons, syntax_of
-from ifthen.studies.closed_forms.domain import domain_of
+from ifthen.studies.closed_forms.domain import domain_of, notes_of
 from ifthen.studies.closed_forms.exactness import fixing
 from ifthen.studies.closed_forms.formula import ClosedForm
 
 SECONDS = 30.0
+_PAST_LIMIT = "the search for one outgrew a limit of size or memory"
 
 _Wanted = tuple[ClosedForm, Expression, str, Span]  # the last but one is a comparison's relation
 
@@ -45,9 +46,22 @@ def derive(
     if not wanted:
         raise InputError("The model asks nothing.", hint="Add a line such as `ask Q(A)`.")
     worker.require_extra()
-    forms = [_derived(problem, each, seconds) for each in progress.track(list(wanted.values()), "Deriving")]
+    forms, errors = [], []
+    for blank, expression, relation, span in progress.track(list(wanted.values()), "Deriving"):
+        form = replace(blank, domain=domain_of(problem))
+        try:
+            forms.append(_derived(problem, (form, expression, relation, span), seconds))
+        except Error as error:
+            errors.append(error)
+            forms.append(
+                replace(
+                    form, reason=_PAST_LIMIT if isinstance(error, LimitError) else "it has a value nowhere"
+                )
+            )
+    if len(errors) == len(forms):
+        raise errors[0]
     vacuity = tuple(_vacuity(problem, texts, seconds))
-    return [replace(form, notes=(*form.notes, *vacuity)) for form in forms]
+    return [replace(form, notes=(*notes_of(problem, form.notes), *vacuity)) for form in forms]
 
 
 def _vacuity(problem: Problem, texts: list[str], seconds: float) -> Iterator[str]:
@@ -69,7 +83,6 @@ def _vacuity(problem: Problem, texts: list[str], seconds: float) -> Iterator[str
 
 def _derived(problem: Problem, wanted: _Wanted, seconds: float) -> ClosedForm:
     blank, expression, relation, span = wanted
-    blank = replace(blank, domain=domain_of(problem), notes=tuple(problem.notes))
     problem, prior = with_free_prior(problem, [expression, *assumed_sides(problem)])
     try:
         form: ClosedForm | None = worker.call(
@@ -78,7 +91,7 @@ def _derived(problem: Problem, wanted: _Wanted, seconds: float) -> ClosedForm:
     except OutOfTime:
         return replace(blank, reason=f"none was found in {seconds:g} s")
     except LimitError:
-        return replace(blank, reason="the search for one outgrew a limit of size or memory")
+        return replace(blank, reason=_PAST_LIMIT)
     if form is None:
         Update(problem, problem.settings, problem.values(None)).value(expression, span)  # may name the cause
         raise InputError(

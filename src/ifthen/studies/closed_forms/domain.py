@@ -1,8 +1,10 @@
 """What a verdict or a formula speaks of: the parameters that ranged, those that were fixed, and the assumptions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ifthen.compiler.problem import Problem
+from ifthen.engine import notes
 from ifthen.language.tokens import quoted
 
 
@@ -48,4 +50,15 @@ def domain_of(problem: Problem) -> Domain:
         {each.name: each.value.text for each in parameters if not each.range},
         tuple(assumption.span.text for assumption in problem.assumptions),
         None if not problem.any_prior else "regular" if problem.any_prior.regular else "any",
+    )
+
+
+def notes_of(problem: Problem, seen: Iterable[str]) -> tuple[str, ...]:
+    """The notes on reading the model, and then one of each kind that was `seen` while solving at some points."""
+    read, kinds = notes.of_reading(problem, None), dict[str, None]()
+    notes.gather(kinds, [*read, *seen])
+    varies = problem.any_prior or any(each.range for each in problem.parameters.values())
+    return (
+        *read,
+        *(f"At one setting or more: {note}" if varies else note for note in kinds if note not in read),
     )

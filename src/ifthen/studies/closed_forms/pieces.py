@@ -100,7 +100,7 @@ class _Derivation:
             used |= value.free_symbols if symbol in used else set()
         where = {symbol: value for symbol, value in self.writer.where.items() if symbol in used}
         exact = self.holds_when(leaves[0], relation) if relation and len(pieces) == 1 else None
-        blank = replace(blank, notes=tuple(dict.fromkeys([*blank.notes, *self.notes])), holds_when=exact)
+        blank = replace(blank, notes=tuple(self.notes), holds_when=exact)
         return replace(blank, pieces=tuple(pieces), where=where, checked=sum(map(sum, counts)))
 
     def with_extremum(self, leaves: list[_Leaf], agrees: _Agrees) -> list[list[_Leaf]] | None:

@@ -2,10 +2,15 @@
 
 Our side is the whole of `fit` without held-out folds: it also reads the table, finds what is identified and has
 the engine check the predictions. The peer never has more starts. Both are timed after a first call.
+
+The pooled fit is set beside NumPyro, in the Python that NUMPYRO_PYTHON names or else in this one.
 """
 
+import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -22,11 +27,20 @@ from fit_support import EXCLUDED, FORMULAS, one_step
 
 EXPERIMENT = SHARED / "human-data" / "singmann_klauer_2011_exp2.csv"
 WHERE = f"instruction != deductive and {EXCLUDED}"
+POOLED = {"rest": "pooled"}
+_TWO = "let p = 0.6; let q = 0.3; P(C | A) = p; P(C | not A) = q; learn if A then C with"
+RICHER = {
+    "a confidence": f"{_TWO} confidence s; then minor premise with confidence l",
+    "two confidences at once": f"{_TWO} confidence s; minor premise with confidence l",
+    "a bound": f"{_TWO} strength s; learn Q(A) >= l",
+    "three variables": "let p = 0.7; let q = 0.3; P(D) = 0.2; P(C | A, not D) = p; P(C | A, D) = 0.1; "
+    "P(C | not A) = q; learn if A then C with strength s; minor premise with strength l; learn Q(D) = 0.4",
+}
 
 
-def ours(table, theory, starts, **options):
+def ours(table, theory, starts, repeats=4, **options):
     options = {"folds": 0, "executor": Workers(cores=1), **options}
-    return best_time(lambda: ifthen.fit(table, theory, starts=starts, **options).best, 4)
+    return best_time(lambda: ifthen.fit(table, theory, starts=starts, **options).best, repeats)
 
 
 def theirs(table, predict, personal, starts, sparse=False):
@@ -126,6 +140,57 @@ def growth():
         )
 
 
+def pooled_ratings(theory, people):
+    """36 ratings from each person."""
+    design = {"items": 9, "before": False, "noise": 10, "share": POOLED, "draw": {"s": (0.5, 0.5)}}
+    return pd.DataFrame(ifthen.simulated_ratings(theory, people=people, **design))
+
+
+def sampled(table):
+    """What pooled_numpyro.py finds, or None without NumPyro."""
+    python = os.environ.get("NUMPYRO_PYTHON", sys.executable)
+    if subprocess.run([python, "-c", "import numpyro"], capture_output=True).returncode:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder) / "ratings.csv")
+        script = Path(__file__).with_name("pooled_numpyro.py")
+        return json.loads(subprocess.run([python, script, path], capture_output=True, check=True).stdout)
+
+
+def pooled():
+    table, work = pooled_ratings("sequential", 100), "Pooled fit of {} to {:,} people with 36 ratings each"
+    seconds, fit = ours(table, "sequential", 6, share=POOLED)
+    peer, remark = sampled(table), "with intervals; NumPyro is not installed"
+    if peer:
+        pairs = [(getattr(fit.population("s"), name), peer[name]) for name in ("logit_mean", "logit_spread")]
+        for own, other in pairs:  # the estimate and both ends, within a tenth of the interval's width
+            assert np.abs(np.subtract(own, other)).max() < (own.high - own.low) / 10, (own, other)
+        assert abs(fit.noise_sd - 100 * peer["noise_sd"][0]) < 0.1
+        texts = ["{:.2f} [{:.2f}, {:.2f}] against {:.2f} [{:.2f}, {:.2f}]".format(*a, *b) for a, b in pairs]
+        remark = f"mean of the log odds {texts[0]}, their SD {texts[1]}; 4 chains of 1,000 + 1,000 draws"
+    against = ("NumPyro's NUTS", peer["seconds"]) if peer else ("", None)
+    yield Row(work.format("sequential", 100), seconds, *against, "under 5 s; 20x", remark)
+    for theory in ("sequential", "one-step"):
+        whole = ours(pooled_ratings(theory, 100), theory, 6, 1, share=POOLED, folds=None)[0]
+        yield Row(work.format(theory, 100) + ", and 3 folds", whole, target="under 5 s")
+    many = ours(pooled_ratings("sequential", 1000), "sequential", 6, 1, share=POOLED)[0]
+    remark = f"{many / seconds:.1f} times the time for 100 people"
+    yield Row(work.format("sequential", 1000), many, target="about linear", remark=remark)
+
+
+def richer_theories():
+    table = pd.DataFrame(ifthen.simulated_ratings("one-step", people=30, items=9, before=False, noise=10))
+    plain = ours(table, "one-step", 6)[0]
+    for name, text in RICHER.items():
+        seconds = ours(table, ifthen.parse(f"let s = 0.6; let l = 0.6; let a = 0.5; P(A) = a; {text}"), 6, 2)[
+            0
+        ]
+        remark = f"{seconds / plain:.1f} times the time of one-step"
+        yield Row(
+            f"Fit a theory with {name} to 1,080 ratings", seconds, target="under 10 times", remark=remark
+        )
+
+
 def command(*arguments):
     start = time.perf_counter()
     subprocess.run([sys.executable, "-m", "ifthen", *arguments], check=True, capture_output=True)
@@ -140,6 +205,8 @@ def rows():
             yield from bench(table[["person", "item", "inference", "response"]], "1,008 real ratings")
     yield from soft()
     yield from growth()
+    yield from richer_theories()
+    yield from pooled()
     if EXPERIMENT.exists():
         yield Row(
             "`ifthen fit`: 12 theories, 1,008 ratings, 3 folds", command("fit", EXPERIMENT, "--where", WHERE)

@@ -206,6 +206,7 @@ PRIOR = "let a = 0.5; P(A) = a; P(C | A) = 0.7; P(C | not A) = 0.2; "
         ({"id": 1, "subject": 1}, {}, "person could be the column subject or id"),
         ({"type": ["reversed", "original", None, "original"]}, {}, "it is blank in row 4"),
         ({"phase": ["pre", "post", "psot", "post"]}, {}, "it is 'psot' in row 4"),
+        ({"phase": ["baseline", "after"] * 2}, {}, "'baseline' in row 2(.|\n)*--before 'phase != after'"),
         ({"x": [1, None, 1, 1]}, {"where": "x = 1"}, "needs a value in every row"),
         ({}, {"item": "topic"}, "no column topic"),
         ({}, {"item": "inference"}, "cannot be both"),

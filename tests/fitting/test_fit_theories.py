@@ -1,19 +1,24 @@
 """Traced predictions and their gradients, against formulas, a general minimiser and the engine."""
 
+from dataclasses import fields
+
 import numpy as np
 import pytest
 from fit_support import FORMULAS, conditioned, one_step
 from support import DIVERGENCES
 
 import ifthen
+from ifthen.compiler.constraints import Statement
 from ifthen.compiler.expressions import INFERENCES
+from ifthen.compiler.settings import Settings
 from ifthen.fitting.catalogue import bundled, chosen_theories
 from ifthen.fitting.design import Prompt
-from ifthen.fitting.prediction import Predictor
+from ifthen.fitting.prediction import Prediction, Predictor
 from ifthen.fitting.tape import Tape
 
 PRIOR = "let a = 0.5; let p = 0.6; let q = 0.3; P(A) = a; P(C | A) = p; P(C | not A) = q\n"
 SOFT = "let s = 0.5; let l = 0.5; learn if A then C with strength s; minor premise with strength l\n"
+TRUSTED = "let c = 0.5; let d = 0.5; learn if A then C with probability 0.9 with confidence c\n"
 DISABLER = """let a = 0.5; let d = 0.2; let p = 0.7; let q = 0.3
 P(A) = a; P(D) = d; P(C | A, not D) = p; P(C | A, D) = 0.1; P(C | not A) = q
 """
@@ -33,6 +38,28 @@ OWN = {
     + SOFT
     + "learn Q(D) = 0.4; let r = 0.5 in [-1, 2]; divergence alpha(r)",
     "repeated statement": PRIOR + SOFT + "learn Q(C | A) = s + (1 - s) * p",
+    "confidence": PRIOR
+    + "let c = 0.5; learn if A then C with confidence c; then minor premise with confidence c",
+    "cases": PRIOR
+    + "let n = 40 in [1, 99]; prior worth 50 cases; learn if A then C with probability 0.9 from n cases",
+    "sources on one quantity": PRIOR
+    + TRUSTED
+    + "learn Q(C | A) <= 0.5 with confidence d; learn Q(C | A) >= 0.4",
+    "sources on two": PRIOR + TRUSTED + "learn Q(C) = 0.3 with confidence d",
+    "trust beside a plain statement": PRIOR + TRUSTED + "minor premise with strength d; divergence hellinger",
+    "trust and bounds": PRIOR
+    + TRUSTED
+    + "learn Q(C) <= 0.6 with confidence d; learn Q(A) >= 0.4; divergence inverse-kl",
+    "trust, fitted power": PRIOR
+    + TRUSTED
+    + "minor premise with confidence d; let r = 0.5 in [-1, 1]; divergence alpha(r)",
+    "trusted distribution": "var X: u, v, w; prior uniform; let c = 0.5; let x = 0.4\n"
+    "learn Q(X) = (x / 2, x / 2, 1 - x) with confidence c\n"
+    "ask Q(X = u) as MP; ask Q(X = v) as DA; ask Q(X = w) as AC; ask c as MT",
+    "trust beside a certainty": PRIOR + TRUSTED + "minor premise; divergence hellinger",
+    "range": PRIOR + "let x = 0.6; learn Q(A) in [x / 2, x]; then learn if A then C with strength 0.2",
+    "other posteriors": PRIOR + SOFT + "ask Q[hellinger](A) as MP; ask Q[1, conjunction](A) as DA",
+    "observation": PRIOR + SOFT + "let k = 2 in [1, 9]; observe C with likelihood ratio k; divergence neyman",
     "zero in the prior": "let a = 0.5; let p = 0.6; let s = 0.5; P(A) = a; P(C | A) = p; P(C | not A) = 0\n"
     "learn if A then C with strength s",
 }
@@ -94,7 +121,7 @@ def test_gradients_under_every_divergence(name, divergence):
 @pytest.mark.parametrize("name", OWN)
 def test_gradients_of_users_theories(name):
     chosen = theory(ifthen.parse(OWN[name]))
-    assert_agrees_with_engine(chosen, points(chosen, 2 if "power" in name else 20))
+    assert_agrees_with_engine(chosen, points(chosen, 2 if "power" in name else 5 if "trust" in name else 20))
 
 
 @pytest.mark.parametrize("divergence", ["kl", "inverse-kl", "hellinger", "chi2", "neyman", "jensen-shannon"])
@@ -158,3 +185,59 @@ def test_the_tape_keeps_one_of_equal_rational_functions():
     assert a * p / (a * p + a * (1 - p)) is p
     assert (a + (1 - a)).constant == 1
     assert a * p != a + p
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PRIOR + TRUSTED + "learn Q(C) = 0.3 with confidence d; divergence jensen-shannon",
+        PRIOR + "let x = 0.8; learn if A then C with strength 0.5; learn Q(C) = x; ask highest Q(A) as MP",
+        PRIOR + "let x = 0.3; learn if A then C with probability 0.9; learn Q(C | A) = x; compromise",
+        PRIOR + "let x = 0.3; learn if A then C with probability 0.9; learn Q(C | A) >= x; compromise",
+    ],
+    ids=["no trace", "range", "clash", "clash in part"],
+)
+def test_what_no_trace_covers_comes_from_the_engine(text):
+    chosen = theory(ifthen.parse(text))
+    values, prediction = points(chosen, 3), chosen.prediction(Prompt("MP"))
+    values[-1, 0] = 0.95
+    found, slopes = Predictor.of([prediction], np.zeros(1, int), np.empty((1, 0))).at(values.T[:, None])
+    up, down = (values + step * np.eye(len(values))[:, -1:] for step in (1e-4, -1e-4))
+    expected = [chosen.predict(Prompt("MP"), each)[0] for each in (values, up, down)]
+    np.testing.assert_allclose(found[:, 0], expected[0], atol=1e-9)
+    np.testing.assert_allclose(slopes[:, 0, -1], (expected[1] - expected[2]) / 2e-4, atol=2e-3)
+
+
+def test_no_field_of_a_statement_or_of_the_settings_is_unknown_to_the_tracer():
+    """A new one must be traced, or else make the stage Untraceable. Add it to OWN, and then here."""
+    statement = {
+        "span",
+        "meaning",
+        "bounds",
+        "scalars",
+        "likelihood",
+        "nonlinear",
+        "strict",
+        "margins",
+        "trust",
+        "notes",
+    }
+    settings = {
+        "divergence",
+        "reading",
+        "keep_structure",
+        "weight_bounds",
+        "final_weight_bounds",
+        "compromise",
+    }
+    assert {each.name for each in fields(Statement)} <= statement
+    assert {each.name for each in fields(Settings)} <= settings | {"worth", "free_tables"}
+
+
+@pytest.mark.parametrize("divergence", ["kl", "inverse-kl", "hellinger"])
+def test_trusted_statements_stay_in_compiled_code_near_the_ends_of_the_ranges(divergence, monkeypatch):
+    text = "let c = 0.5; let d = 0.5; learn if A then C with confidence c; minor premise with confidence d"
+    chosen = theory(ifthen.parse(PRIOR + text), divergence)
+    values = np.random.default_rng(3).choice([1e-4, 0.003, 0.3, 0.5, 0.8, 0.997, 1 - 1e-4], (5, 100))
+    monkeypatch.delattr(Prediction, "_solved")
+    assert np.isfinite(all_four(chosen, values)).all()

@@ -222,9 +222,8 @@ def given_values(
     try:
         values = numbers_in(sheet, source.column, chosen)[rows]
     except InputError as error:
-        error.hint = (
-            error.hint or f'For 1 where a condition holds and else 0, say --given "{name}={column} = ...".'
-        )
+        if not any(map(numerals.is_number, sheet.labels(source.column).texts)):
+            error.hint = f'For 1 where a condition holds and else 0, say --given "{name}={column} = ...".'
         raise
     for index in np.flatnonzero(np.isnan(values))[:1]:
         hint = "Fill it in, or leave the rating blank too."

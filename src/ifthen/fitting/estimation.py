@@ -13,7 +13,7 @@ from ifthen.fitting.optimiser import Objective
 from ifthen.fitting.pooling import FOR_ESTIMATES, FOR_SCORES, Marginal, State, Surpassed, explored, fitted
 from ifthen.fitting.unknowns import MARGIN, Unknowns
 
-WIDEST = 8.0  # spread of a population, in log odds; nearly everyone is then at an end of the range
+WIDEST = 5.0  # spread of a population, in log odds; most people are then near an end of the range
 _FIRST_SPREAD, _FIRST_ODDS = 0.7, 12.0  # at which a pooled fit starts, and the longest odds of its mean there
 _RESTARTS = 3  # from better points that the profiles come upon
 _PROFILED = 8  # populations of one parameter; the means of more get Wald intervals

@@ -267,8 +267,8 @@ def _notes(laid_out: Unknowns, whole: Estimation, ratings: Ratings, refits: int)
             f"Normal noise ignores that {piled:.0%} of the ratings lie at an end of the scale. That biases a "
             "population, whose intervals then miss too often: --noise censored allows for it."
         )
-    if whole.doubt > 1:
-        yield f"Its log-likelihood moved by {whole.doubt:.1f} between the two finest quadrature rules, so is rough."
+    if whole.doubt > 0.5:
+        yield f"Its log-likelihood moved by {whole.doubt:.1f} between the two finest quadrature rules, so all is rough."
     if refits and whole.populations:
         yield "A pooled fit takes its intervals from the likelihood, so there were no refits."
     impossible = np.where(whole.values < 0.5, ratings.shares > 0, ratings.shares < 1)

@@ -23,12 +23,16 @@ from ifthen.fitting.noise import Noise
 from ifthen.fitting.prediction import Predictor
 from ifthen.fitting.unknowns import GIVEN_MARGIN, Unknowns
 
-# Nodes on each axis, from coarse to fine, by the number of pooled parameters that act together.
-_RUNGS = {1: (5, 11, 25, 51), 2: (5, 9, 15), 3: (3, 5, 7), 4: (3, 4), 5: (3,)}
+# Nodes on each axis, from coarse to fine, by the number of pooled parameters that act together. The
+# finest rule only checks the one before it.
+_RUNGS = {1: (5, 11, 25, 51, 101), 2: (5, 9, 15), 3: (3, 5, 7), 4: (3, 4), 5: (3, 4)}
 _DRAWS = (128, 512)  # nodes in all, for more than those
 _COHORT_RATINGS, _COHORT_POINTS = 2**12, 2**20  # that are worked on at once; a point is a rating at a node
 _MODE_STEPS, _MODE_SETTLED = 40, 1e-3  # the second is the squared length of a step, in posterior SDs
-_STRETCH = (0.5, 100.0)  # limits on a posterior's variance, as a multiple of that at its mode
+_RESCALING = (0.4, 3.0)  # limits on the factor by which one quadrature may change the variance of the next
+_REGULAR = (
+    0.7  # the most by which a regular posterior's mean and SD are off those at its mode, in its own SDs
+)
 
 
 class Rule(NamedTuple):
@@ -76,8 +80,11 @@ class Placement(NamedTuple):
 
     mode: Array  # (people, pooled): the likeliest u
     follow: Array  # (people, pooled, front): its derivative by the point
-    shift: Array  # (people, pooled): the posterior's mean, in units of the normal approximation at the mode
-    stretch: Array  # (people, pooled, pooled): the Cholesky factor of its covariance, in the same units
+    regular: Array  # (people,): whether the posterior is nearly normal
+    # The posterior's mean and the Cholesky factor of its covariance. If it is regular, they are in units of the
+    # normal approximation at the mode, which follows any step. A mode that may jump or lie on a plateau is no guide.
+    centre: Array  # (people, pooled)
+    scale: Array  # (people, pooled, pooled)
     memory: Sequence[Array]  # see Predictor.memory
 
 
@@ -158,11 +165,14 @@ class Cohort:
     ) -> Integral:
         pooling, count, unit = self.pooling, len(self.people), np.eye(len(self.pooling.pooled))
         origin = np.zeros((count, len(unit)))
-        last = last or Placement(origin, origin, origin, np.tile(unit, (count, 1, 1)), ())
+        last = last or Placement(
+            origin, origin, np.ones(count, bool), origin, np.tile(unit, (count, 1, 1)), ()
+        )
         mode, curvature = self._modes(point, last.mode, shares, weights, sd)
-        root = np.linalg.cholesky(np.linalg.inv(curvature))
-        standard = last.shift + np.einsum("pij,kj->kpi", last.stretch, rule.nodes)
-        u = mode + np.einsum("pij,kpj->kpi", root, standard)
+        root, regular = np.linalg.cholesky(np.linalg.inv(curvature)), last.regular[:, None]
+        centre = np.where(regular, mode + np.einsum("pij,pj->pi", root, last.centre), last.centre)
+        scale = np.where(regular[..., None], root @ last.scale, last.scale)
+        u = centre + np.einsum("pij,kj->kpi", scale, rule.nodes)
         same_rule = last.memory and len(last.memory[0]) == len(u) * len(self.ratings)
         memory = last.memory if same_rule else self.predictor.memory(len(u))
         values, slopes = self.predict(self.inputs(point, u), memory)
@@ -177,25 +187,36 @@ class Cohort:
         logs = -np.bincount(places.ravel(), loss.ravel(), len(u) * count * clusters).reshape(
             len(u), count, -1
         )
-        density = np.log(np.einsum("pii,pii->pi", root, last.stretch)) + (rule.nodes[:, None] ** 2 - u**2) / 2
+        density = np.log(np.einsum("pii->pi", scale)) + (rule.nodes[:, None] ** 2 - u**2) / 2
         logs += density @ np.eye(clusters)[pooling.cluster] + rule.log_weights[:, None, None]
         peak = logs.max(axis=0)
         posterior = np.exp(logs - peak)
         total = posterior.sum(axis=0)
         posterior, loss = np.nan_to_num(posterior / total), -(peak + np.log(total)).sum()
-        placement = Placement(mode, last.follow, *self._moments(standard, posterior), memory)
+        placement = Placement(
+            mode, last.follow, *self._adapted(rule, posterior, centre, scale, mode, root), memory
+        )
         return Integral(float(loss), placement, u, posterior, values, slopes, losses)
 
-    def _moments(self, nodes: Array, posterior: Array) -> tuple[Array, Array]:
-        """A Placement's `shift` and `stretch`."""
-        cluster = self.pooling.cluster
+    def _adapted(
+        self, rule: Rule, posterior: Array, centre: Array, scale: Array, mode: Array, root: Array
+    ) -> tuple[Array, Array, Array]:
+        """The next Placement's `regular`, `centre` and `scale`, from the posterior over the present nodes."""
+        cluster, nodes = self.pooling.cluster, rule.nodes[:, None]
         weights = posterior[..., cluster]
         mean = (weights * nodes).sum(axis=0)
-        covariance = np.einsum("kpi,kpj->pij", weights * (nodes - mean), nodes - mean) * (
-            cluster[:, None] == cluster
-        )
-        sizes, axes = np.linalg.eigh(covariance)
-        return mean, np.linalg.cholesky(axes * np.clip(sizes, *_STRETCH)[:, None] @ axes.swapaxes(1, 2))
+        covariance = np.einsum("kpi,kpj->pij", weights * (nodes - mean), nodes - mean)
+        sizes, axes = np.linalg.eigh(covariance * (cluster[:, None] == cluster))
+        # Only half way, since a coarse rule would else swing between the two humps of a posterior.
+        centre, sizes = centre + np.einsum("pij,pj->pi", scale, mean) / 2, np.abs(sizes) ** 0.5
+        scale = scale @ np.linalg.cholesky(axes * np.clip(sizes, *_RESCALING)[:, None] @ axes.swapaxes(1, 2))
+        relative = np.linalg.solve(root, np.dstack([centre - mode, scale]))
+        # A posterior that the nodes have lost starts again from its mode.
+        lost = (np.abs(mean) > 0.9 * rule.nodes.max()).any(axis=1) | ~weights.any(axis=(0, 2))
+        relative[lost] = normal = np.eye(len(cluster), len(cluster) + 1, 1)
+        regular = (np.abs(relative - normal) < _REGULAR).all(axis=(1, 2))
+        chosen = np.where(regular[:, None, None], relative, np.dstack([centre, scale]))
+        return regular, chosen[..., 0], chosen[..., 1:]
 
     def derivatives(
         self, point: Array, at: Integral, shares: Array, weights: Array

@@ -53,8 +53,9 @@ class Marginal:
             placement = None
             if last:
                 placement, moved = last.placements[place], np.append(point - last.point, 0)[cohort.fronts]
-                mode = placement.mode + np.einsum("puf,pf->pu", placement.follow, moved).clip(-2, 2)
-                placement = placement._replace(mode=mode)
+                drift = np.einsum("puf,pf->pu", placement.follow, moved).clip(-2, 2)
+                centre = placement.centre + drift * ~placement.regular[:, None]
+                placement = placement._replace(mode=placement.mode + drift, centre=centre)
             own = self.shares[cohort.ratings], self.weights[cohort.ratings], self.sd(point)
             yield cohort, cohort.integral(cohort.pooling.rules[self.rung], point, placement, *own)
 
@@ -133,7 +134,11 @@ class Marginal:
         direction, origin = sign * covariance[entry] / covariance[entry, entry], best.point[entry]
         room = abs(self.bounds[int(sign > 0), entry] - origin)
         near, far, state, reached = 0.0, np.inf, best, 0.0
-        distance = min(goal * covariance[entry, entry] ** 0.5, self.stride[entry] / 2, room)
+        # At a bound, the covariance says only that the entry is held there.
+        held = np.abs(self.bounds[:, entry] - origin).min() < self.stride[entry] / 100
+        distance = min(
+            np.inf if held else goal * covariance[entry, entry] ** 0.5, self.stride[entry] / 2, room
+        )
 
         def foreseen() -> Array:
             """The profile as a parabola, which leaves the best point in its direction and passes through the last."""
@@ -203,15 +208,12 @@ def explored(marginal: Marginal, starts: Iterable[Array]) -> State:
 def fitted(marginal: Marginal, state: State, tolerance: float) -> Optimum:
     """The optimum near a state, under the coarsest rule that the next finer one confirms."""
     pooling, free = marginal.cohorts[0].pooling, np.ones(len(state.point), dtype=bool)
-    gap = 0.0
     while True:
         state = marginal.descend(state, free, tolerance, _STEPS)
         converged = marginal.step(state, free, 0)[1] < _BETTER
-        if marginal.rung + 1 == len(pooling.rules):
-            return Optimum(marginal, state, state.loss, converged, gap)
         finer = replace(marginal, rung=marginal.rung + 1)
         check = finer.state(state.point, state)
         gap = abs(check.loss - state.loss)
-        if finer.step(check, free, 0)[1] < _ROUGH and gap < _BETTER:
+        if (finer.step(check, free, 0)[1] < _ROUGH and gap < _BETTER) or finer.rung + 1 == len(pooling.rules):
             return Optimum(marginal, state, check.loss, converged, gap)
         marginal, state = finer, check

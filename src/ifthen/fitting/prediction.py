@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ifthen.fitting import tape_kernels
 from ifthen.fitting.searches import Root, Search
 from ifthen.fitting.tape import Program
 
+_APPROACH_STEPS, _LAST_GAP = 30, 1e-6  # each step covers the same share of the way that is left
 _DIFFERENCE = 1e-6  # the share of a parameter's range over which the engine's slopes are taken
 
 
@@ -23,6 +25,20 @@ class Trace:
     program: Program
     stages: tuple[Search, ...]
     inputs: int
+
+    @cached_property
+    def has_root(self) -> bool:
+        return any(isinstance(stage, Root) for stage in self.stages)
+
+    def run(
+        self, inputs: Array, places: Array, values: Array, slopes: Array, memory: Sequence[Array]
+    ) -> Array:
+        """See `Prediction.run`. Returns the columns of `inputs` that have no answer."""
+        for stage, remembered in zip(self.stages, memory, strict=False):
+            stage.supply(inputs, places, remembered)
+        if not self.program.run(inputs, places, values, slopes):
+            return places[:0]
+        return np.flatnonzero(~np.isfinite(values[places, 0] + slopes[places].sum(axis=1)))
 
     def reads(self) -> set[int]:
         programs = [self.program, *(each.knowns for each in self.stages)]
@@ -38,6 +54,7 @@ class Prediction:
     plan: Plan
     names: Sequence[str]  # of the fitted parameters, and then the given ones
     ranges: Array  # (2, fitted parameters)
+    own: Array  # the model's value for each of the names
     trace: Trace | None
 
     @property
@@ -48,6 +65,11 @@ class Prediction:
     def stages(self) -> tuple[Search, ...]:
         return self.trace.stages if self.trace else ()
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether each point is an update of its own."""
+        return not self.trace and (self.plan.settings.compromise or not self.plan.batched)
+
     def depends_on(self, parameter: int) -> bool:
         return not self.trace or parameter in self.trace.reads()
 
@@ -57,19 +79,33 @@ class Prediction:
         """Fills rows `places` of `values` (points, 1) and `slopes`. `inputs` has a column for each place."""
         failed = np.arange(len(places))
         if self.trace:
-            for stage, remembered in zip(self.stages, memory, strict=False):
-                stage.supply(inputs, places, remembered)
-            failures = self.trace.program.run(inputs, places, values, slopes)
+            failed = self.trace.run(inputs, places, values, slopes, memory)
+            if len(failed) and self.trace.has_root:
+                failed = self._approach(self.trace, inputs, failed, places, values, slopes, memory)
             # Only a clash that gives way, or a root that was missed, has an answer where the trace has none.
-            if not (
-                failures and (self.plan.settings.compromise or any(isinstance(s, Root) for s in self.stages))
-            ):
+            if not (self.plan.settings.compromise or self.trace.has_root):
                 return
-            failed = np.flatnonzero(~np.isfinite(values[places, 0] + slopes[places].sum(axis=1)))
         if len(failed):
             values[places[failed], 0], slopes[places[failed]] = self._solved(
                 inputs[: len(self.names), failed]
             )
+
+    def _approach(
+        self,
+        trace: Trace,
+        inputs: Array,
+        failed: Array,
+        places: Array,
+        values: Array,
+        slopes: Array,
+        memory: Sequence[Array],
+    ) -> Array:
+        """Follow the roots from the model's own values to the points that `failed`. Returns those that still do."""
+        goal, moving = inputs[: len(self.names), failed], np.empty((len(inputs), len(failed)))
+        for left in [*np.geomspace(1, _LAST_GAP, _APPROACH_STEPS), 0]:
+            moving[: len(goal)] = goal + left * (self.own[:, None] - goal)
+            still = trace.run(moving, places[failed], values, slopes, memory)
+        return np.asarray(failed[still])
 
     def _solved(self, points: Array) -> tuple[Array, Array]:
         points, back = np.unique(points, axis=1, return_inverse=True)

@@ -235,9 +235,10 @@ class _Reader:
                 continue
             labels = sheet.labels(name)
             meant = np.array([meanings.get(word(text), -1) for text in labels.texts])[labels.codes[rows]]
-            if not (marked := meant == 1).any():
+            if (meant < 0).all() or not meant.any():
                 continue
-            condition = f"{quoted(name)} = {quoted(labels.texts[labels.codes[rows[marked.argmax()]]])}"
+            marked, known = meant == 1, labels.texts[labels.codes[rows[meant.argmax()]]]
+            condition = f"{quoted(name)} {'=' if marked.any() else '!='} {quoted(known)}"
             for row in rows[meant < 0][:1]:
                 text = labels.texts[labels.codes[row]]
                 raise InputError(

@@ -14,7 +14,7 @@ CHANGE = 15  # 0, with the derivative of x
 
 _LANES = 64  # points that take each instruction together, so that decoding it costs little
 _ROOT_MISS = 1e-8  # of equations that are about log odds; the last step of Newton's method squares it
-_WARM_TRIES, _ROOT_TRIES = 15, 150  # evaluations before a remembered start is given up, and in all
+_WARM_TRIES, _ROOT_TRIES = 30, 100  # evaluations before a remembered start is given up, and in all
 _REDUNDANT = 1e-13  # a pivot, in a row of size 1, that is only rounding
 
 
@@ -118,6 +118,10 @@ def find_roots(code: Array, outputs: Array, known: Array, places: Array, memory:
                     accepted[k, a], direction[k, a] = inputs[a, k], 0.0
                     for b in range(n if pivots[a] >= 0 else 0):
                         direction[k, a] -= jacobians[k, pivots[a], n + b] * registers[outputs[b], k]
+            elif (
+                merit[k] == math.inf
+            ):  # a remembered start has crossed a pole, and most likely by very little
+                length[k] = max(1 - 6 * (1 - length[k]) - 1e-7, 0.0)
             else:
                 length[k] *= 0.4
             solved, undefined = merit[k] < _ROOT_MISS**2, merit[k] == math.inf and tries[k] > _WARM_TRIES

@@ -31,6 +31,7 @@ class Target:
     weight: Node | None  # beside the prior's 1; None if it must hold exactly
     start: Node  # the quantity's value before the stage
     condition: Node  # E[bottom] before the stage
+    scale: Node | int = 1  # of its multiplier
 
 
 @dataclass(frozen=True)
@@ -42,23 +43,35 @@ class Rows:
     trusted: Sequence[Target] = ()  # all of them probabilities
 
 
-def traced_rows(tape: Tape, numbers: StageValues, cells: Cells, masses: Array, worth: Any) -> Rows:
+def traced_rows(tape: Tape, numbers: StageValues, cells: Cells, masses: Array) -> Rows:
     stage, as_nodes = numbers.stage, numbers.scope.arithmetic.array
     rows, constraints = as_nodes(numbers.rows(cells)[1:, :, 0]), stage.constraints
     trusts = [stage.statements[owner].trust for owner in stage.owners]
-    if len(rows) != len(constraints):
-        raise Untraceable
     if not (any(trusts) or stage.inequality.any()):
         return Rows(rows, stage.inequality)
     pairs = zip(constraints, trusts, strict=True)
-    targets = [_target(tape, numbers, cells, masses, *pair, worth) for pair in pairs]
+    targets = [_target(tape, numbers, cells, masses, *pair) for pair in pairs]
     heeded = [j for j, each in enumerate(targets) if not each or each.weight is None or each.weight]
     plain = [j for j in heeded if (each := targets[j]) is None or each.weight is None]
-    present = [each for j in heeded if (each := targets[j])]
-    one_quantity = len(present) == len(heeded) and len({constraints[j].quantity for j in heeded}) == 1
-    if one_quantity and stage.inequality[plain].all() and len(present) - len(plain) <= _POOLED_BOUNDS:
-        return Rows((present[0].top - _reached(tape, present) * present[0].bottom)[None], np.array([False]))
-    if not all(constraints[j].is_probability for j in heeded if j not in plain):
+    by_quantity: dict[object, list[Target]] = {}
+    for j, each in enumerate(targets):
+        if each and j in heeded:
+            by_quantity.setdefault(constraints[j].quantity, []).append(each)
+    present = [each for own in by_quantity.values() for each in own]
+    # Whether all the statements speak of one quantity, or all of the same distribution.
+    speakers = [stage.statements[owner] for owner in set(stage.owners[heeded])]
+    levels = {
+        len(each.constraints) if len(each.margins) == 1 and not each.scalars else 1 for each in speakers
+    }
+    alike = levels == {len(by_quantity)} and not any(
+        margin.by for each in speakers for margin in each.margins
+    )
+    bounds = sum(each.weight is not None and each.relation != "=" for each in present)
+    if alike and len(present) == len(heeded) and stage.inequality[plain].all() and bounds <= _POOLED_BOUNDS:
+        fixed = [own[0].top - _reached(tape, own) * own[0].bottom for own in by_quantity.values()]
+        return Rows(np.array(fixed), np.zeros(len(fixed), dtype=bool))
+    distributions = any(each.trust and each.margins and len(each.constraints) > 1 for each in speakers)
+    if distributions or not all(constraints[j].is_probability for j in heeded if j not in plain):
         raise Untraceable
     return Rows(rows[plain], stage.inequality[plain], [each for each in present if each.weight is not None])
 
@@ -70,7 +83,6 @@ def _target(
     masses: Array,
     constraint: Constraint,
     trust: Trust | None,
-    worth: Any,
 ) -> Target | None:
     """None for a plain constraint that relates several quantities."""
     scope = numbers.scope
@@ -86,16 +98,16 @@ def _target(
         confidence = tape.number(scope.evaluate(trust.confidence)[0])
         weight = None if confidence == 1 else confidence / (1 - confidence)
     elif trust and trust.cases is not None:
-        if worth is None:
+        if numbers.worth is None:
             raise Untraceable
-        weight = tape.number(scope.evaluate(trust.cases)[0] / (scope.evaluate(worth)[0] * condition))
+        weight = tape.number(scope.evaluate(trust.cases)[0] / (tape.number(numbers.worth[0]) * condition))
     value = tape.number(scope.evaluate(constraint.target)[0])
     return Target(top, bottom, constraint.relation, value, weight, top @ masses / condition, condition)
 
 
 def _reached(tape: Tape, targets: Sequence[Target]) -> Node:
     """Where statements on one quantity leave it: at the linear pool of the trusted ones, within the plain bounds."""
-    value = pooled(tape, [each for each in targets if each.weight is not None], targets[0].start)
+    value = _pooled(tape, [each for each in targets if each.weight is not None], targets[0].start)
     bounds = [each for each in targets if each.weight is None]
     for each in bounds:
         value = towards(tape, each.relation, value, each.value)
@@ -104,15 +116,15 @@ def _reached(tape: Tape, targets: Sequence[Target]) -> Node:
     return value
 
 
-def pooled(tape: Tape, targets: Sequence[Target], total: Node, weight: Any = 1) -> Node:
+def _pooled(tape: Tape, targets: Sequence[Target], total: Node, weight: Any = 1) -> Node:
     """(total + sum of w x) / (weight + sum of w), over the targets except the bounds that it meets anyway."""
     if not targets:
         return tape.number(total / weight)
     first, *rest = targets
-    counted = pooled(tape, rest, total + first.value * first.weight, weight + first.weight)
+    counted = _pooled(tape, rest, total + first.value * first.weight, weight + first.weight)
     if first.relation == "=":
         return counted
-    return towards(tape, first.relation, pooled(tape, rest, total, weight), counted)
+    return towards(tape, first.relation, _pooled(tape, rest, total, weight), counted)
 
 
 def towards(tape: Tape, relation: str, value: Any, goal: Any) -> Node:

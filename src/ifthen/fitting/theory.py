@@ -15,7 +15,7 @@ from ifthen.compiler.problem import Problem
 from ifthen.compiler.written import WrittenPrior
 from ifthen.engine.plan import Plan
 from ifthen.engine.update import Update
-from ifthen.errors import Error, InputError, Span, suggest
+from ifthen.errors import Error, InputError, Span, Unsolved, suggest
 from ifthen.fitting.design import Prompt
 from ifthen.fitting.labels import BEFORE, is_question, match
 from ifthen.fitting.prediction import Prediction, Predictor
@@ -103,10 +103,14 @@ class Theory:
             expected = self.predict(prompt, own[:, None])[
                 0
             ]  # first, so that a fault is told in its own words
-            found = Prediction(plan, names, self.ranges[::2], trace(plan, names))
+            found = Prediction(plan, names, self.ranges[::2], own, trace(plan, names))
             predictor = Predictor.of([found], np.zeros(1, np.intp), own[None, len(self.parameters) :])
             traced = predictor.at(own[None, None, : len(self.parameters)])[0]
             # The engine has the last word: a trace that misses some rule of it is not used.
+            if np.isnan(expected[0]):
+                raise Unsolved(
+                    f"The solver finds no answer for {prompt.label} at the own values of {self.name}."
+                )
             agrees = abs(traced[0, 0] - expected[0]) <= AGREEMENT
             self._predictions[prompt] = found if agrees else replace(found, trace=None)
         return self._predictions[prompt]
@@ -114,11 +118,11 @@ class Theory:
     def predict(self, prompt: Prompt, values: Array, careful: bool = True) -> tuple[Array, Sequence[str]]:
         """The engine's own checked answers, and its notes. `values` has a row for each parameter, the given last.
 
-        Unless `careful`, answers that need the solver's slow path are left NaN.
+        An answer is NaN if the solver fails at it, or, unless `careful`, needs its slow path. Other faults raise.
         """
         plan, names = self._plan(prompt), [*self.parameters, *self.given]
         outcome = plan.evaluate(dict(zip(names, values, strict=True)), careful=careful)
-        passed_over = (outcome.status == Status.UNSOLVED) & (not careful)
+        passed_over = outcome.status == Status.UNSOLVED
         for failed in np.flatnonzero(outcome.status * ~passed_over)[:1]:
             chosen = dict(zip(names, values[:, failed].tolist(), strict=True))
             where = ", ".join(f"{name} = {value:.4g}" for name, value in chosen.items())

@@ -1,7 +1,6 @@
 """One prediction of a theory as a program with an exact gradient, recorded from the engine's own walk."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def trace(plan: Plan, inputs: Sequence[str]) -> Trace | None:
     """The plan's one expression as a function of these parameters; None if only the engine can work it out."""
     if plan.cells is None:
         return None
-    tracer = _Tracer(plan)
+    tracer = _Tracer()
     tape, arithmetic = tracer.tape, tracer.tape.arithmetic()
     numbers = {name: tape.input() for name in inputs}
     values = {
@@ -35,7 +34,7 @@ def trace(plan: Plan, inputs: Sequence[str]) -> Trace | None:
         for name, parameter in plan.problem.parameters.items()
     }
     try:
-        result = plan.run(values, arithmetic, tracer, tracer.solve_stage)[0][0]
+        result = plan.run(values, arithmetic, tracer, tracer.solve_stage, _no_extremes)[0][0]
     except Untraceable:
         return None
     # The parameters' ranges, which the optimiser respects, settle most conditions.
@@ -48,12 +47,15 @@ def trace(plan: Plan, inputs: Sequence[str]) -> Trace | None:
     return Trace(tape.program([result]), tuple(tracer.updates.searches), tape.inputs)
 
 
+def _no_extremes(*_arguments: object) -> tuple[Array, Array]:
+    raise Untraceable
+
+
 class _Tracer(Checks):
     """Turns the engine's checks into conditions, and records each stage."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.tape, self.divergence = Tape(), plan.settings.divergence
-        self.worth = plan.settings.worth
+    def __init__(self) -> None:
+        self.tape = Tape()
         self.updates = Updates(self.tape)
 
     def require(
@@ -69,12 +71,12 @@ class _Tracer(Checks):
 
     def solve_stage(self, numbers: StageValues, cells: Cells, prior: Array) -> Array:
         masses = numbers.scope.arithmetic.array(prior[:, 0])
-        rows = traced_rows(self.tape, numbers, cells, masses, self.worth)
+        rows = traced_rows(self.tape, numbers, cells, masses)
         return self.updates.after(masses, rows, self._power(numbers))[:, None]
 
     def _power(self, numbers: StageValues) -> Node | None:
         """The divergence's place in the power family; None for Jensen-Shannon."""
-        chosen: Any = self.divergence
+        chosen = numbers.divergence
         if isinstance(chosen, VaryingPower):
             return self.tape.number(numbers.scope.evaluate(chosen.power)[0])
         if not isinstance(chosen, Power | JensenShannon):

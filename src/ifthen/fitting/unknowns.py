@@ -105,14 +105,23 @@ class Unknowns:
                 hard = hard[:: -(-len(hard) // _HARD_CHECKS)]
                 checked[hard], more = self.theory.predict(prompt, points[hard].T)
                 own = [*own, *more]
-            checked = checked[back.ravel()]
-            if not (np.isnan(checked) | (np.abs(checked - values[ratings]) <= AGREEMENT)).all():
+            checked, trace = checked[back.ravel()], self.theory.prediction(prompt).trace
+            wrong = np.flatnonzero(~(np.isnan(checked) | (np.abs(checked - values[ratings]) <= AGREEMENT)))
+            if len(wrong) and trace and trace.has_root and np.isfinite(values).all():
+                named = zip(self.theory.parameters, inputs[ratings[wrong[0]]], strict=True)
+                notes.append(
+                    f"Its trusted statements can be weighed in several ways, and {len(wrong):,} predictions of "
+                    f"{prompt.label} take another than `solve` does: {values[ratings[wrong[0]]]:.4f} against "
+                    f"{checked[wrong[0]]:.4f} at {', '.join(f'{name} = {value:.4f}' for name, value in named)}. "
+                    "Keep the confidences further from 1, as in `let c = 0.5 in [0, 0.99]`."
+                )
+            elif len(wrong):
                 raise Unsolved(
                     f"The fitted predictions of {self.theory.name} for {prompt.label} failed their check.",
                     hint="Narrow the ranges of its parameters, so that it has a smooth answer throughout.",
                 )
             notes += own
-        return list(dict.fromkeys([*self.theory.problem.notes, *notes]))
+        return list(dict.fromkeys(notes))
 
     @cached_property
     def _generic(self) -> Array:
@@ -214,7 +223,7 @@ def _predictor(theory: Theory, design: Design, slots: Array, pooling: bool) -> P
         margin = GIVEN_MARGIN * (high - low) if np.isfinite(high - low) else 0
         column[:] = np.clip(design.given[name], low + margin, high - margin)
     predictions = [theory.prediction(prompt) for prompt in design.prompts]
-    if any(each.plan.cells is None for each in predictions):
+    if any(each.is_slow for each in predictions):
         points = np.unique(np.column_stack([design.codes("prompt"), slots, given]), axis=0)
         limits.require(
             len(design) if pooling else len(points),

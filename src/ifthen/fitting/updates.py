@@ -15,7 +15,7 @@ from ifthen.arithmetic import Array
 from ifthen.fitting import tape_kernels as op
 from ifthen.fitting.searches import Projection, Root, Search, Segment
 from ifthen.fitting.tape import Node, Tape
-from ifthen.fitting.targets import Rows, Target, Untraceable, pooled, towards
+from ifthen.fitting.targets import Rows, Target, Untraceable, towards
 
 Column = tuple[Node, ...]  # a cell's entry in each row
 
@@ -38,14 +38,23 @@ class Updates:
         if not alive.any():
             return after
         binding = [j for j, row in enumerate(rows.plain) if any(row[alive])]
-        features = [feature for each in rows.trusted for feature in (each.top, each.bottom)]
+        # A probability that a certainty pins at 0 or 1, or leaves without a condition, is past any pull.
+        movable = [
+            each for each in rows.trusted if any(each.top[alive]) and any((each.bottom - each.top)[alive])
+        ]
+        features = [feature for each in movable for feature in (each.top, each.bottom)]
         columns = [tuple(column) for column in np.vstack([rows.plain[binding], *features])[:, alive].T]
         # Cells that no row tells apart keep their proportions.
         groups = sorted(dict.fromkeys(columns), key=lambda column: not any(column))
-        group_of, masses = np.array(list(map(groups.index, columns))), masses[alive] / masses[alive].sum()
+        kept = masses[alive].sum()
+        group_of, masses = np.array(list(map(groups.index, columns))), masses[alive] / kept
         before = np.array([masses[group_of == g].sum() for g in range(len(groups))])
         cells = np.flatnonzero(alive)[np.unique(group_of, return_index=True)[1]]
-        trusted = [replace(each, top=each.top[cells], bottom=each.bottom[cells]) for each in rows.trusted]
+        trusted = [replace(each, top=each.top[cells], bottom=each.bottom[cells]) for each in movable]
+        if trusted and power is not None and kept != 1:
+            # Where ruling worlds out has a finite cost, ratios are measured from the whole prior. That scales f'.
+            finite = self._at_least(power, 0) / self._at_least(power, _EMPTY)
+            trusted = [replace(each, scale=kept ** ((power - 1) * finite)) for each in trusted]
         merged = Rows(rows.plain[binding][:, cells], rows.inequality[binding], trusted)
         after[alive] = masses * (self._closest(before, merged, power) / before)[group_of]
         return after
@@ -173,37 +182,39 @@ class Updates:
     ) -> tuple[Array, Sequence[Node]]:
         """The masses at which f' is the multipliers' combination of the rows, and numbers that are 0 at the optimum.
 
-        The unknowns are a multiplier for each plain row and each trusted one, then the log odds of the values that
-        the trusted ones reach, measured from where each would end alone. So all start at 0. The power family is
-        homogeneous, so the masses are normalised afterwards.
+        A plain row has its multiplier as an unknown. A trusted probability that reaches y with the multiplier m has
+        two: m (1 - y) on its event, and m y against the rest of its condition. So f' is linear in the unknowns,
+        which keeps Newton's steps off its pole. The power family is homogeneous: masses are normalised afterwards.
         """
-        tape, plain, count = self.tape, len(rows.plain), len(rows.plain) + len(rows.trusted)
-        alone = [pooled(tape, [each], each.start) for each in rows.trusted]
-        odds = [y / (1 - y) * tape.apply(op.EXP, t) for y, t in zip(alone, unknowns[count:], strict=False)]
-        reached = [each / (1 + each) for each in odds]
-        soft = [each.top - each.bottom * y for each, y in zip(rows.trusted, reached, strict=True)]
-        slopes = unknowns[:count] @ np.vstack([rows.plain, *soft])
-        after = masses * np.array([self._ratio(slope, order) for slope in slopes])
+        tape, plain = self.tape, len(rows.plain)
+        sides = [side for each in rows.trusted for side in (each.top, each.top - each.bottom)]
+        after = masses * np.array(
+            [self._ratio(slope, order) for slope in unknowns @ np.vstack([rows.plain, *sides])]
+        )
         total, equations = after.sum(), []
         for row, multiplier, bounded in zip(rows.plain, unknowns, rows.inequality, strict=False):
             # As a log ratio of its two sides, a row is nearly linear in the multipliers, however rare its event.
             gains = np.array([self._at_least(entry, 0) for entry in row])
             slack = tape.apply(op.LOG, (gains @ after) / ((gains - row) @ after))
             equations.append(tape.apply(op.MINIMUM, multiplier, slack) if bounded else slack)
-        for j, each in enumerate(rows.trusted):
+        for each, (on, against) in zip(rows.trusted, unknowns[plain:].reshape(-1, 2), strict=True):
             assert each.weight is not None
-            own = (each.top @ after) / ((each.bottom - each.top) @ after)
-            equations.append(tape.apply(op.LOG, own / odds[j]))
-            # Its multiplier is weight * miss * L(y) / (y - start), where L(y) would bring it to y alone.
-            move = unknowns[plain + j] * total**-order / self._stiffness(each, reached[j], order)
-            miss = towards(tape, each.relation, 0, each.value - reached[j])
-            equations.append((move - each.weight * miss) / ((1 + each.weight) * alone[j] * (1 - alone[j])))
+            shares = np.array([each.top @ after, (each.bottom - each.top) @ after]) / (each.bottom @ after)
+            equations.append(on * shares[0] - against * shares[1])
+            # The rule: m = weight * miss * L(y) / (y - start), where L(y) would bring it to y alone.
+            miss = towards(tape, each.relation, 0, each.value * shares[1] - (1 - each.value) * shares[0])
+            pull = each.weight * miss * each.scale * self._stiffness(each, shares, order)
+            equations.append(self._compressed((on + against) * total**-order) - self._compressed(pull))
         return after / total, equations
 
-    def _stiffness(self, target: Target, value: Node, order: Node) -> Node:
-        """The multiplier that would bring a probability to this value alone, over the length of that move."""
+    def _compressed(self, number: Node) -> Node:
+        """The number near 0, and its signed log far from it."""
+        positive = self._at_least(number, 0)
+        return self.tape.apply(op.LOG, (1 + positive) / (1 + (positive - number)))
+
+    def _stiffness(self, target: Target, shares: Array, order: Node) -> Node:
+        """L(y) / (y - start), where `shares` holds y and 1 - y."""
         tape, starts = self.tape, np.array([target.start, 1 - target.start])
-        shares = np.array([value, 1 - value])
         changes = shares / starts - 1
         logrels = [tape.apply(op.LOGREL, change) for change in changes]
         stiffness = sum(

@@ -220,3 +220,24 @@ def test_a_sweep_over_confidence_agrees_with_single_updates(divergence):
     swept = model.sweep({"c": grid}, "Q(A | C)", divergence=divergence)["Q(A | C)"].values.ravel()
     single = [model.solve({"c": c}, divergence=divergence).ask("Q(A | C)") for c in grid]
     assert swept == pytest.approx(single, abs=1e-9)
+
+
+@pytest.mark.parametrize("more", ["", "".join(f"; P(U{i}) = 0.5" for i in range(3))], ids=["cells", "tree"])
+def test_of_several_solutions_the_closest_is_returned_with_a_note(more):
+    lines = "learn if A then C with confidence 0.92; learn not C with confidence c"
+    model = ifthen.parse(f"let c = 0.9999; P(A) = 0.53; P(C | A) = 0.38; P(C | not A) = 0.46{more}; {lines}")
+    result = model.solve()
+    assert result.ask("Q(not A)") == pytest.approx(
+        0.53626, abs=1e-5
+    )  # the other roots are 0.99557 and 0.99990
+    assert "more than one way" in result.notes[0] and not model.solve({"c": 0.9}).notes
+    swept = model.sweep({"c": [0.5, 0.9999]}, "Q(not A)")["Q(not A)"]
+    assert swept.values.ravel()[1] == pytest.approx(result.ask("Q(not A)"))
+
+
+def test_a_conditional_that_a_plain_statement_holds_down():
+    prior = "P(A) = 0.7606; P(C | A) = 0.1595; P(C | not A) = 0.0001"
+    result = (
+        ifthen.parse(prior).learn("if A then C with confidence 0.7534", "not C with strength 0.8377").solve()
+    )
+    assert result.residual < 1e-9

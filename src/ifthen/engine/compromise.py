@@ -29,7 +29,9 @@ _MOST_PULL = (
     300.0  # of one step, in log odds: enough to empty a cell, and little enough to keep the others' digits
 )
 _MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in rounding
-_CLASHING = 1e-2  # a miss that is less than this share of the greatest is taken for slow convergence
+_CLASHING = 1e-2  # a miss that is less than this share of the greatest may be slow convergence to 0,
+_STEADY = 1e-3  # unless the last step changed it by less than this share
+_ROUGHLY = 1e-6  # the accuracy of the run that shows which statements clash
 _FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
 _SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
 _HOPELESS = 10  # times the rounding, or times the last move
@@ -148,10 +150,11 @@ def _least_squares(backend: Backend) -> Yielded | None:
         stated = [block for block in rest.blocks if block.owner != _GUARD]
         if not stated or (soft and solve_exactly(backend.on(rest, KL)).solution.solved):
             break
-        if not (rough := _reached(backend.on(rest), stated, metric[rows], _CLASHING**2)):
+        if not (rough := _reached(backend.on(rest), stated, metric[rows], _ROUGHLY)):
             return None
         sizes = np.abs(rough.misses) * metric[rows] ** 0.5 * (owners[rows, None] != _GUARD)
-        missed[rows] = sizes >= _CLASHING * sizes.max()
+        steady = (np.abs(rough.last_move) < _STEADY * np.abs(rough.misses)) & (sizes > _ROUGHLY * sizes.max())
+        missed[rows] = steady | (sizes >= _CLASHING * sizes.max())
         soft |= set(owners[missed[:, 0]].tolist()) - {_GUARD}
     metric = np.where(quantities.certain & ~missed, _FIRM, metric)
     return _nearest(backend, [block for block in learning.blocks if block.owner in soft], metric)
@@ -181,6 +184,7 @@ class _Reached:
     quantities: Quantities
     position: Position  # for a bound that is met, the bound itself
     mass: Array  # of each condition
+    last_move: Array
 
     @property
     def misses(self) -> Array:
@@ -210,7 +214,8 @@ def _reached(
             if not np.isfinite(here.value).all():
                 return None
             pressure = np.abs(own.unmet(here).minus(own.target)) * rows[:, None]
-            gap, move = (float((np.abs(each) * metric**0.5).max()) for each in (pressure, here.minus(before)))
+            moved = here.minus(before)
+            gap, move = (float((np.abs(each) * metric**0.5).max()) for each in (pressure, moved))
             most = min(_MOST_PULL / gap if gap else np.inf, _MOST_WEIGHT)
             if step and weight >= most / 2 and move <= max(accuracy * gap, LAST_DIGITS / 10):
                 break
@@ -222,4 +227,4 @@ def _reached(
             if not np.isfinite(relaxation.solve(here, Ridge(rows, size, offset), 0.0)).all():
                 return None
             relaxation.rebase()
-    return _Reached(own, own.unmet(here), mass)
+    return _Reached(own, own.unmet(here), mass, moved)

@@ -43,6 +43,11 @@ def of_projection(projection: Projection, conditioned: bool) -> list[str]:
         if where[solved].any()
     ]
     notes = _of_stage(statements, lost, conditioned, backend.divergence)
+    if projection.rival is not None:
+        notes.append(
+            "The partly trusted statements can settle in more than one way: a conditional gives way, or its "
+            f"antecedent shrinks. This is the closest that was found. Another has the divergence {projection.rival:.4g}."
+        )
     if isinstance(backend, OnCells) and backend.bounds and isinstance(backend.beliefs, Rows):
         masses = projection.solution.masses
         held = (masses > 0) & np.any(

@@ -41,6 +41,8 @@ class BySearch(Backend):
     keeps_structure: bool
     _worlds: dict[tuple[object, ...], Worlds] = field(default_factory=dict, repr=False)
 
+    is_convex = False
+
     @property
     def is_free(self) -> bool:  # type: ignore[override]
         return not self.keeps_structure

@@ -25,6 +25,8 @@ _ROUNDS = 80
 _HELD = 1e100  # the ridge of a row whose multiplier is not to move
 _LEAP = 30  # the factor by which a probability's tangent point may always fall in one round
 _LEAST_SHARE = 0.1
+_HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
+_SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
 
 
@@ -88,40 +90,64 @@ def impossible_alone(backend: Backend, owners: list[int], batch: int = 1) -> dic
 
 
 def solve_trusted(backend: Backend, soft: dict[int, Array], hard: Projection | None) -> Projection:
-    """`hard` is the answer under KL to the statements that are not `soft`, if there are any."""
+    """`hard` is the answer under KL to the statements that are not `soft`, if there are any.
+
+    Where a conditional pulls hard, the rule can have several solutions: the conditional may give way, or its
+    antecedent may shrink. Both are then looked for, and the closer one is returned.
+    """
     batch = max(backend.batch, *map(len, soft.values()))
-    projection = _settled(backend, soft, hard, batch, [math.inf])
-    if batch == 1 and not projection.solution.solved:
-        heaviest = max(float(weight[0]) for weight in soft.values())
-        caps = [*(_GROWTH ** np.arange(-1.0, math.log(max(heaviest, 1), _GROWTH))), math.inf]
-        listed = backend.listed() or backend
-        projection = _settled(listed, soft, hard if listed is backend else None, 1, caps)
-    return projection
+    quantities = Quantities(backend, batch)
+    rows = backend.learning.by_row(block.owner in soft for block in backend.learning.blocks)
+    weight = weights_of(quantities, soft)
+    with progress.task("Weighing the statements"):
+        found, mass = _settled(quantities, rows, weight, hard, np.zeros(weight.shape, dtype=bool))
+        if batch == 1 and not found.solution.solved:
+            if (listed := backend.listed()) and listed is not backend:
+                exact = exact_part(listed.learning)
+                return solve_trusted(
+                    listed, soft, solve_exactly(listed.on(exact, KL)) if exact.blocks else None
+                )
+            found, mass = _settled(quantities, rows, weight, hard, weight > 0)
+        conditional = (weight > 0) & (quantities.start_mass < 1 - TOLERANCE)
+        pulls = np.abs(found.solution.multipliers) * np.where(
+            quantities.is_probability, 1, quantities.spread(quantities.start)
+        )
+        if not (
+            backend.is_convex
+            and (conditional & (pulls > _HARD_PULL)).any()
+            and len(backend.learning.owners) > 1
+        ):
+            return found
+        shrunk = (conditional & (mass < _SHRUNK * quantities.start_mass)).any(axis=0)
+        other, other_mass = _settled(quantities, rows, weight, hard, conditional == shrunk)
+    differs = (np.abs(other_mass - mass) > TOLERANCE**0.5 * mass).any(axis=0) & (
+        other.solution.status == Status.SOLVED
+    )
+    if batch > 1:
+        found.solution.status[differs] = Status.UNSOLVED  # and so solved on their own
+    elif differs[0]:
+        closer, further = sorted((found, other), key=lambda each: each.backend.distance(each.solution))
+        return replace(closer, rival=further.backend.distance(further.solution))
+    return found
 
 
 def _settled(
-    backend: Backend, soft: dict[int, Array], hard: Projection | None, batch: int, caps: list[float]
-) -> Projection:
-    learning = backend.learning
-    if hard is None and (exact := [owner for owner in learning.owners if owner not in soft]):
-        hard = solve_exactly(backend.on(learning.only(exact), KL)) if learning.only(exact).blocks else None
-    quantities = Quantities(backend, batch)
-    rows = learning.by_row(block.owner in soft for block in learning.blocks)
-    weight = weights_of(quantities, soft)
-    rounds = _Rounds(backend.relaxation(hard, batch), quantities, rows)
-    with progress.task("Weighing the statements"):
-        for cap in caps:
-            error = rounds.run(
-                np.minimum(np.where(weight < math.inf, weight, 0), cap),
-                TOLERANCE**0.5 if cap < math.inf else SURE,
-            )
+    quantities: Quantities, soft: Array, weight: Array, hard: Projection | None, gradual: Array
+) -> tuple[Projection, Array]:
+    """A solution, and the mass of each row's condition. The weights of the `gradual` rows grow from nothing."""
+    rounds = _Rounds(quantities.backend.relaxation(hard, quantities.batch), quantities, soft)
+    finite = np.where(weight < math.inf, weight, 0)
+    if heaviest := (finite * gradual).max():
+        for cap in (0, *_GROWTH ** np.arange(-1.0, math.log(max(heaviest, 1), _GROWTH))):
+            rounds.run(np.where(gradual, np.minimum(finite, cap), finite), TOLERANCE ** (1 / 3))
+    error = rounds.run(finite, SURE)
     projection = rounds.relaxation.finish()
     solution = projection.solution
     solution.residual = np.maximum(solution.residual, error)
     # In a batch, a statement may be certain for some members only. Those are solved on their own.
     certain = ((weight == math.inf) & (quantities.start_mass > 0)).any(axis=0)
     solution.status[~(solution.residual <= TOLERANCE) | certain] = Status.UNSOLVED
-    return replace(projection, weights=weight)
+    return replace(projection, weights=weight), rounds.mass
 
 
 class _Rounds:
@@ -181,7 +207,7 @@ class _Rounds:
             swing = (drift * last).sum(axis=0) / (last * last).sum(axis=0)
             share = np.where(swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, 1), share)
             aimed = Position(*(new + (1 - share) * (old - new) for old, new in zip(aimed, here, strict=True)))
-        self.tangent = at
+        self.tangent, self.mass = at, mass
         return error
 
     def _inside(self, position: Position) -> Position:

@@ -12,6 +12,7 @@ from ifthen.tolerances import TOLERANCE
 
 _TRUSTED_STEPS = 7  # before a problem is suspected of being contradictory
 _PROBES = 100  # of one line search
+_PROBES_A_STEP = 6  # beyond the first, on average, after which the search is taken to be lost
 
 
 def minimise(dual: Dual, iterations: int, state: Iterate | None = None, aim: float = 0.0) -> Iterate:
@@ -30,7 +31,7 @@ def evaluated(dual: Dual, state: Iterate, point: Point) -> Point:
 
 
 def _iterate(dual: Dual, state: Iterate, rounds: range, aim: float, shown: progress.Task) -> None:
-    history = [np.inf] * dual.patience
+    history, probes = [np.inf] * dual.patience, _PROBES + _PROBES_A_STEP * len(rounds)
     for count, round_ in enumerate(rounds, 1):
         point = evaluated(dual, state, dual.at(state))
         if aim:  # a batch of one
@@ -42,13 +43,13 @@ def _iterate(dual: Dual, state: Iterate, rounds: range, aim: float, shown: progr
             shown.detail = f"step {round_ + 1}, off by {miss:.0e}"
         step = dual.step(state, point)
         line = dual.line(state, point, step)
-        length = line.first if line.descends else _search(dual, line, point, step)
+        length, used = (line.first, 0) if line.descends else _search(dual, line, point, step)
         state.multipliers += length * step
         going = line.move(state, length)
         if round_ >= _TRUSTED_STEPS and round_ % 4 == 3:
             state.refuted = _refuted(dual, state.multipliers) | _refuted(dual, step)
             going = going & ~state.refuted
-        if not (remaining := np.count_nonzero(going)):
+        if not (remaining := np.count_nonzero(going)) or (probes := probes - used // len(going)) < 0:
             return
         # Further steps do no harm to a converged problem, so copying waits until it pays.
         if remaining <= len(going) // 3 or state.refuted.any():
@@ -67,8 +68,8 @@ def _refuted(dual: Dual, prices: Array) -> Array:
     return dual.refutes(prices)
 
 
-def _search(dual: Dual, line: Line, point: Point, step: Array) -> Array:
-    """A length, up to the line's first, at which the dual's derivative along the step has nearly vanished."""
+def _search(dual: Dual, line: Line, point: Point, step: Array) -> tuple[Array, int]:
+    """A length, up to the line's first, at which the dual's derivative has nearly vanished; and the probes."""
     descent = (point.gradient * step).sum(axis=0)
     stiffness = (dual.ridge.size * step * step).sum(axis=0) if dual.ridge else 0
     length = line.first
@@ -84,10 +85,10 @@ def _search(dual: Dual, line: Line, point: Point, step: Array) -> Array:
         if not found.all():
             found |= np.abs(derivative) * 100 <= -descent * round(100 * line.overshoot)
         if found.all():
-            return length
+            return length, attempt
         low, high = np.where(short, length, low), np.where(short, high, length)
         guess = length - derivative / (curvature + stiffness)
         halved = np.where(low > 0, (low + high) / 2, high / 16)
         usable = (low < guess) & (guess < high) & (attempt % 3 != 2)
         length = np.where(found, length, np.where(usable, guess, halved))
-    return np.where(found, length, low)
+    return np.where(found, length, low), _PROBES

@@ -109,7 +109,7 @@ def bounded_extremes(
     """The least and greatest (top @ q) / (bottom @ q) for masses within bounds, good to HiGHS's 1e-9.
 
     `rows` is (rows, cells), and `margins` is as `Levels.of` takes it. Each program improves on the last quotient
-    (Dinkelbach's method). None if there is no solution, or the divisor can vanish.
+    (Dinkelbach's method). None if there is no solution, or the divisor is always 0.
     """
     from scipy import sparse
     from scipy.optimize import linprog
@@ -138,14 +138,24 @@ def bounded_extremes(
         "options": {"presolve": bool(margins), "time_limit": _SECONDS, "primal_feasibility_tolerance": 1e-9},
         "method": "highs-ipm",
     }
-    if not bottom @ most > 0:
+    first_guess = most
+    if (
+        not bottom.all()
+    ):  # the guess must be one that some masses reach, or the divisor could vanish on the way
+        found = linprog(np.pad(-bottom, (0, groups)), **program)
+        first_guess = found.x[:count] if found.success else 0 * most
+    if not bottom @ first_guess > 0:
         return None
     ends = []
     for sign in (1, -1):
-        quotient = float(top @ most / (bottom @ most))  # any first guess will do
+        quotient = float(top @ first_guess / (bottom @ first_guess))
         for attempt in range(50):
             found = linprog(np.pad(sign * (top - quotient * bottom), (0, groups)), **program)
-            if found.success and attempt and found.fun >= -AIM * (np.abs(top) @ found.x[:count]):
+            if (
+                found.success
+                and (attempt or not bottom.all())
+                and found.fun >= -AIM * (np.abs(top) @ found.x[:count])
+            ):
                 break
             if not (found.success and bottom @ found.x[:count] > 0):
                 return None

@@ -27,7 +27,7 @@ class Backend(ABC):
     divergence: Divergence
     decimals: bool = field(default=True, kw_only=True)  # whether a problem too hard for floats may use them
 
-    batch = 1
+    batch, is_convex = 1, True
     is_free = True  # whether nothing but the rows restricts the answer, such as bounds on its weights
 
     @abstractmethod
@@ -119,6 +119,9 @@ class Projection:
     backend: Backend
     solution: Solution
     weights: Array | None = None  # of each row, if some are soft
+    rival: float | None = (
+        None  # the divergence of another solution of the rule for soft rows, if one was found
+    )
 
     @cached_property
     def lost(self) -> dict[Block, Array]:

@@ -24,7 +24,8 @@ from ifthen.tolerances import NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.cells import Cells
 
-_SPARSE_WORK = 10**5  # cells times the square of the rows, past which distributions are kept sparse
+SPARSE_LEVELS = 8  # in all; so few are never worth keeping sparse
+SPARSE_WORK = 10**5  # cells times the square of the rows, past which distributions are kept sparse
 _DENSE_ROWS = 160  # that a hard problem may be given, for the sake of the simplex method and decimals
 _DENSE_ENTRIES = 2**22
 _SOFT_ITERATIONS = 300
@@ -73,7 +74,7 @@ class OnCells(Backend):
         if self.keeps_dense or self.prior.dtype == object or self.batch > 1:
             return False
         levels = sum(block.count for block in self.learning.blocks if isinstance(block, Shares))
-        return levels > 8 and self.cells.count * self.learning.size**2 > _SPARSE_WORK
+        return levels > SPARSE_LEVELS and self.cells.count * self.learning.size**2 > SPARSE_WORK
 
     def _layout(self, soft: Array | None = None) -> Array:
         """For each stated row of the dual, its row in the learning."""

@@ -40,9 +40,6 @@ class BoundedDual(CellDual):
             [shortfall > 0 and shortfall > ROUNDING * np.vdot(best, self.magnitudes(best, prices)[1])]
         )
 
-    def redundancies(self, state: Iterate, point: Point) -> None:
-        return None
-
 
 @dataclass(eq=False)
 class BoundedMarginDual(BoundedDual, MarginDual):

@@ -308,6 +308,7 @@ class CellLine(Line):
 
     def move(self, state: Iterate, length: Array) -> Array:
         arithmetic, size = arithmetic_of(self.direction), self.size
+        before = state.slopes.copy() if self.dual.divergence.kink is not None else None
         state.slopes += length * self.direction
         if (kink := self.dual.divergence.kink) is not None:
             # A slope within rounding of the kink is put on it, so that its cell is exactly 0.
@@ -317,6 +318,9 @@ class CellLine(Line):
                 <= arithmetic.array(30 * arithmetic.epsilon) * scale
             )
             state.slopes = np.where(near, arithmetic.array(kink), state.slopes)
+            length = length * (state.slopes != before).any(
+                axis=0
+            )  # a cell may need more digits than there are
         if self.dual.aim:
             return np.asarray((length > 0) & (size == size))
         if not self.descends:  # Newton's step cannot foresee a cell that comes back from 0

@@ -1,0 +1,63 @@
+"""Ranges on every path, against the exact simplex method of the judge. Set IFTHEN_STRESS to run more."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+from exact import Polytope
+from gmpy2 import mpq
+
+import ifthen
+from ifthen.engine.backends import tree
+
+
+def states(cells):
+    return f"X in {{{', '.join(map(str, cells))}}}"
+
+
+def problem(seed):
+    rng = random.Random(seed)
+    size = rng.randint(3, 8)
+    prior = [rng.random() * (rng.random() > 0.1) + 1e-9 * (i == 0) for i in range(size)]
+    witness = [mpq(rng.randint(1, 9), 10 ** (7 * (rng.random() < 0.1))) * (p > 0) for p in prior]
+    lines, rows = [], []
+    for _ in range(rng.randint(0, 4)):
+        given = {0, *rng.sample(range(size), rng.randint(1, size))}
+        event, relation = rng.sample(range(size), rng.randint(1, size - 1)), rng.choice(["=", "<=", ">="])
+        target = sum(witness[i] for i in given.intersection(event)) / sum(witness[i] for i in given)
+        lines.append(f"Q({states(event)} | {states(given)}) {relation} {target}")
+        row = [((i in event) - target) * (i in given) * (-1 if relation == "<=" else 1) for i in range(size)]
+        rows.append((row, relation == "="))
+    given = {0, *rng.sample(range(size), rng.randint(1, size))}
+    return np.array(prior) / sum(prior), lines, rows, rng.sample(range(size), rng.randint(1, size - 1)), given
+
+
+def exact_end(prior, rows, event, given, sign):
+    """By Dinkelbach's method, from the other end of the scale."""
+    value, cells = mpq(sign > 0), [i for i, mass in enumerate(prior) if mass]
+    while True:
+        q = Polytope(rows, cells).lowest({i: sign * ((i in event) - value) * (i in given) for i in cells})
+        top, bottom = (
+            sum(mass for i, mass in q.items() if i in own) for own in (given.intersection(event), given)
+        )
+        if sign * (top - value * bottom) >= 0:
+            return float(value)
+        value = top / bottom
+
+
+@pytest.mark.parametrize("network", [False, True], ids=["cells", "tree"])
+def test_random_ranges_are_exact(monkeypatch, network):
+    monkeypatch.setattr(tree, "FEW_CELLS", 0)
+    for seed in range(int(os.environ.get("IFTHEN_STRESS", 1500)) // 10):
+        prior, lines, rows, event, given = problem(seed)
+        model = ifthen.from_table(prior, ["X"])
+        if network:
+            lists = (", ".join(map(repr, items)) for items in (range(len(prior)), prior.tolist()))
+            model = ifthen.parse(
+                "var X: {}; P(X) = ({}); P(A) = 0.5; P(B) = 0.5; P(C) = 0.5; P(D) = 0.5".format(*lists)
+            )
+        found = model.learn(*lines).range(f"Q({states(event)} | {states(given)})")
+        assert found == pytest.approx(
+            [exact_end(prior, rows, event, given, sign) for sign in (1, -1)], abs=1e-9
+        ), seed

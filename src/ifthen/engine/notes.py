@@ -36,17 +36,17 @@ def of_reading(problem: Problem, parameters: Mapping[str, float] | None) -> list
 
 def of_projection(projection: Projection, conditioned: bool) -> list[str]:
     backend = projection.backend
-    statements, solved = backend.learning.statements, projection.solution.status == Status.SOLVED
+    statements, status = backend.learning.statements, projection.solution.status
     lost = [
         (statements[block.owner], block.condition)
         for block, where in projection.lost.items()
-        if where[solved].any()
+        if where[status == Status.SOLVED].any()
     ]
     notes = _of_stage(statements, lost, conditioned, backend.divergence)
     if projection.rival is not None:
         notes.append(
             "The partly trusted statements can settle in more than one way: a conditional gives way, or its "
-            f"antecedent shrinks. This is the closest that was found. Another has the divergence {projection.rival:.4g}."
+            f"antecedent shrinks. This is the closest found. Another has the divergence {projection.rival:.4g}."
         )
     if isinstance(backend, OnCells) and backend.bounds and isinstance(backend.beliefs, Rows):
         masses = projection.solution.masses

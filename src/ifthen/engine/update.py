@@ -205,7 +205,7 @@ class Update(Walk[Revision]):
 
     def _solved(self, done: convex.Attempt, beliefs: Beliefs, route: Route) -> convex.Attempt:
         """The attempt if it has an answer. Otherwise raises the error that says why it has none."""
-        if done.status[0] == Status.SOLVED:
+        if done.projection.solution.solved:
             return done
         if not self.explain and done.status[0] == Status.CONFLICT:
             raise Conflict("The statements clash.")

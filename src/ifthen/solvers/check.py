@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ifthen.solvers.dual import Dual, Iterate, Point, Solution
+from ifthen.solvers.dual import Iterate, Point, Smooth, Solution
 from ifthen.solvers.newton import evaluated
 from ifthen.status import Status
 from ifthen.tolerances import TOLERANCE
 
 
-def checked(dual: Dual, state: Iterate, final: bool) -> tuple[Solution, Point]:
+def checked(dual: Smooth, state: Iterate, final: bool) -> tuple[Solution, Point]:
     """The state as a solution, with a multiplier for every row.
 
     It is SOLVED if every row holds, each inequality is tight and pushes the right way or has no multiplier, and

@@ -110,7 +110,7 @@ class Solution(Batched):
 
     @property
     def solved(self) -> bool:
-        return not self.status.any()
+        return not np.count_nonzero(self.status)
 
     @property
     def settled(self) -> bool:
@@ -171,23 +171,19 @@ class Columns(ABC):
         """The worlds that are left, as `Support.worlds`."""
 
 
-class Dual(ABC):
-    """A prior, its rows and a divergence. Sums and maxima over the worlds are all that a back end adds."""
+class Smooth(ABC):
+    """A prior, its rows and a divergence, as Newton's method and the check need them."""
 
     inequality: Array  # (rows,)
     ridge: Ridge | None = None
-    failed: Iterate | None = None  # where the quick way ended without an answer
     first = 1  # the index of the first stated row: 1 after a_0, and 0 without it
     aim = 0.0  # a miss at which to stop; with 0, exact Newton steps go on until they vanish
     patience = 4  # steps within which a miss below the tolerance must halve, if there is an aim
     quick_iterations = 70
-    few_rows = 24  # that the simplex method takes without a look by Newton's method first
-    most_rows = 2**31  # that it can take at all
 
     @property
-    def is_plain(self) -> bool:
-        """Whether the start is the answer, as it is when no row is left."""
-        return len(self.inequality) == self.first
+    def has_floats(self) -> bool:
+        return True
 
     # Newton's method
 
@@ -223,13 +219,26 @@ class Dual(ABC):
     def is_interior(self, state: Iterate, point: Point, residual: Array) -> Array:
         """Whether the point shows that no zeros are forced, and that rounding has done no harm."""
 
-    @abstractmethod
-    def blank(self) -> Solution:
-        """An outcome without an answer, with a multiplier for every row, a_0 included."""
-
     def answer(self, solution: Solution, point: Point) -> None:
         """Put the point's beliefs into the solution."""
         solution.masses = point.masses
+
+
+class Dual(Smooth):
+    """With what it takes to find forced zeros. Sums and maxima over the worlds are all that a back end adds."""
+
+    failed: Iterate | None = None  # where the quick way ended without an answer
+    few_rows = 24  # that the simplex method takes without a look by Newton's method first
+    most_rows = 2**31  # that it can take at all
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the start is the answer, as it is when no row is left."""
+        return len(self.inequality) == self.first
+
+    @abstractmethod
+    def blank(self) -> Solution:
+        """An outcome without an answer, with a multiplier for every row, a_0 included."""
 
     def redundancies(self, state: Iterate, point: Point) -> tuple[Array, Array] | None:
         """If rows repeat each other: (rows, k) prices that change no slope, and each row's standard deviation."""
@@ -271,7 +280,3 @@ class Dual(ABC):
     def in_decimals(self) -> Self | None:
         """The same problem in 80 digits, from its exact numbers, unless that would take too long."""
         return None
-
-    @property
-    def has_floats(self) -> bool:
-        return True

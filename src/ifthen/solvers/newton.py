@@ -7,7 +7,7 @@ import numpy as np
 
 from ifthen import progress
 from ifthen.arithmetic import Array
-from ifthen.solvers.dual import Dual, Iterate, Line, Point
+from ifthen.solvers.dual import Iterate, Line, Point, Smooth
 from ifthen.tolerances import TOLERANCE
 
 _TRUSTED_STEPS = 7  # before a problem is suspected of being contradictory
@@ -15,7 +15,7 @@ _PROBES = 100  # of one line search
 _PROBES_A_STEP = 6  # beyond the first, on average, after which the search is taken to be lost
 
 
-def minimise(dual: Dual, iterations: int, state: Iterate | None = None, aim: float = 0.0) -> Iterate:
+def minimise(dual: Smooth, iterations: int, state: Iterate | None = None, aim: float = 0.0) -> Iterate:
     """Iterate from the back end's own start, or from `state`. An `aim` stops earlier than the back end's."""
     state = state or dual.start()
     with progress.task("Solving") as shown:
@@ -23,14 +23,14 @@ def minimise(dual: Dual, iterations: int, state: Iterate | None = None, aim: flo
     return state
 
 
-def evaluated(dual: Dual, state: Iterate, point: Point) -> Point:
+def evaluated(dual: Smooth, state: Iterate, point: Point) -> Point:
     """The back end's sums, with the ridge of any soft rows."""
     if dual.ridge:
         dual.ridge.apply(point, state.multipliers)
     return point
 
 
-def _iterate(dual: Dual, state: Iterate, rounds: range, aim: float, shown: progress.Task) -> None:
+def _iterate(dual: Smooth, state: Iterate, rounds: range, aim: float, shown: progress.Task) -> None:
     history, probes = [np.inf] * dual.patience, _PROBES + _PROBES_A_STEP * len(rounds)
     for count, round_ in enumerate(rounds, 1):
         point = evaluated(dual, state, dual.at(state))
@@ -59,7 +59,7 @@ def _iterate(dual: Dual, state: Iterate, rounds: range, aim: float, shown: progr
             return
 
 
-def _refuted(dual: Dual, prices: Array) -> Array:
+def _refuted(dual: Smooth, prices: Array) -> Array:
     if not dual.has_floats:  # decimals are used only on problems known to be feasible
         return np.zeros(prices.shape[1], dtype=bool)
     prices = np.where(dual.inequality[:, None], np.maximum(prices, 0), prices)
@@ -68,7 +68,7 @@ def _refuted(dual: Dual, prices: Array) -> Array:
     return dual.refutes(prices)
 
 
-def _search(dual: Dual, line: Line, point: Point, step: Array) -> tuple[Array, int]:
+def _search(dual: Smooth, line: Line, point: Point, step: Array) -> tuple[Array, int]:
     """A length, up to the line's first, at which the dual's derivative has nearly vanished; and the probes."""
     descent = (point.gradient * step).sum(axis=0)
     stiffness = (dual.ridge.size * step * step).sum(axis=0) if dual.ridge else 0

@@ -127,7 +127,7 @@ class Projection:
     def lost(self) -> dict[Block, Array]:
         """For each block whose condition ends up impossible somewhere in the batch, where that is."""
         backend, found = self.backend, {}
-        if not (self.solution.status == Status.SOLVED).any():
+        if np.count_nonzero(self.solution.status) == len(self.solution.status):  # none was solved
             return {}
         for block in backend.learning.blocks:
             if block.given != ALWAYS or (isinstance(block, Shares) and block.margin.by):

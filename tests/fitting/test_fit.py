@@ -295,6 +295,7 @@ def test_every_setting_reaches_a_fit():
     expected = fit(data, ifthen.parse(text + "\nreading material"), folds=0).best.rmse
     assert fit(data, reading="material", folds=0).best.rmse == pytest.approx(expected)
     assert expected != pytest.approx(fit(data, folds=0).best.rmse)
+    assert fit(data, keep_structure=True, folds=0).best.rmse == fit(data, folds=0).best.rmse
     with pytest.raises(ifthen.InputError, match="Did you mean reading"):
         fit(data, readng="material")
 

@@ -11,7 +11,7 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.fitting.labels import word
-from ifthen.fitting.layout import Layout
+from ifthen.fitting.layout import TableLayout
 from ifthen.fitting.noise import Noise
 from ifthen.formats.tables import numerals
 from ifthen.formats.tables.sheet import Sheet
@@ -31,7 +31,7 @@ _SCALE_HINT = "Give the ends of the scale, as in --scale 1:7, or in Python scale
 
 
 @dataclass(frozen=True)
-class Answers:
+class Responses:
     responses: Array  # on the `scale`; counts are shares of their `trials`
     scale: Scale
     noise: Noise
@@ -56,8 +56,8 @@ def numbers_in(sheet: Sheet, name: str, chosen: Array) -> Array:
 
 
 def understood(
-    sheet: Sheet, layout: Layout, values: Array, rows: Array, question: Array, place: Place
-) -> Answers:
+    sheet: Sheet, layout: TableLayout, values: Array, rows: Array, question: Array, place: Place
+) -> Responses:
     """The scale and the noise of the answers `values`, which come from these `rows` of the sheet."""
     asked = None if layout.get("noise") is None else Noise(layout.get("noise") or "")
     scale = None if layout.get("scale") is None else checked_scale(layout.get("scale"))
@@ -65,7 +65,7 @@ def understood(
     if counted := _trials(sheet, layout, values, rows, asked):
         return _counts(values, *counted, scale, place)
     if may_count and np.isin(values, (0, 1)).all():
-        return Answers(values, (0.0, 1.0), Noise("binary"), ones, "The answers are yes (1) or no (0).")
+        return Responses(values, (0.0, 1.0), Noise("binary"), ones, "The answers are yes (1) or no (0).")
     low, high = scale = scale or _usual_scale(values, asked)
     for index in np.flatnonzero((values < low) | (values > high))[:1]:
         raise InputError(
@@ -74,7 +74,7 @@ def understood(
         )
     inside = (values > low) & (values < high)
     if may_count and not inside.any():
-        return Answers(
+        return Responses(
             values, scale, Noise("binary"), ones, f"The answers are yes ({high:g}) or no ({low:g})."
         )
     if asked == Noise("binary"):
@@ -84,12 +84,12 @@ def understood(
                 f"The answer {values[index]:g} in {place(index)} is neither yes nor no.",
                 hint="For counts or rates, say what they are out of, as in --trials 20 or --trials COLUMN.",
             )
-        return Answers(values, scale, asked, ones * high, f"The answers are counts out of {high:g}.")
+        return Responses(values, scale, asked, ones * high, f"The answers are counts out of {high:g}.")
     if asked == Noise("censored") and not inside.any():
         raise InputError("No answer lies between the ends of the scale.", hint="Use --noise binary.")
     if not asked:
         _refuse_mixed(values, inside, question, place)
-    return Answers(values, scale, asked or Noise(), ones)
+    return Responses(values, scale, asked or Noise(), ones)
 
 
 def _refuse_mixed(values: Array, inside: Array, question: Array, place: Place) -> None:
@@ -129,7 +129,7 @@ def _usual_scale(values: Array, asked: Noise | None) -> Scale:
 
 
 def _trials(
-    sheet: Sheet, layout: Layout, values: Array, rows: Array, asked: Noise | None
+    sheet: Sheet, layout: TableLayout, values: Array, rows: Array, asked: Noise | None
 ) -> tuple[Array, str] | None:
     """Each answer's number of trials and where that comes from, if the answers are counts."""
     given = layout.get("trials")
@@ -154,7 +154,7 @@ def _trials(
 
 
 def _found_trials(
-    sheet: Sheet, layout: Layout, values: Array, rows: Array, asked: Noise | None
+    sheet: Sheet, layout: TableLayout, values: Array, rows: Array, asked: Noise | None
 ) -> str | None:
     if np.isin(values, (0, 1)).all() or (layout.get("scale") is not None and not asked):
         return None
@@ -172,7 +172,7 @@ def _found_trials(
     return None
 
 
-def _counts(values: Array, trials: Array, source: str, scale: Scale | None, place: Place) -> Answers:
+def _counts(values: Array, trials: Array, source: str, scale: Scale | None, place: Place) -> Responses:
     """Whole numbers are counts. Rates, and answers on a stated scale, are shares of the trials."""
     if scale is None and (values % 1).any() and np.quantile(values, 0.95, method="lower") <= 1:
         scale = 0.0, 1.0
@@ -186,11 +186,11 @@ def _counts(values: Array, trials: Array, source: str, scale: Scale | None, plac
             hint="For percentages of the trials, give --scale 0:100.",
         )
     remark = f"The answers are {'rates' if scale else 'counts'} out of {source}."
-    return Answers(values if scale else shares, scale or (0.0, 1.0), Noise("binary"), trials, remark)
+    return Responses(values if scale else shares, scale or (0.0, 1.0), Noise("binary"), trials, remark)
 
 
 @dataclass(frozen=True)
-class Source:
+class GivenSource:
     """Where a parameter is read from: a `column`, perhaps with a `scale` of its own, or else a condition."""
 
     text: str
@@ -198,7 +198,7 @@ class Source:
     scale: Scale | None = None
 
     @classmethod
-    def of(cls, sheet: Sheet, text: str) -> "Source":
+    def of(cls, sheet: Sheet, text: str) -> "GivenSource":
         if name := sheet.find(text):
             return cls(text, name)
         if own := re.fullmatch(r"(.+):\s*(-?\d+\.?\d*)\s*:\s*(-?\d+\.?\d*)", str(text)):
@@ -214,7 +214,7 @@ def is_probability(ends: tuple[float, float, float]) -> bool:
 
 
 def given_values(
-    sheet: Sheet, name: str, source: Source, rows: Array, scale: Scale, ends: tuple[float, float, float]
+    sheet: Sheet, name: str, source: GivenSource, rows: Array, scale: Scale, ends: tuple[float, float, float]
 ) -> tuple[Array, str]:
     """A parameter's value in these rows, and a remark on how it was read. `ends` is its `Theory.range_of`."""
     assert source.column

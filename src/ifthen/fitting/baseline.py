@@ -41,7 +41,7 @@ def plain_means(design: Design, shares: Array, weights: Array, noise: Noise) -> 
     total = cells + lines + people
     if binary:
         return np.asarray(1 / (1 + np.exp(-total)))
-    return np.clip(total, 0, 1) if noise.name == "normal" else total
+    return np.asarray(np.clip(total, 0, 1) if noise.name == "normal" else total)
 
 
 def _working(total: Array, shares: Array, weights: Array, noise: Noise) -> tuple[Array, Array]:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
+from ifthen.compiler.settings import Options
 from ifthen.errors import InputError, suggest
 from ifthen.fitting.theory import Theory
 from ifthen.loading import load, parse
@@ -28,17 +29,11 @@ COMPARED = (
 TheoryLike = str | os.PathLike[str] | Model
 
 
-class TheoryChoices(TypedDict, total=False):
+class TheoryChoices(Options, total=False):
     """The settings that `Model.solve` takes, for every theory of a fit. It is fitted under each of the divergences."""
 
     divergence: str | Sequence[str]
     reading: str | None
-    keep_structure: bool | None
-    keep_weights: tuple[float, float] | None
-    keep_final_weights: tuple[float, float] | None
-    compromise: bool | None
-    change_only: Iterable[str] | str | None
-    keep_tables: Iterable[str] | str | None
 
 
 def bundled() -> dict[str, str]:

@@ -19,7 +19,7 @@ from ifthen.fitting.comparison import Comparison
 from ifthen.fitting.design import LEVELS
 from ifthen.fitting.estimation import WIDEST, Estimation, Estimator
 from ifthen.fitting.findings import listed
-from ifthen.fitting.layout import Layout
+from ifthen.fitting.layout import TableLayout
 from ifthen.fitting.optimiser import STARTS, TASK_RATINGS
 from ifthen.fitting.optimiser_kernels import SUREST
 from ifthen.fitting.options import split, whole_number
@@ -41,7 +41,7 @@ class Effort(TypedDict, total=False):
     seed: int
 
 
-class FitOptions(Layout, Effort, TheoryChoices):
+class FitOptions(TableLayout, Effort, TheoryChoices):
     """The keywords of `fit`."""
 
 
@@ -63,7 +63,7 @@ def fit(
     - the search: folds, starts, refits, seed
     - the theories' settings, as for `Model.solve`; `divergence` may list several
     """
-    layout, effort, choices = split(options, Layout, Effort, Choices)
+    layout, effort, choices = split(options, TableLayout, Effort, Choices)
     starts = whole_number(effort.get("starts", STARTS), "starts", 1, 200)
     refits = whole_number(effort.get("refits", 0), "refits", 0, 10_000)
     seed, workers = whole_number(effort.get("seed", 0), "seed", 0, 2**63), as_workers(executor)
@@ -94,7 +94,7 @@ def fit(
 
 
 @dataclass(frozen=True)
-class _Job:
+class _FitJob:
     estimator: Estimator
     shares: Array
     weights: Array  # a row for each run
@@ -115,8 +115,8 @@ def _estimations(
     for estimator in map(Estimator.of, laid_out):
         size = 1 if estimator.cohorts else max(1, TASK_RATINGS // (len(ratings.design) * starts))
         cuts = [slice(at, at + size) for at in range(0, len(weights), size)]
-        jobs += [_Job(estimator, ratings.shares, weights[cut], starts, seed, whole[cut]) for cut in cuts]
-    found = iter(list(chain.from_iterable(workers.map(_Job.run, jobs, "Fitting"))))
+        jobs += [_FitJob(estimator, ratings.shares, weights[cut], starts, seed, whole[cut]) for cut in cuts]
+    found = iter(list(chain.from_iterable(workers.map(_FitJob.run, jobs, "Fitting"))))
     return [list(islice(found, len(weights))) for _ in laid_out]
 
 

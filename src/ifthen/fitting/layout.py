@@ -25,7 +25,7 @@ _USUAL_NAMES = {
 _OTHER_NAMES = {"response": ["accepted", "choice", "answer", "count"], "inference": ["question", "label"]}
 
 
-class Layout(TypedDict, total=False):
+class TableLayout(TypedDict, total=False):
     """How to read the table of a fit. Whatever is left out, or None, is found from the table itself."""
 
     sheet: str | None  # of a workbook
@@ -53,7 +53,7 @@ class AnswerColumn:
     item: str | None = None
 
 
-def role_columns(sheet: Sheet, layout: Layout) -> dict[str, str]:
+def role_columns(sheet: Sheet, layout: TableLayout) -> dict[str, str]:
     """The columns of the person, the item, the group and the inference, as far as the table has them."""
     found = {role: _column(sheet, role, layout.get(role)) for role in (*LEVELS, "inference")}
     return {role: name for role, name in found.items() if name}
@@ -78,12 +78,12 @@ def _option(role: str) -> str:
 
 
 def answer_columns(
-    sheet: Sheet, layout: Layout, roles: Mapping[str, str], asked: Sequence[str], taken: Collection[str]
+    sheet: Sheet, layout: TableLayout, roles: Mapping[str, str], asked: Sequence[str], taken: Collection[str]
 ) -> list[AnswerColumn]:
     """`asked` holds the theories' own labels, and `taken` the columns that set parameters."""
     chosen = layout.get("response")
     several = isinstance(chosen, Sequence) and not isinstance(chosen, str)
-    names = list(dict.fromkeys(map(sheet.column, chosen if several else [] if chosen is None else [chosen])))  # type: ignore[arg-type, list-item]
+    names = list(dict.fromkeys(map(sheet.column, chosen if several else [] if chosen is None else [chosen])))  # type: ignore[arg-type]
     labels, own = known_labels(asked), [label for label in known_labels(asked) if match(label, asked)]
     if "inference" in roles and len(names) > 1:
         message = (
@@ -102,10 +102,10 @@ def answer_columns(
             raise InputError(message, hint=f"Their labels are {', '.join(labels)}.")
         if wide:
             return wide
-    name = names[0] if names else _column(sheet, "response", None)
-    if name and ("inference" in roles or len(own) == 1):
-        return [AnswerColumn(name, None if "inference" in roles else own[0])]
-    role = "inference" if name else "response"
+    single = names[0] if names else _column(sheet, "response", None)
+    if single and ("inference" in roles or len(own) == 1):
+        return [AnswerColumn(single, None if "inference" in roles else own[0])]
+    role = "inference" if single else "response"
     hint = f"{_option(role)} The columns are {', '.join(map(quoted, sheet.names[:20]))}."
     if "inference" not in roles:
         hint += f" Or name a column after each question: {', '.join(own or labels)}."

@@ -214,7 +214,7 @@ class Cohort:
         # A posterior that the nodes have lost starts again from its mode.
         lost = (np.abs(mean) > 0.9 * rule.nodes.max()).any(axis=1) | ~weights.any(axis=(0, 2))
         relative[lost] = normal = np.eye(len(cluster), len(cluster) + 1, 1)
-        regular = (np.abs(relative - normal) < _REGULAR).all(axis=(1, 2))
+        regular = np.asarray((np.abs(relative - normal) < _REGULAR).all(axis=(1, 2)))
         chosen = np.where(regular[:, None, None], relative, np.dstack([centre, scale]))
         return regular, chosen[..., 0], chosen[..., 1:]
 

@@ -170,7 +170,7 @@ class Marginal:
         return foreseen()
 
 
-class Optimum(NamedTuple):
+class Summit(NamedTuple):
     marginal: Marginal  # with the rule that is fine enough
     state: State
     loss: float  # under the finest rule that was tried
@@ -205,7 +205,7 @@ def explored(marginal: Marginal, starts: Iterable[Array]) -> State:
     return best
 
 
-def fitted(marginal: Marginal, state: State, tolerance: float) -> Optimum:
+def fitted(marginal: Marginal, state: State, tolerance: float) -> Summit:
     """The optimum near a state, under the coarsest rule that the next finer one confirms."""
     pooling, free = marginal.cohorts[0].pooling, np.ones(len(state.point), dtype=bool)
     while True:
@@ -215,5 +215,5 @@ def fitted(marginal: Marginal, state: State, tolerance: float) -> Optimum:
         check = finer.state(state.point, state)
         gap = abs(check.loss - state.loss)
         if (finer.step(check, free, 0)[1] < _ROUGH and gap < _BETTER) or finer.rung + 1 == len(pooling.rules):
-            return Optimum(marginal, state, check.loss, converged, gap)
+            return Summit(marginal, state, check.loss, converged, gap)
         marginal, state = finer, check

@@ -14,10 +14,18 @@ from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.names import Names
 from ifthen.errors import InputError, suggest
-from ifthen.fitting.answers import Answers, Scale, Source, checked_scale, given_values, numbers_in, understood
+from ifthen.fitting.answers import (
+    GivenSource,
+    Responses,
+    Scale,
+    checked_scale,
+    given_values,
+    numbers_in,
+    understood,
+)
 from ifthen.fitting.design import LEVELS, Design, Factor
 from ifthen.fitting.labels import BEFORE, is_question, known_labels, match, word
-from ifthen.fitting.layout import PHASES, AnswerColumn, Layout, answer_columns, role_columns
+from ifthen.fitting.layout import PHASES, AnswerColumn, TableLayout, answer_columns, role_columns
 from ifthen.fitting.theory import Theory
 from ifthen.formats.tables import as_table
 from ifthen.formats.tables.sheet import Sheet
@@ -40,7 +48,7 @@ _NAMED = 12  # columns that a remark lists
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ratings(Answers):
+class Ratings(Responses):
     title: str
     design: Design
     remarks: list[str]  # on how the table was read
@@ -56,13 +64,15 @@ class Ratings(Answers):
         return 100.0 if self.scale == (0, 1) else self.scale[1] - self.scale[0]
 
 
-def read_ratings(data: Any, layout: Layout, theories: Sequence[Theory]) -> Ratings:
+def read_ratings(data: Any, layout: TableLayout, theories: Sequence[Theory]) -> Ratings:
     bundled = isinstance(data, str) and data == SIMULATED.stem and not os.path.lexists(data)
-    return _Reader(as_table(SIMULATED if bundled else data, layout.get("sheet")), layout, theories).ratings()
+    return _RatingsReader(
+        as_table(SIMULATED if bundled else data, layout.get("sheet")), layout, theories
+    ).ratings()
 
 
-class _Reader:
-    def __init__(self, sheet: Sheet, layout: Layout, theories: Sequence[Theory]) -> None:
+class _RatingsReader:
+    def __init__(self, sheet: Sheet, layout: TableLayout, theories: Sequence[Theory]) -> None:
         self.sheet, self.layout, self.theories = sheet, layout, theories
         self.asked = list(dict.fromkeys(label for theory in theories for label in theory.asked))
         self.remarks = list(sheet.notes)
@@ -105,13 +115,13 @@ class _Reader:
             )
         return Ratings(**vars(answers), title=Path(sheet.title).name, design=design, remarks=self.remarks)
 
-    def _sources(self) -> dict[str, Source]:
+    def _sources(self) -> dict[str, GivenSource]:
         given = self.layout.get("given")
         if not isinstance(given, Mapping | None):
             raise InputError("Give given as a dict, such as {'p': 'CgivenA'}.")
         for name in given or {}:
             require_parameter(name, self.theories)
-        return {name: Source.of(self.sheet, text) for name, text in (given or {}).items()}
+        return {name: GivenSource.of(self.sheet, text) for name, text in (given or {}).items()}
 
     def _describe(
         self, roles: Mapping[str, str], columns: Sequence[AnswerColumn], taken: Sequence[str]
@@ -168,7 +178,8 @@ class _Reader:
             cells = self.sheet.labels(roles["inference"])
             _, firsts, codes = np.unique(cells.codes[rows], return_index=True, return_inverse=True)
             found = {
-                row: self._label(cells.texts[cells.codes[row]], known, row) for row in np.sort(rows[firsts])
+                row: self._label(cells.texts[int(cells.codes[row])], known, row)
+                for row in np.sort(rows[firsts])
             }
             meant = [found[row] for row in rows[firsts]]
         else:
@@ -196,7 +207,7 @@ class _Reader:
                 raise
         return re.sub(r"\s*\|\s*", " | ", text), False
 
-    def _comment(self, answers: Answers) -> None:
+    def _comment(self, answers: Responses) -> None:
         self.remarks += filter(None, [answers.remark])
         piled = np.isin(answers.responses, answers.scale).mean()
         if answers.noise.has_sd and not self.layout.get("noise") and piled >= _PILED:
@@ -251,7 +262,7 @@ class _Reader:
             self.remarks.append(f"Ratings {kind} ({condition}): {marked.sum():,}.")
         return marked
 
-    def _given(self, name: str, source: Source, rows: Array, scale: Scale) -> Array:
+    def _given(self, name: str, source: GivenSource, rows: Array, scale: Scale) -> Array:
         ranges = {each.name: each.range_of(name) for each in self.theories if name in each.problem.parameters}
         if source.column:
             values, remark = given_values(self.sheet, name, source, rows, scale, next(iter(ranges.values())))

@@ -27,7 +27,7 @@ class Recovery:
 
 
 @dataclass(frozen=True)
-class Case:
+class Scenario:
     """The data sets of one true theory, number of people and noise. `wins` and `ties` are shares of them."""
 
     people: int
@@ -40,7 +40,7 @@ class Case:
 
 @dataclass(frozen=True, repr=False)
 class Recoveries:
-    cases: Sequence[Case]
+    cases: Sequence[Scenario]
     runs: int
     criterion_name: str
     description: str

@@ -28,7 +28,7 @@ class Segment:
 
 
 @dataclass(frozen=True)
-class Projection:
+class CellSearch:
     """A stage of linear rows. `knowns` gives what `projection_kernels.closest` takes."""
 
     knowns: Program
@@ -71,4 +71,4 @@ class Root:
         kernels(tape_kernels, math.inf).find_roots(system.code, system.outputs, known, places, memory, found)
 
 
-Search = Segment | Projection | Root
+Search = Segment | CellSearch | Root

@@ -24,7 +24,7 @@ from ifthen.fitting.noise import Noise
 from ifthen.fitting.optimiser import STARTS, TASK_RATINGS
 from ifthen.fitting.options import split, whole_number
 from ifthen.fitting.ratings import SIMULATED_COLUMN
-from ifthen.fitting.recovery import Case, Recoveries, Recovery
+from ifthen.fitting.recovery import Recoveries, Recovery, Scenario
 from ifthen.fitting.unknowns import Sharing, Unknowns, sharings, unknowns
 from ifthen.studies.tasks import Workers, as_workers
 from ifthen.views.look import Look, checked
@@ -239,7 +239,7 @@ class _Trials:
 
     def run(self) -> _Outcome:
         sample = self.truth.sample(self.noise, self.seed, self.runs)
-        weights, scores = np.full(sample.shares.shape, float(self.truth.trials)), []
+        weights, scores = np.full_like(sample.shares, self.truth.trials), []
         for place, (estimator, rank) in enumerate(self.rivals):
             if place == self.true or not self.folds:
                 wanted = np.full(len(weights), place == self.true)
@@ -290,7 +290,7 @@ class _Trials:
         return totals
 
 
-def _case(truth: Unknowns, noise: float, names: Sequence[str], outcomes: Sequence[_Outcome]) -> Case:
+def _case(truth: Unknowns, noise: float, names: Sequence[str], outcomes: Sequence[_Outcome]) -> Scenario:
     winners, errors, intervals = map(
         np.concatenate, zip(*(vars(each).values() for each in outcomes), strict=True)
     )
@@ -302,6 +302,6 @@ def _case(truth: Unknowns, noise: float, names: Sequence[str], outcomes: Sequenc
         population = [dict(zip(Moments._fields, row, strict=True)) for row in rows]
         parameters[name] = Recovery(close, bias, square**0.5, identified, *population)
     wins = {name: float(np.mean(winners == place)) for place, name in enumerate(names)}
-    return Case(
+    return Scenario(
         truth.design.count("person"), noise, truth.theory.name, wins, float(np.mean(winners < 0)), parameters
     )

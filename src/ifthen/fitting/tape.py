@@ -25,8 +25,8 @@ _PRIME = 2**127 - 1
 _EXACT = {op.ADD: operator.add, op.SUBTRACT: operator.sub, op.MULTIPLY: operator.mul}
 
 
-def _operator(operation: int, reflected: bool = False) -> Callable[["Node", Any], "Node"]:
-    def method(self: "Node", other: Any) -> "Node":
+def _operator(operation: int, reflected: bool = False) -> Callable[["Traced", Any], "Traced"]:
+    def method(self: "Traced", other: Any) -> "Traced":
         if isinstance(other, np.ndarray):
             return NotImplemented  # type: ignore[no-any-return]
         return self.tape.apply(operation, *((other, self) if reflected else (self, other)))
@@ -35,7 +35,7 @@ def _operator(operation: int, reflected: bool = False) -> Callable[["Node", Any]
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class Traced:
     tape: "Tape"
     index: int
     fingerprint: int
@@ -46,10 +46,10 @@ class Node:
     __sub__, __rsub__ = _operator(op.SUBTRACT), _operator(op.SUBTRACT, reflected=True)
     __truediv__, __rtruediv__ = _operator(op.DIVIDE), _operator(op.DIVIDE, reflected=True)
 
-    def __neg__(self) -> "Node":
+    def __neg__(self) -> "Traced":
         return 0 - self
 
-    def __abs__(self) -> "Node":
+    def __abs__(self) -> "Traced":
         return self.tape.apply(op.MAXIMUM, self, -self)
 
     def __eq__(self, other: Any) -> bool:
@@ -62,7 +62,7 @@ class Node:
     def __bool__(self) -> bool:
         return self.fingerprint != 0
 
-    def __pow__(self, power: Any) -> "Node":
+    def __pow__(self, power: Any) -> "Traced":
         exponent = self.tape.number(power).constant
         if exponent == 0 or self == 1:
             return self.tape.number(1)
@@ -88,20 +88,20 @@ class Program:
     def run(self, inputs: Array, places: Array, values: Array, slopes: Array) -> int:
         """See `tape_kernels.execute`. `inputs` has a row for each input and a column for each point."""
         execute = kernels(op, math.inf).execute
-        return execute(self.code, self.constants, self.outputs, inputs, places, values, slopes)
+        return int(execute(self.code, self.constants, self.outputs, inputs, places, values, slopes))
 
 
 class Tape:
     def __init__(self) -> None:
         self.inputs = 0
-        self.not_negative: dict[Node, None] = {}  # the conditions under which the program has an answer
+        self.not_negative: dict[Traced, None] = {}  # the conditions under which the program has an answer
         self._steps: list[tuple[int, int, int, float]] = []
-        self._known: dict[int, Node] = {}
-        self._numbers: dict[Any, Node] = {}
+        self._known: dict[int, Traced] = {}
+        self._numbers: dict[Any, Traced] = {}
         self.number(0), self.number(1), self.number(-1)
 
-    def number(self, value: Any) -> Node:
-        if isinstance(value, Node):
+    def number(self, value: Any) -> Traced:
+        if isinstance(value, Traced):
             return value
         if value not in self._numbers:
             exact = value if isinstance(value, Fraction) else Fraction(float(value))
@@ -113,11 +113,11 @@ class Tape:
         """Make it a condition that none of these numbers is negative."""
         self.not_negative.update(dict.fromkeys(map(self.number, np.ravel(values))))
 
-    def input(self) -> Node:
+    def input(self) -> Traced:
         self.inputs += 1
         return self._record(_arbitrary(op.INPUT, self.inputs), op.INPUT, self.inputs - 1, 0)
 
-    def apply(self, operation: int, first: Any, second: Any = 0) -> Node:
+    def apply(self, operation: int, first: Any, second: Any = 0) -> Traced:
         x, y = self.number(first), self.number(second)
         if operation in _EXACT or (operation == op.DIVIDE and y):
             if x.constant is not None and y.constant is not None:
@@ -138,14 +138,14 @@ class Tape:
 
     def _record(
         self, fingerprint: int, operation: int, x: int, y: int, exact: Fraction | None = None
-    ) -> Node:
+    ) -> Traced:
         limits.require(len(self._steps), STEPS, "steps of arithmetic in one prediction of a theory")
-        self._known[fingerprint] = node = Node(self, len(self._steps), fingerprint, exact)
+        self._known[fingerprint] = node = Traced(self, len(self._steps), fingerprint, exact)
         self._steps.append((operation, x, y, float(exact or 0)))
         return node
 
     def arithmetic(self) -> Arithmetic:
-        def each(function: Callable[..., Node], arguments: int = 1) -> Callable[..., Array]:
+        def each(function: Callable[..., Traced], arguments: int = 1) -> Callable[..., Array]:
             elementwise = np.frompyfunc(function, arguments, 1)
             return lambda *arrays: np.asarray(elementwise(*arrays), dtype=object)
 
@@ -167,7 +167,7 @@ class Tape:
         wanted = [self.number(output).index for output in outputs]
         return self._program(wanted, [], self._needed(wanted))
 
-    def system(self, equations: Sequence[Node], unknowns: Sequence[Node]) -> tuple[Program, Program]:
+    def system(self, equations: Sequence[Traced], unknowns: Sequence[Traced]) -> tuple[Program, Program]:
         """A program for all that the unknowns do not touch, and one from them and its outputs to the equations."""
         wanted, moving = [each.index for each in equations], {each.index for each in unknowns}
         steps, operands = [], set(wanted)

@@ -10,7 +10,7 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.constraints import Constraint, Trust
 from ifthen.compiler.stage import StageValues
 from ifthen.fitting import tape_kernels as op
-from ifthen.fitting.tape import Node, Tape
+from ifthen.fitting.tape import Tape, Traced
 from ifthen.worlds.cells import Cells
 
 _POOLED_BOUNDS = 4  # trusted bounds on one quantity that are written out; each doubles the program
@@ -27,15 +27,15 @@ class Target:
     top: Array
     bottom: Array
     relation: str
-    value: Node
-    weight: Node | None  # beside the prior's 1; None if it must hold exactly
-    start: Node  # the quantity's value before the stage
-    condition: Node  # E[bottom] before the stage
-    scale: Node | int = 1  # of its multiplier
+    value: Traced
+    weight: Traced | None  # beside the prior's 1; None if it must hold exactly
+    start: Traced  # the quantity's value before the stage
+    condition: Traced  # E[bottom] before the stage
+    scale: Traced | int = 1  # of its multiplier
 
 
 @dataclass(frozen=True)
-class Rows:
+class StageRows:
     """`plain` (rows, cells) times the masses is 0, or at least 0 for an `inequality`."""
 
     plain: Array
@@ -43,12 +43,12 @@ class Rows:
     trusted: Sequence[Target] = ()  # all of them probabilities
 
 
-def traced_rows(tape: Tape, numbers: StageValues, cells: Cells, masses: Array) -> Rows:
+def traced_rows(tape: Tape, numbers: StageValues, cells: Cells, masses: Array) -> StageRows:
     stage, as_nodes = numbers.stage, numbers.scope.arithmetic.array
     rows, constraints = as_nodes(numbers.rows(cells)[1:, :, 0]), stage.constraints
     trusts = [stage.statements[owner].trust for owner in stage.owners]
     if not (any(trusts) or stage.inequality.any()):
-        return Rows(rows, stage.inequality)
+        return StageRows(rows, stage.inequality)
     pairs = zip(constraints, trusts, strict=True)
     targets = [_target(tape, numbers, cells, masses, *pair) for pair in pairs]
     heeded = [j for j, each in enumerate(targets) if not each or each.weight is None or each.weight]
@@ -69,11 +69,13 @@ def traced_rows(tape: Tape, numbers: StageValues, cells: Cells, masses: Array) -
     bounds = sum(each.weight is not None and each.relation != "=" for each in present)
     if alike and len(present) == len(heeded) and stage.inequality[plain].all() and bounds <= _POOLED_BOUNDS:
         fixed = [own[0].top - _reached(tape, own) * own[0].bottom for own in by_quantity.values()]
-        return Rows(np.array(fixed), np.zeros(len(fixed), dtype=bool))
+        return StageRows(np.array(fixed), np.zeros(len(fixed), dtype=bool))
     distributions = any(each.trust and each.margins and len(each.constraints) > 1 for each in speakers)
     if distributions or not all(constraints[j].is_probability for j in heeded if j not in plain):
         raise Untraceable
-    return Rows(rows[plain], stage.inequality[plain], [each for each in present if each.weight is not None])
+    return StageRows(
+        rows[plain], stage.inequality[plain], [each for each in present if each.weight is not None]
+    )
 
 
 def _target(
@@ -93,7 +95,7 @@ def _target(
     top, bottom = (
         scope.arithmetic.array(cells.values(f).astype(float)) for f in constraint.quantity.features
     )
-    condition, weight = bottom @ masses, None
+    condition, weight = tape.number(bottom @ masses), None
     if trust and trust.confidence is not None:
         confidence = tape.number(scope.evaluate(trust.confidence)[0])
         weight = None if confidence == 1 else confidence / (1 - confidence)
@@ -102,10 +104,12 @@ def _target(
             raise Untraceable
         weight = tape.number(scope.evaluate(trust.cases)[0] / (tape.number(numbers.worth[0]) * condition))
     value = tape.number(scope.evaluate(constraint.target)[0])
-    return Target(top, bottom, constraint.relation, value, weight, top @ masses / condition, condition)
+    return Target(
+        top, bottom, constraint.relation, value, weight, tape.number(top @ masses) / condition, condition
+    )
 
 
-def _reached(tape: Tape, targets: Sequence[Target]) -> Node:
+def _reached(tape: Tape, targets: Sequence[Target]) -> Traced:
     """Where statements on one quantity leave it: at the linear pool of the trusted ones, within the plain bounds."""
     value = _pooled(tape, [each for each in targets if each.weight is not None], targets[0].start)
     bounds = [each for each in targets if each.weight is None]
@@ -116,7 +120,7 @@ def _reached(tape: Tape, targets: Sequence[Target]) -> Node:
     return value
 
 
-def _pooled(tape: Tape, targets: Sequence[Target], total: Node, weight: Any = 1) -> Node:
+def _pooled(tape: Tape, targets: Sequence[Target], total: Traced, weight: Any = 1) -> Traced:
     """(total + sum of w x) / (weight + sum of w), over the targets except the bounds that it meets anyway."""
     if not targets:
         return tape.number(total / weight)
@@ -127,7 +131,7 @@ def _pooled(tape: Tape, targets: Sequence[Target], total: Node, weight: Any = 1)
     return towards(tape, first.relation, _pooled(tape, rest, total, weight), counted)
 
 
-def towards(tape: Tape, relation: str, value: Any, goal: Any) -> Node:
+def towards(tape: Tape, relation: str, value: Any, goal: Any) -> Traced:
     """The goal, unless the value already stands in this relation to it."""
     if relation == "=":
         return tape.number(goal)

@@ -12,6 +12,7 @@ from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.expressions import INFERENCES, Expression, Inference, Symbol, VaryingPower, reach
 from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import Settings
 from ifthen.compiler.written import WrittenPrior
 from ifthen.engine.plan import Plan
 from ifthen.engine.update import Update
@@ -162,7 +163,7 @@ class Theory:
                 problem = _unheard(problem)
             elif prompt.before and not self._own(prompt.label + BEFORE):
                 problem = replace(problem, learned=(), observed=(), _stages={})
-            self._plans[prompt] = Plan(problem, [self._expression(prompt)], problem.settings)
+            self._plans[prompt] = Plan(problem, [self._expression(prompt)], _in_effect(problem))
         return self._plans[prompt]
 
     def _swapped(self) -> Problem:
@@ -182,6 +183,21 @@ class Theory:
                 for part in (block.heads, block.parents)
             )
         return replace(self.problem, prior=WrittenPrior(prior.variables, blocks), _stages={})
+
+
+def _in_effect(problem: Problem) -> Settings:
+    """The settings, without `keep structure` where the graph is complete, since all beliefs then keep it."""
+    prior, settings = problem.prior, problem.settings
+    if not (settings.keep_structure and settings.free_tables is None and isinstance(prior, WrittenPrior)):
+        return settings
+    families = [
+        (head, other)
+        for each in prior.blocks
+        for head in each.heads
+        for other in (*each.heads, *each.parents)
+    ]
+    arcs, count = {frozenset((a.name, b.name)) for a, b in families if a != b}, len(prior.variables)
+    return replace(settings, keep_structure=len(arcs) < count * (count - 1) // 2)
 
 
 def _major(problem: Problem) -> s.Assertion | None:

@@ -12,7 +12,7 @@ from ifthen.engine.plan import Plan
 from ifthen.errors import Error, Span
 from ifthen.fitting import tape_kernels as op
 from ifthen.fitting.prediction import Trace
-from ifthen.fitting.tape import Node, Tape
+from ifthen.fitting.tape import Tape, Traced
 from ifthen.fitting.targets import Untraceable, traced_rows
 from ifthen.fitting.updates import Updates
 from ifthen.solvers.divergences import JensenShannon, Power
@@ -26,7 +26,7 @@ def trace(plan: Plan, inputs: Sequence[str]) -> Trace | None:
     """The plan's one expression as a function of these parameters; None if only the engine can work it out."""
     if plan.cells is None:
         return None
-    tracer = _Tracer()
+    tracer = _StageTracer()
     tape, arithmetic = tracer.tape, tracer.tape.arithmetic()
     numbers = {name: tape.input() for name in inputs}
     values = {
@@ -51,7 +51,7 @@ def _no_extremes(*_arguments: object) -> tuple[Array, Array]:
     raise Untraceable
 
 
-class _Tracer(Checks):
+class _StageTracer(Checks):
     """Turns the engine's checks into conditions, and records each stage."""
 
     def __init__(self) -> None:
@@ -74,7 +74,7 @@ class _Tracer(Checks):
         rows = traced_rows(self.tape, numbers, cells, masses)
         return self.updates.after(masses, rows, self._power(numbers))[:, None]
 
-    def _power(self, numbers: StageValues) -> Node | None:
+    def _power(self, numbers: StageValues) -> Traced | None:
         """The divergence's place in the power family; None for Jensen-Shannon."""
         chosen = numbers.divergence
         if isinstance(chosen, VaryingPower):

@@ -24,7 +24,7 @@ MARGIN = 1e-4
 GIVEN_MARGIN = 1e-6  # the same for a given or a pooled one: too little to show in any rating
 POOLED = "pooled"
 FEWEST_POOLED = 3  # people, for a mean and a spread
-_HARD_CHECKS = 8  # of one prompt's predictions that the engine can check only slowly, as in decimals
+_HARD_CHECKS = 3  # of one prompt's predictions that the engine can check only slowly, as in decimals
 _PRIOR, _REST = "prior", "rest"
 _INDEX = np.uint32  # compiled loops need not test an unsigned index for counting from the end
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.fitting import tape_kernels as op
-from ifthen.fitting.searches import Projection, Root, Search, Segment
-from ifthen.fitting.tape import Node, Tape
-from ifthen.fitting.targets import Rows, Target, Untraceable, towards
+from ifthen.fitting.searches import CellSearch, Root, Search, Segment
+from ifthen.fitting.tape import Tape, Traced
+from ifthen.fitting.targets import StageRows, Target, Untraceable, towards
 
-Column = tuple[Node, ...]  # a cell's entry in each row
+Column = tuple[Traced, ...]  # a cell's entry in each row
 
 _WRITTEN_OUT = 4  # constraints; their determinants grow factorially
 _SEARCHED = 64  # cells or rows of a compiled search; its derivatives grow as their square
@@ -31,7 +31,7 @@ class Updates:
         self.tape = tape
         self.searches: list[Search] = []
 
-    def after(self, masses: Array, rows: Rows, power: Node | None) -> Array:
+    def after(self, masses: Array, rows: StageRows, power: Traced | None) -> Array:
         """The masses closest to these that satisfy the rows. `power` is None for Jensen-Shannon."""
         alive = _possible(masses, rows.plain, rows.inequality)
         after = np.array([self.tape.number(0)] * len(masses))
@@ -55,11 +55,11 @@ class Updates:
             # Where ruling worlds out has a finite cost, ratios are measured from the whole prior. That scales f'.
             finite = self._at_least(power, 0) / self._at_least(power, _EMPTY)
             trusted = [replace(each, scale=kept ** ((power - 1) * finite)) for each in trusted]
-        merged = Rows(rows.plain[binding][:, cells], rows.inequality[binding], trusted)
+        merged = StageRows(rows.plain[binding][:, cells], rows.inequality[binding], trusted)
         after[alive] = masses * (self._closest(before, merged, power) / before)[group_of]
         return after
 
-    def _closest(self, masses: Array, rows: Rows, power: Node | None) -> Array:
+    def _closest(self, masses: Array, rows: StageRows, power: Traced | None) -> Array:
         if not (len(rows.plain) or rows.trusted):
             return masses
         if len(rows.plain) <= _WRITTEN_OUT and not (rows.inequality.any() or rows.trusted):
@@ -77,7 +77,7 @@ class Updates:
             return self._root(masses, rows, power - 1)
         return self._projected(masses, rows, None if power is None else power - 1)
 
-    def _written_out(self, masses: Array, columns: list[Column], power: Node | None) -> Array | None:
+    def _written_out(self, masses: Array, columns: list[Column], power: Traced | None) -> Array | None:
         """The new masses, if the rows fix the shares of the cells that they speak of. Any other cell is last."""
         count = sum(map(any, columns))
         if count != len(columns[0]) + 1 or (count < len(columns) and power is None):
@@ -93,7 +93,7 @@ class Updates:
         touched *= self._odds_factor(shares, shares / (masses[:count] / touched), power - 1)
         return np.asarray(np.append(shares * touched, masses[-1]) / (touched + masses[-1]))
 
-    def _odds_factor(self, shares: Array, ratios: Array, order: Node) -> Node:
+    def _odds_factor(self, shares: Array, ratios: Array, order: Traced) -> Traced:
         """The factor on the odds of a conditional's antecedent: 1 over the ratios' power mean of this order."""
         tape = self.tape
         if order.constant:
@@ -102,11 +102,11 @@ class Updates:
         rise = sum(share * self._slope(log, order) for share, log in zip(shares, logs, strict=True))
         return tape.apply(op.EXP, -rise * tape.apply(op.LOGREL, order * rise))
 
-    def _slope(self, log: Node, order: Node) -> Node:
+    def _slope(self, log: Traced, order: Traced) -> Traced:
         """f', which is (r^order - 1) / order, given log r, in a form that passes smoothly through KL."""
         return log * self.tape.apply(op.EXPREL, order * log)
 
-    def _ratio(self, slope: Node, order: Node) -> Node:
+    def _ratio(self, slope: Traced, order: Traced) -> Traced:
         """The ratio Q/P at which f' has this slope."""
         tape = self.tape
         if not order.constant:
@@ -116,7 +116,7 @@ class Updates:
             return self._at_least(base, _EMPTY ** float(order.constant)) ** (1 / order)
         return tape.apply(op.GUARD, base, base) ** (1 / order)
 
-    def _at_least(self, number: Node, floor: float) -> Node:
+    def _at_least(self, number: Traced, floor: float) -> Traced:
         if number.constant is None:
             return self.tape.apply(op.MAXIMUM, number, floor)
         return number if number.constant >= floor else self.tape.number(floor)
@@ -124,7 +124,7 @@ class Updates:
     def _inputs(self, *counts: int) -> list[Array]:
         return [np.array([self.tape.input() for _ in range(count)]) for count in counts]
 
-    def _along_segment(self, masses: Array, columns: list[Column], power: Node) -> Array | None:
+    def _along_segment(self, masses: Array, columns: list[Column], power: Traced) -> Array | None:
         """The new masses, if the rows leave a segment. Each end of that empties a cell."""
         tape, size, order = self.tape, len(columns), power - 1
         if size != len(columns[0]) + 2:
@@ -146,12 +146,12 @@ class Updates:
         drift = tape.apply(op.CHANGE, direction @ np.array(slopes))
         return np.asarray(after - direction * (drift * flatness))
 
-    def _projected(self, masses: Array, rows: Rows, order: Node | None) -> Array:
+    def _projected(self, masses: Array, rows: StageRows, order: Traced | None) -> Array:
         """The masses that the kernel finds, with the first-order change that keeps them optimal and the rows met."""
         tape, (count, size) = self.tape, rows.plain.shape
         knowns = tape.program([*masses, *rows.plain.ravel(), order or 0])
         self.searches.append(
-            Projection(knowns, size, np.append(False, rows.inequality), order is None, tape.inputs)
+            CellSearch(knowns, size, np.append(False, rows.inequality), order is None, tape.inputs)
         )
         ratios, multipliers, by_rows, by_slopes = self._inputs(size, count, size * (count + 1), size * size)
         change = np.frompyfunc(partial(tape.apply, op.CHANGE), 1, 1)
@@ -164,7 +164,7 @@ class Updates:
             after + by_slopes.reshape(size, size) @ change(pull) - by_rows.reshape(size, -1) @ totals
         )
 
-    def _root(self, masses: Array, rows: Rows, order: Node) -> Array:
+    def _root(self, masses: Array, rows: StageRows, order: Traced) -> Array:
         """The masses at the root of `_conditions`, with the first-order change that keeps it a root."""
         tape, size = self.tape, len(rows.plain) + 2 * len(rows.trusted)
         first_input = tape.inputs
@@ -178,8 +178,8 @@ class Updates:
         return after
 
     def _conditions(
-        self, masses: Array, rows: Rows, order: Node, unknowns: Array
-    ) -> tuple[Array, Sequence[Node]]:
+        self, masses: Array, rows: StageRows, order: Traced, unknowns: Array
+    ) -> tuple[Array, Sequence[Traced]]:
         """The masses at which f' is the multipliers' combination of the rows, and numbers that are 0 at the optimum.
 
         A plain row has its multiplier as an unknown. A trusted probability that reaches y with the multiplier m has
@@ -207,12 +207,12 @@ class Updates:
             equations.append(self._compressed((on + against) * total**-order) - self._compressed(pull))
         return after / total, equations
 
-    def _compressed(self, number: Node) -> Node:
+    def _compressed(self, number: Traced) -> Traced:
         """The number near 0, and its signed log far from it."""
         positive = self._at_least(number, 0)
         return self.tape.apply(op.LOG, (1 + positive) / (1 + (positive - number)))
 
-    def _stiffness(self, target: Target, shares: Array, order: Node) -> Node:
+    def _stiffness(self, target: Target, shares: Array, order: Traced) -> Traced:
         """L(y) / (y - start), where `shares` holds y and 1 - y."""
         tape, starts = self.tape, np.array([target.start, 1 - target.start])
         changes = shares / starts - 1

@@ -159,13 +159,18 @@ class Page:
         self.focus(selector)
         self.press("CONTROL+a", text or "DELETE")
 
+    def call(self, module, function, *arguments):
+        """Call a function with one of the page's own modules. In Firefox, `run` would load a second copy of it."""
+        script = f"async (...given) => ({function})(await import(new URL('{module}.js', location)), ...given)"
+        return self.driver.script.execute(script, *arguments).get("value")
+
     @property
     def model(self):
-        return self.run("return import('./editor.js').then((editor) => editor.text())")
+        return self.call("editor", "(editor) => editor.text()")
 
     def paste(self, text):
         """Replace the model's text in one step."""
-        self.run("return import('./editor.js').then((editor) => editor.replaceText(arguments[0]))", text)
+        self.call("editor", "(editor, text) => editor.replaceText(text)", text)
         self.settle()
 
     def type(self, text):
@@ -174,7 +179,7 @@ class Page:
         self.press("CONTROL+END", text)
 
     def kept(self):
-        self.run("return import('./session.js').then(({ session }) => session.draft.writing)")
+        self.call("session", "({ session }) => session.draft.writing")
 
     def give(self, *paths, through=None):
         """Choose files in the dialog of Open, or of another button. A driver cannot work the dialog itself."""

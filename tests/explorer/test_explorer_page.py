@@ -57,7 +57,7 @@ def page(browser, server, folder):
         "return performance.getEntriesByType('resource').filter((e) => !e.name.startsWith(location.origin))"
     )
     assert not browser.run(elsewhere)
-    browser.run("return import('./session.js').then(({ session }) => session.draft.forget())")
+    browser.call("session", "({ session }) => session.draft.forget()")
     browser.run("sessionStorage.clear()")
     browser.driver.get("about:blank")
     faults, browser.faults[:] = list(browser.faults), []

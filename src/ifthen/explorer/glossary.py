@@ -53,4 +53,4 @@ WORDS = {
 }
 
 PULL = "The pull says how hard a statement moved the beliefs. It is 0 for one that would hold anyway."
-BAND = "The shaded band holds every value that the statements allow. The update picks the one on the curve."
+BAND = "The shaded band holds every value that the statements allow. An update picks one of them."

@@ -103,6 +103,10 @@ class Curves:
             _band(xs, heights(band[0]), heights(band[1]), GREY if alike else palette[heading])
             for heading, band in list(bands.items())[: 1 if alike else None]
         ]
+        reach = np.concatenate([*edges, []])
+        if reach.size and not np.allclose(reach, reach.clip(ticks[0], ticks[-1])):
+            whole = f"band: {number(round(reach.min(), 12))} to {number(round(reach.max(), 12))}"
+            axes.append(tag("text", whole, x=_WIDTH - 7, y=bottom - 4, text_anchor="end"))
         lines.append(_path(_steps(xs, heights(self.prior[row])), _PRIOR))
         # Each of several curves has stripes in its turn, and a smaller dot than the last, so none hides another.
         drawn = [heading for heading, values in series.items() if np.isfinite(values).any()]

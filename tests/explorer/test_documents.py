@@ -87,6 +87,8 @@ def test_a_file_that_changed_is_followed_unless_it_was_edited_here(start, tmp_pa
     typed(documents, key, "")
     path.write_text(T + "# theirs\n")
     typed(documents, key, "# mine\n")
+    path.write_bytes(b"%PDF-1.4\0")
+    assert documents.open(key)["text"] == T + "# theirs\n# mine\n"
     path.unlink()
     assert documents.open(key)["text"] == T + "# theirs\n# mine\n"
 

@@ -135,7 +135,7 @@ def test_two_tabs_never_overwrite_each_other(page, server):
     page.kept()
     page.reload()
     assert page.model == MODEL + "# second"
-    assert page.texts("option[value^=file]") == ["mine.ifthen", "mine.ifthen (2)"]
+    assert page.texts("option[value^=file]") == ["mine.ifthen", "mine.ifthen (copy)"]
     page.driver.close()
     tabs.window(first)
     page.reload()

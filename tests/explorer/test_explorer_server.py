@@ -273,6 +273,9 @@ def test_the_band_is_the_coherent_interval_of_modus_ponens(server):
     x, _, low, high = np.array(rows, dtype=float).T
     assert header == ["x", "Q(C)", "lowest Q(C)", "highest Q(C)"]
     assert np.allclose(low, 0.7 * x) and np.allclose(high, 0.7 * x + 0.3)
+    text = MODEL.replace("ask Q(A)", "minor premise with probability 0.7\nask MP")
+    inferred = np.array(table(ask(server, "download", text, file="curves.csv"))[1:], dtype=float).T
+    assert np.allclose(inferred[2:], [low, high])
 
 
 def test_a_curve_breaks_where_it_jumps_and_says_why(server):

@@ -200,6 +200,12 @@ def test_alarm_is_drawn_whole_and_of_a_larger_network_what_moved():
     assert caption == "1 to 20 of 70 variables, in the order of how far they moved."
 
 
+@needs_shared
+def test_a_larger_network_is_drawn_whole_if_its_file_has_a_layout():
+    boxes, drawing, caption = cards(ifthen.load(SHARED / "formats/genie_hepar2.xdsl").solve())
+    assert len(boxes) == 70 and not caption and "History of hospitalization" in drawing.svg()
+
+
 def test_a_file_s_layout_and_display_names_are_drawn(tmp_path):
     (path := tmp_path / "two.net").write_text(
         """net { }

@@ -102,26 +102,31 @@ class Documents:
         usable = (key for key in keys if key.kind != "file" or key.path in self._files)
         return Key("example", example) if example else next(usable, FIRST_EXAMPLE)
 
-    def listed(self) -> list[dict[str, Any]]:
+    def listed(self) -> list[dict[str, str]]:
         """The user's own models, each under a title of its own, and then the examples."""
-        drafts = {draft.key: draft for draft in self._kept()}
-        titles = {str(Key.for_file(self.file)): printable(self.file.name)} if self.file else {}
-        titles |= {key: draft.title for key, draft in drafts.items()} | self._opened
+        drafts = {draft.key: draft.title for draft in self._kept()}
+        given = {str(Key.for_file(self.file)): printable(self.file.name)} if self.file else {}
         bundled = {str(Key("example", name)): _example_title(name) for name in examples.names()}
-        found, counts = [], Counter(bundled.values())
-        for key, title in titles.items():
-            if key not in bundled:
+        found, counts = [], Counter[str]()
+        for spelled, title in (given | drafts | self._opened).items():
+            if spelled not in bundled:
+                key = Key.of(spelled)
+                elsewhere = key.kind == "file" and key.path.parent != self.folder
+                title += " (copy)" * bool(key.copy) + f" (in {printable(key.path.parent.name)})" * elsewhere
                 counts[title] += 1
-                found.append((key, title + f" ({counts[title]})" * (counts[title] > 1), "Your models"))
-        found += [(key, title, "Examples") for key, title in bundled.items()]
+                found.append((spelled, title + f" ({counts[title]})" * (counts[title] > 1), "Your models"))
+        found += [(key, title + " (edited)" * (key in drafts), "Examples") for key, title in bundled.items()]
         return [{"key": key, "title": title, "group": group} for key, title, group in found]
 
     def open(self, key: Key) -> dict[str, Any]:
         """A model's draft. `source` is the text that its file or example has now, if that can be read."""
-        source, draft, controls = self.source(key), None, ""
+        source, draft, controls = None, None, ""
         with suppress(OutputError):  # the page says so when it first tries to keep something
-            draft = self.drafts.get(str(key)) or self._renamed(key, source)
-            controls = self.drafts.controls(str(key))
+            draft = self.drafts.get(str(key))
+        with suppress(*[Error] * bool(draft)):  # a file that has become unreadable must not hide its draft
+            source = self.source(key)
+        with suppress(OutputError):
+            draft, controls = draft or self._renamed(key, source), self.drafts.controls(str(key))
         path, saves = self._path(key), self._saves_in_place(key)
         if draft is None and source is None and key.kind != "new" and not saves:
             raise InputError("That model is no longer open.", hint="Give its file to the page again.")
@@ -165,7 +170,7 @@ class Documents:
         elif key.kind == "file" and key.path.exists():
             draft = replace(draft, signature=signature(key.path))
         if not self.drafts.put(draft, base):
-            key = Key.of(str(key._replace(copy=f"{draft.writer}-{len(key.copy)}")))
+            key = Key.of(str(key._replace(copy=f"{draft.writer}-{draft.serial}")))
             self.drafts.put(replace(draft, key=str(key)), "")
         return key
 

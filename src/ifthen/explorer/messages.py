@@ -37,10 +37,13 @@ class Message:
     def flag(self, name: str) -> bool:
         return self._field(name, False)
 
-    def scene(self, reach: Reach) -> Scene:
-        text = self.text("text")
-        hint = "Give a large prior as a file."
+    @property
+    def model_text(self) -> str:
+        text, hint = self.text("text"), "Give a large prior as a file."
         limits.require(len(text.encode()), TEXT_BYTES, "bytes of text for the explorer", hint)
+        return text
+
+    def scene(self, reach: Reach) -> Scene:
         sliders = {
             name: (_checked(new, str), _checked(old, str)) for name, (new, old) in self._moves("sliders")
         }
@@ -49,7 +52,7 @@ class Message:
             for own in fields(Scene)
             if isinstance(own.default, str | int)
         }
-        return Scene(reach, text, sliders, dict(self._moves("switches")), **options)
+        return Scene(reach, self.model_text, sliders, dict(self._moves("switches")), **options)
 
     def draft(self) -> Draft:
         title, original, text, history = map(self.text, ("title", "original", "text", "history"))

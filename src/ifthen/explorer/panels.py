@@ -145,12 +145,18 @@ def _names(model: Model) -> dict[str, Any]:
             "name": name,
             "written": quoted(name),
             "title": titles.get(name, ""),
-            "states": list(map(quoted, variable.states[:_MOST_STATES])),
+            "states": _states(problem, name),
         }
-        for name, variable in problem.prior.variables.items()
+        for name in problem.prior.variables
     ]
     defined = [*problem.parameters, *problem.derived, *problem.events, *problem.functions]
     return {"variables": variables, "defined": list(map(quoted, defined))}
+
+
+def _states(problem: Problem, name: str) -> list[str]:
+    if isinstance(problem.prior, Rows) and problem.prior.variables.source.is_varied(name, 10 * _MOST_STATES):
+        return []  # such a column is slow to read, and seldom wanted
+    return list(map(quoted, problem.prior.variables[name].states[:_MOST_STATES]))
 
 
 def inferences(scene: Scene) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ifthen import Conflict, Error, InputError, LimitError, Model, Result
 from ifthen.compiler.choices import READINGS
 from ifthen.compiler.parameters import Parameter, parse_number
 from ifthen.compiler.problem import build
+from ifthen.errors import Span
 from ifthen.explorer.reach import MissingFile, Reach, named_files, signature
 from ifthen.formats import tables
 from ifthen.language import syntax
@@ -50,7 +51,7 @@ class Scene:
     why: str = ""  # the question to explain
     antecedent: str = ""  # of the four inferences
     consequent: str = ""
-    effort: str = ""  # on the claims: quick, or else full
+    effort: str = ""  # on the claims and curves: quick at first, and then full
     quantity: str = ""  # that was clicked in the picture
     file: str = ""  # the name of a download
     shown: str = ""  # the `stamp` of the results on the page
@@ -180,10 +181,14 @@ def _marking(line: syntax.Prior | syntax.Targets, path: Path) -> Iterator[None]:
         yield
     except Error as error:
         error.message = error.message.replace(str(path), line.path.text)
-        if error.span and error.span.file != _PRIOR_LINE:
-            error.message += f" ({path.name}, line {error.span.line})"
+        error.message += _place(error.span)
         error.span = line.span
         raise
+
+
+def _place(span: Span | None) -> str:
+    """Where a fault lies, if that is in a file rather than in something typed on the page."""
+    return f" ({Path(span.file).name}, line {span.line})" if span and Path(span.file).suffix else ""
 
 
 def described(error: Error, whose: str = "") -> dict[str, Any]:
@@ -192,7 +197,7 @@ def described(error: Error, whose: str = "") -> dict[str, Any]:
     found: dict[str, Any] = {
         "kind": "Limit" if isinstance(error, LimitError) else "Error",
         "whose": whose,
-        "message": error.message,
+        "message": error.message + _place(error.span),
         "hint": error.hint,
         "marks": [[span.line, span.column, span.end] for span in spans if span.file == _TEXT],
     }

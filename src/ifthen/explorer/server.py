@@ -50,9 +50,9 @@ class _Explorer:
     def __init__(self, documents: Documents, first: Key, time_limit: float) -> None:
         self.documents, self.first, self.nonce = documents, first, secrets.token_hex(16)
         # The picture and the curves have a process each, so that nothing slower stands between them and a slider.
-        self.lanes = dict.fromkeys(["view", "offers", "rewrite"], Lane(time_limit))
+        self.lanes = dict.fromkeys(["view", "names", "offers", "rewrite"], Lane(time_limit))
         self.lanes |= {"curves": Lane(time_limit), "claims": Lane(time_limit, niceness=10)}
-        self.lanes |= dict.fromkeys(["names", "inferences", "why", "changes"], Lane(time_limit, niceness=5))
+        self.lanes |= dict.fromkeys(["inferences", "why", "changes"], Lane(time_limit, niceness=5))
         self.lanes |= {"download": Lane(time_limit, niceness=5)}
 
     @asynccontextmanager
@@ -105,9 +105,7 @@ class _Explorer:
         expected = None if message.flag("replace") else message.text("expected")
         reach = self.documents.reach(message.key, message.pinned)
         try:
-            return self.documents.save(
-                message.key, message.text("text"), reach, expected, message.text("name")
-            )
+            return self.documents.save(message.key, message.model_text, reach, expected, message.text("name"))
         except WouldReplace as question:
             return {"question": question.message}
 

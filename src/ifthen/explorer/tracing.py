@@ -1,9 +1,10 @@
 """The curves of a scene. Where points are costly, a coarse curve comes first, and later requests refine it."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,13 +12,14 @@ import numpy as np
 
 from ifthen import Error, InputError, Model
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Expression, Extreme, Term
+from ifthen.compiler.expressions import Expression, Extreme, Inference, Term
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.settings import Settings
-from ifthen.engine.plan import Plan
+from ifthen.engine.plan import Evaluation, Plan
 from ifthen.explorer import glossary
 from ifthen.explorer.panels import slider_range
 from ifthen.explorer.scene import Scene
+from ifthen.studies.arguments import argued, endorse
 from ifthen.studies.ranges import bands
 from ifthen.views import updates
 from ifthen.views.markup import tag
@@ -33,22 +35,48 @@ _COARSE_FIRST = np.array(
 )
 
 
-class _Trace:
-    """Some expressions under several settings, at the points found so far on one line through the parameters.
+@dataclass(frozen=True)
+class _Intervals:
+    """Stands for a Plan of the ends of some inferences' coherent intervals, which are found point by point."""
 
-    `found` is (settings, expressions + 1, points), in the order of the grid. The last row says where
-    certainties were conditioned on first. An expression that is None is NaN throughout.
+    problem: Problem
+    ends: Sequence[tuple[str, int]]  # the inference, and 0 for its lower end or 1 for its upper
+    settings: Settings
+    chunk = 1
+
+    def evaluate(self, values: Mapping[str, Any]) -> Evaluation:
+        points = np.column_stack(np.broadcast_arrays(*values.values())).tolist()
+        found = np.full((len(self.ends), len(points)), np.nan)
+        for column, point in zip(found.T, points, strict=True):
+            with suppress(Error):  # a gap in the band
+                own = endorse(
+                    argued(self.problem), self.settings, dict(zip(values, point, strict=True))
+                ).intervals
+                column[:] = [own[name][end] if name in own else np.nan for name, end in self.ends]
+        return Evaluation(found, np.zeros(len(points), np.int8), np.zeros(len(points), bool))
+
+
+class _Trace:
+    """Some quantities under several settings, at the points found so far on one line through the parameters.
+
+    `found` is (settings, quantities + 1, points), in the order of the grid. The last row says where
+    certainties were conditioned on first. A quantity that is None is NaN throughout.
     """
 
     def __init__(
-        self, problem: Problem, expressions: Sequence[Expression | None], settings: Sequence[Settings]
-    ):
-        self.rows = [row for row, expression in enumerate(expressions) if expression]
-        self.plans = [Plan(problem, list(filter(None, expressions)), own) for own in settings if self.rows]
-        self.shape = len(settings), len(expressions) + 1
+        self,
+        kind: type[Plan | _Intervals],
+        problem: Problem,
+        quantities: Sequence[Any],
+        settings: Sequence[Settings],
+    ) -> None:
+        self.rows = [row for row, quantity in enumerate(quantities) if quantity]
+        self.plans = [kind(problem, list(filter(None, quantities)), own) for own in settings if self.rows]
+        self.shape = len(settings), len(quantities) + 1
         # Within one chunk of a small model, a hundred points cost little more than one.
         self.least = _POINTS if all(plan.chunk > 2 * _POINTS for plan in self.plans) else 2
         self.pace = self.least  # how many points fit in the budget
+        self.seconds = math.inf  # that the last step took
         self.restart()
 
     def restart(self) -> None:
@@ -62,18 +90,24 @@ class _Trace:
         self, values: Mapping[str, Any], parameter: str, grid: Array, also: Sequence[float] = ()
     ) -> Array:
         """Find some more points of the grid. Returns the values at the points `also`, which are not kept."""
-        more, start = grid[self.done : self.done + max(self.pace, self.done // 4)], time.perf_counter()
+        more, start = grid[self.done : self.done + self.pace], time.perf_counter()
         points = np.append(more, also)
         fresh = np.full((*self.shape, len(points)), np.nan)
         for own, plan in zip(fresh, self.plans if len(points) else (), strict=False):
             evaluation = plan.evaluate({**values, parameter: points})
             own[self.rows], own[-1] = evaluation.values, evaluation.conditioned
             self.notes |= dict.fromkeys(evaluation.notes)
-        if len(more) >= self.pace:
-            fitting = int(len(points) * _BUDGET / max(time.perf_counter() - start, 1e-6))
-            self.pace = min(max(fitting, self.least), _POINTS)
+        if len(more) == self.pace:
+            self.seconds = max(time.perf_counter() - start, 1e-6)
+            self.pace = min(max(int(len(points) * _BUDGET / self.seconds), self.least), _POINTS)
         self.found = np.concatenate([self.found, fresh[..., : len(more)]], axis=2)
         return fresh[..., len(more) :]
+
+    def at(self, grid: Array, points: Array) -> Array:
+        """(settings, quantities + 1, points). Between the points found so far, straight lines stand in."""
+        known = np.argsort(grid[: self.done])
+        lines = [np.interp(points, grid[known], row[known]) for row in self.found.reshape(-1, self.done)]
+        return np.reshape(lines, (*self.shape, len(points)))
 
 
 class _Tracer:
@@ -84,65 +118,64 @@ class _Tracer:
         self.asked = _quantities({question.label: question.expression for question in problem.asking(asked)})
         drawn = list(self.asked.values())[:QUESTIONS]
         terms = [each if isinstance(each, Term) else None for each in drawn]
-        settings = [problem.configured(**own) for own in variants.values()]
-        nothing = [None] * len(drawn)
+        settings, nothing = [problem.configured(**own) for own in variants.values()], [None] * len(drawn)
         before = nothing if problem.any_prior else [term and term.under("P") for term in terms]
-        self.prior = _Trace(problem, before, [replace(Settings(), worth=problem.settings.worth)])
-        self.posteriors = _Trace(problem, nothing if problem.any_prior else drawn, settings)
-        edges = [Extreme(t, end) if t and t.side == "Q" else None for end in ("low", "high") for t in terms]
-        self.edges: _Trace | None = None
-        with suppress(Error):  # not every kind of statement has a range
-            self.edges = _Trace(problem, edges, settings) if problem.learned or problem.any_prior else None
+        self.prior = _Trace(Plan, problem, before, [Settings(worth=problem.settings.worth)])
+        self.posteriors = _Trace(Plan, problem, nothing if problem.any_prior else drawn, settings)
+        extremes = [
+            Extreme(t, end) if t and t.side == "Q" else None for end in ("low", "high") for t in terms
+        ]
+        ends = [(each.name, end) if isinstance(each, Inference) else None for end in (0, 1) for each in drawn]
+        self.edges: list[_Trace] = []
+        for kind, edges in [(Plan, extremes), (_Intervals, ends)]:
+            with suppress(Error):  # not every kind of statement has a range
+                self.edges += (
+                    [_Trace(kind, problem, edges, settings)] if any(edges) and problem.learned else []
+                )
         self.line: tuple[str, dict[str, float]] | None = None
 
-    def advance(self, parameter: str, values: dict[str, float], shaded: bool) -> tuple[Curves, bool]:
-        """The curves with some more points, and whether they now have all."""
+    def advance(
+        self, parameter: str, values: dict[str, float], shaded: bool, idle: bool
+    ) -> tuple[Curves, bool]:
+        """The curves with some more points, and whether they now have all.
+
+        A band gets more only when the page is `idle`, or if all of it is known to be quick.
+        """
         ends, others = slider_range(self.model.parameters[parameter]), values | {parameter: 0}
         grid = np.linspace(ends.low, ends.high, _POINTS)[_COARSE_FIRST]
         grid[:2] += np.array([not ends.includes_low, -(not ends.includes_high)]) * (grid[1] - grid[0]) / 1000
-        if fresh := self.line != (parameter, others):
+        if self.line != (parameter, others):
             self.line = parameter, others
-            for trace in filter(None, [self.prior, self.posteriors, self.edges]):
+            for trace in (self.prior, self.posteriors, *self.edges):
                 trace.restart()
-        now = [
-            trace.advance(values, parameter, grid, [values[parameter]])
-            for trace in (self.prior, self.posteriors)
-        ]
-        # The curves come first: a band waits for a later request, unless a line of it is known to be quick.
-        if shaded and self.edges and (not fresh or self.edges.pace == _POINTS > self.edges.least):
+        lines = self.prior, self.posteriors
+        now = [trace.advance(values, parameter, grid, [values[parameter]]) for trace in lines]
+        for trace in list(self.edges) if shaded else ():
             try:
-                self.edges.advance(values, parameter, grid)
+                if idle or (trace.pace == _POINTS and trace.seconds < _BUDGET):
+                    trace.advance(values, parameter, grid)
             except Error:
-                self.edges = None
-        edges = self.edges if shaded else None
-        count = self.posteriors.done
-        order = np.argsort(grid[:count])
-
-        def along(trace: _Trace, last: Array) -> Array:
-            """At the posteriors' points in rising order, and then at the current one."""
-            known = np.argsort(grid[: trace.done])
-            lines = [
-                row[order] if trace.done >= count else np.interp(grid[order], grid[known], row[known])
-                for row in trace.found.reshape(-1, trace.done)
-            ]
-            return np.concatenate([np.reshape(lines, (*trace.shape, count)), last], axis=2)
-
-        posteriors = dict(zip(self.headings, along(self.posteriors, now[1]), strict=True))
-        shades = {}
-        if edges and edges.done >= _LEAST_SHADED:
-            found = along(edges, np.full((*edges.shape, 1), np.nan))[:, :-1]
-            shades = dict(zip(self.headings, found.reshape(len(found), 2, -1, count + 1), strict=True))
+                self.edges.remove(trace)
+        edges, points = self.edges if shaded else [], np.sort(grid[: self.posteriors.done])
+        prior, found = (
+            np.dstack([trace.at(grid, points), last]) for trace, last in zip(lines, now, strict=True)
+        )
+        points, shades = np.append(points, values[parameter]), {}
+        if known := [trace.at(grid, points)[:, :-1] for trace in edges if trace.done >= _LEAST_SHADED]:
+            shades = dict(
+                zip(self.headings, np.fmin.reduce(known).reshape(len(found), 2, -1, len(points)), strict=True)
+            )
         curves = Curves(
             parameter,
             (ends.low, ends.high),
-            np.append(grid[order], values[parameter]),
+            points,
             list(self.asked)[:QUESTIONS],
-            along(self.prior, now[0])[0, :-1],
-            {heading: own[:-1] for heading, own in posteriors.items()},
+            prior[0, :-1],
+            dict(zip(self.headings, found[:, :-1], strict=True)),
             shades,
-            {heading: own[-1] == 1 for heading, own in posteriors.items()},
+            dict(zip(self.headings, found[:, -1] == 1, strict=True)),
         )
-        return curves, all(trace.done == _POINTS for trace in (self.prior, self.posteriors, edges) if trace)
+        return curves, all(trace.done == _POINTS for trace in (*lines, *edges))
 
 
 def _quantities(questions: Mapping[str, Expression]) -> dict[str, Expression]:
@@ -176,20 +209,20 @@ def _tracer(scene: Scene) -> tuple[_Tracer, str]:
 def finished(scene: Scene) -> Curves:
     (tracer, parameter), complete = _tracer(scene), False
     while not complete:
-        curves, complete = tracer.advance(parameter, scene.values, scene.band)
+        curves, complete = tracer.advance(parameter, scene.values, scene.band, idle=True)
     return curves
 
 
 def panel(scene: Scene) -> dict[str, Any]:
     tracer, parameter = _tracer(scene)
-    curves, complete = tracer.advance(parameter, scene.values, scene.band)
+    curves, complete = tracer.advance(parameter, scene.values, scene.band, scene.effort == "full")
     gaps = not scene.model.problem.any_prior and any(
         np.isnan(own).any() for own in curves.posteriors.values()
     )
     remarks = [
         f"The first {QUESTIONS} of {len(tracer.asked):,} questions." * (len(tracer.asked) > QUESTIONS),
         "A curve has a gap where there is no answer, as in a conflict." * gaps,
-        glossary.BAND * bool(scene.band and tracer.edges and tracer.edges.rows),
+        glossary.BAND * bool(scene.band and tracer.edges),
     ]
     charts = tag("div", [chart.svg() for chart in curves.charts()], class_="charts")
     blocks = [Picture(curves.key().svg()), Picture(charts), Lines([" ".join(remarks).strip()], "gloss")]

@@ -18,7 +18,7 @@ from ifthen.worlds.variables import Variable
 
 STATES = 10  # rows of one card
 _VISIBLE_SHIFT = 0.005  # enough to show in two decimals
-_WIDEST_LABEL = 150
+_WIDEST_LABEL = 190
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class Card:
         """The greatest change in the length of a bar."""
         return max((abs(own - row.lengths[0]) for row in self.rows for own in row.lengths), default=0)
 
-    def drawn(self, title: str, key: Mapping[str, str], compact: bool, buttons: bool) -> Drawing:
+    def drawn(
+        self, title: str, key: Mapping[str, str], compact: bool, buttons: bool, sought: bool
+    ) -> Drawing:
         """`key` gives each series' heading and colour. A `compact` card has each bar behind its label."""
         size, y, draw = (10, 16.0, _compact_row) if compact else (12.5, 25.0, _roomy_row)
         small, rows = 9.5 if compact else 11, []
@@ -73,8 +75,9 @@ class Card:
             rows.append(tag("text", line, x=5 if compact else 9, y=y + 9, font_size=9.5, fill=MUTED))
             y += 12
         colour, thickness = ("#5C93B8", 1.3) if self.shift >= _VISIBLE_SHIFT else ("#CDD1D6", 1)
+        ground_colour = "#FFF6DD" if sought else "white"
         frame = tag(
-            "rect", width=width, height=y + 3, rx=5, fill="white", stroke=colour, stroke_width=thickness
+            "rect", width=width, height=y + 3, rx=5, fill=ground_colour, stroke=colour, stroke_width=thickness
         )
         x, baseline = (5, size * 1.25) if compact else (9, size * 1.25 + 2)
         heading = tag(

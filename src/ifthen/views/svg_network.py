@@ -23,6 +23,7 @@ from ifthen.views.svg import Drawing, key, placed, told_apart
 from ifthen.worlds.beliefs import Beliefs
 
 WHOLE = 40  # variables; of a larger network, only a part is drawn at a time
+_WHOLE_FILE = 100  # the same, where its file has a layout
 PART = 20
 _FOCUSED_STATES = 100  # rows on the card of a variable that was sought by name
 _ROOMY = 10  # cards; where there are more, each bar lies behind its label
@@ -70,7 +71,7 @@ def choose(results: Results, prior: Solved, search: str = "", page: int = 0) -> 
         if len(found) == 1:
             (focus,) = found
             found, which = _neighbours(prior.prior, focus), f"neighbours of {focus}"
-    whole = len(found) <= (PART if sought else WHOLE)
+    whole = len(found) <= PART if sought else len(found) <= WHOLE or _fits_as_in_file(prior.prior)
     pages = 1 if whole else math.ceil(len(found) / PART)
     page = min(page, pages - 1)
     if whole:
@@ -84,6 +85,17 @@ def choose(results: Results, prior: Solved, search: str = "", page: int = 0) -> 
         caption += ", in the order of how far they moved." if moved else "."
     chosen = {*found, focus}
     return Choice([name for name in names if name in chosen], caption, page, pages, focus)
+
+
+def _fits_as_in_file(beliefs: Beliefs) -> bool:
+    """Whether all the cards, at their usual sizes, can lie where the network's file has them."""
+    if len(beliefs.variables) > _WHOLE_FILE or not (positions := _origin(beliefs).positions):
+        return False
+    rows = {
+        name: 1 if own.true_state is not None else len(own.states) for name, own in beliefs.variables.items()
+    }
+    centres = spread(positions, {name: (150, 37 + 13 * count) for name, count in rows.items()})
+    return centres is not None and max(x for x, _ in centres.values()) < _WIDEST_FILE
 
 
 def _neighbours(beliefs: Beliefs, name: str) -> list[str]:
@@ -142,14 +154,13 @@ def drawn(results: Results, prior: Solved, choice: Choice, buttons: bool = False
     ]
     titles = told_apart(titles, 150, 10.2) if compact else told_apart(titles, 210, 12.75)
     cards = {
-        card.name: card.drawn(title, series, compact, buttons)
+        card.name: card.drawn(title, series, compact, buttons, card.name == choice.focus)
         for card, title in zip(_cards(names, list(solved.values()), prior, choice.focus), titles, strict=True)
     }
     known = prior.prior.parents if isinstance(prior.prior, Network) else {}
     parents = tuple((name, tuple(p for p in known.get(name, ()) if p in cards)) for name in names)
-    shapes, width, height = _as_in_file(cards, parents, origin.positions) or _arranged(
-        cards, parents, compact
-    )
+    positions = {} if choice.focus else origin.positions  # neighbours may lie far apart in a file
+    shapes, width, height = _as_in_file(cards, parents, positions) or _arranged(cards, parents, compact)
     about = f"The prior and posterior probabilities of {', '.join(names)}"
     samples = {
         heading: tag("rect", width=10, height=10, rx=2, fill=colour) for heading, colour in series.items()
@@ -207,14 +218,15 @@ def _arranged(cards: Mapping[str, Drawing], parents: Parents, compact: bool) -> 
     )
     shapes = [arcs, *(placed(cards[name].shapes, *corner) for name, corner in corners.items())]
     lone = [card for name, card in cards.items() if name not in linked]
-    pitch = max((card.width for card in lone), default=0) + gap
-    across = max(
-        int((width + gap) / pitch), min(int(_WIDEST / pitch), 7 if compact else math.ceil(len(lone) / 4)), 1
-    )
-    for start in range(0, len(lone), across):
-        row, top = lone[start : start + across], height + gap * bool(height)
-        shapes += [placed(card.shapes, position * pitch, top) for position, card in enumerate(row)]
-        width, height = max(width, len(row) * pitch - gap), top + max(card.height for card in row)
+    widest = max((card.width for card in lone), default=0) + gap
+    room = max(width + gap, _WIDEST if compact else min(math.ceil(len(lone) / 4) * widest, _WIDEST))
+    x, top = 0.0, height + gap * bool(height)
+    for card in lone:
+        if x and x + card.width > room:
+            x, top = 0, height + gap
+        shapes.append(placed(card.shapes, x, top))
+        width, height = max(width, x + card.width), max(height, top + card.height)
+        x += card.width + gap if compact else widest
     return shapes, width, height
 
 

@@ -89,6 +89,7 @@ export class Draft {
     const reply = await request("keep", body, { lasting: true });
     this.failure = reply.problem ?? null;
     if (!reply.problem) Object.assign(this, { key: reply.key, version: reply.version });
+    if (this.key !== key) this.#controls = ""; // so that they are kept for the copy too
     this.onkept(this.key !== key);
   }
 

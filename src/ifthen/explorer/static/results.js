@@ -149,7 +149,7 @@ function askCurves() {
 
 function showCurves(reply, scene) {
   fill("curves", reply);
-  return reply.complete === false && scene;
+  return reply.complete === false && { ...scene, effort: "full" };
 }
 
 function askSlowPanels() {

@@ -20,6 +20,7 @@ export async function request(path, body = {}, { signal, lasting } = {}) {
 }
 
 const PATIENCE = 400; // ms that a newer request waits for the one under way, and before a panel fades
+const REFINING_PAUSE = 80; // ms
 const apartFromSliders = ({ sliders, effort, ...rest }) => JSON.stringify(rest);
 
 // Keeps one panel up to date. Only one request is ever live, so a late reply cannot overwrite a newer one,
@@ -82,7 +83,8 @@ export class Channel {
     const further = this.show(reply, body, !next);
     if (next) return this.ask(next);
     if (!further) return;
-    this.#send(further);
+    // The first refinement waits, in case a slider is still moving.
+    this.#timer = setTimeout(() => this.#send(further), further.effort === body.effort ? 0 : REFINING_PAUSE);
     this.#mark("refining");
   }
 }

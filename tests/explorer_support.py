@@ -128,6 +128,13 @@ class Page:
     def click(self, selector):
         self.element(selector).click()
 
+    def point(self, selector):
+        """Actions that start with the mouse on an element. Firefox's driver cannot otherwise click an SVG group."""
+        from selenium.webdriver import ActionChains
+
+        self.run("arguments[0].scrollIntoView({ block: 'center' })", element := self.element(selector))
+        return ActionChains(self.driver, duration=0).move_to_element(element)
+
     def choose(self, selector, value):
         eventually(lambda: self.count(f"{selector}:enabled option[value={json.dumps(value)}]"))
         self.driver.find_element("css selector", f"{selector} option[value={json.dumps(value)}]").click()

@@ -80,7 +80,7 @@ def weights(page):
 
 def open_state(page, quantity):
     page.settle()
-    page.click(f"#network [data-quantity='{quantity}']")
+    page.point(f"#network [data-quantity='{quantity}']").click().perform()
     page.element("#offers")
 
 

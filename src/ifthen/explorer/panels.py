@@ -104,7 +104,11 @@ def _glosses(problem: Problem, pulls: bool) -> Lines:
 
 def slider_range(parameter: Parameter) -> Range:
     """A number without a range gets one for its slider: up to twice its value, or [0, 1] for 0 and 1."""
-    ends = (0, 1) if parameter.value in (0, 1) else sorted([0, min(max(2 * parameter.value, -1e308), 1e308)])
+    ends = (
+        (0, 1)
+        if float(parameter.value) in (0, 1)
+        else sorted([0, min(max(2 * parameter.value, -1e308), 1e308)])
+    )
     return parameter.range or Range(ends[0], ends[1], True, True)
 
 
@@ -193,7 +197,7 @@ def claims(scene: Scene) -> dict[str, Any]:
     model = scene.model
     fixed = {name: value for name, value in scene.values.items() if not model.parameters[name].range}
     effort: dict[str, Any] = {"points": 20_000, "proof_seconds": 0} if scene.effort == "quick" else {}
-    options = scene.settings | effort | {"executor": Workers(cores=1)}
+    options: dict[str, Any] = scene.settings | effort | {"executor": Workers(cores=1)}
     found = model.check(fixed, **options) if model.problem.claims else []
     finding = model.find(parameters=fixed, **options) if model.problem.searches else None
     unjudged = {(verdict.line, verdict.claim) for verdict in found if verdict.status == "unjudged"}

@@ -127,7 +127,8 @@ class _Tracer:
         ]
         ends = [(each.name, end) if isinstance(each, Inference) else None for end in (0, 1) for each in drawn]
         self.edges: list[_Trace] = []
-        for kind, edges in [(Plan, extremes), (_Intervals, ends)]:
+        kinds: dict[type[Plan | _Intervals], Sequence[Any]] = {Plan: extremes, _Intervals: ends}
+        for kind, edges in kinds.items():
             with suppress(Error):  # not every kind of statement has a range
                 self.edges += (
                     [_Trace(kind, problem, edges, settings)] if any(edges) and problem.learned else []

@@ -117,7 +117,7 @@ class Curves:
             thin: Style = {"stroke": colour, "stroke_width": 1 if others else 1.8, "stroke_linecap": "round"}
             lines.append(_path(steps, thin))
             if others:
-                dashes = {
+                dashes: Style = {
                     "stroke_dasharray": f"{_STRIPE} {_STRIPE * others}",
                     "stroke_dashoffset": -_STRIPE * turn,
                 }

@@ -6,6 +6,7 @@ is no answer.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ifthen import progress
@@ -37,6 +38,7 @@ def revise(
     ridge: Ridge | None = None,
     start: Revision | None = None,
     explain: bool = True,
+    ridge_masses: Sequence[float] = (),
 ) -> Revision:
     """The closest beliefs that were found. Their `multipliers` end with one for each Nonlinear of the stage.
 
@@ -44,6 +46,9 @@ def revise(
     Notes name the `stage` unless it is 0. The `ridge` has an entry for each multiplier. If the answer to nearly
     the same request is given as a `start`, only the minimum near it is looked for. Unless it is to `explain`
     a failure, the error says only whether there is proved to be no answer.
+
+    `ridge_masses` has the probability of each linear constraint's condition where the ridge was drawn. With them
+    the search prices the miss in the conditional itself, so that making the condition rare is no way out.
     """
     if keep_structure and not isinstance(beliefs, Network):
         raise InputError(
@@ -52,23 +57,30 @@ def revise(
         )
     if tails.free_views(numbers.stage):
 
-        def solve(linear: StageValues, own: Ridge | None) -> Revision:
+        def solve(linear: StageValues, own: Ridge | None, is_first: bool) -> Revision:
+            told = explain and is_first
             if linear.stage.convex and not keep_structure:
-                return convex.revise(beliefs, linear, divergence, source, explain=False, ridge=own)
+                return convex.revise(beliefs, linear, divergence, source, explain=told, ridge=own)
             return revise(
-                beliefs, linear, divergence, keep_structure, source, free_tables, stage, own, explain=False
+                beliefs, linear, divergence, keep_structure, source, free_tables, stage, own, explain=told
             )
 
         return tails.revise(numbers, divergence, ridge, solve)
     request = Request(beliefs, numbers, divergence, source, keep_structure, free_tables, stage)
-    request = replace(request, explain=explain, ridge=ridge, start=start.beliefs if start else None)
+    request = replace(
+        request,
+        explain=explain,
+        ridge=ridge,
+        ridge_masses=ridge_masses,
+        start=start.beliefs if start else None,
+    )
     try:
         revision = methods.solve(request)
         if not start and any(statement.strict for statement in request.stage.statements):
             request = replace(request, divergence=KL, any_will_do=True, clearance=_CLEARANCE)
             methods.solve(request)
     except (NothingFound, Unattained, Conflict) as failure:
-        if not explain:
+        if not explain or ridge:  # soft statements never clash, and the exact ones are solved first
             unproved = isinstance(failure, NothingFound) and not failure.proved
             raise unsolved(math.inf) if unproved else Conflict("The statements clash.") from None
         with progress.task("Looking for the cause"):

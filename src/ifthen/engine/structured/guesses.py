@@ -27,7 +27,9 @@ def nearby_minima(request: Request, base: Beliefs, owners: set[int]) -> list[Bel
     statements = request.stage.statements
 
     def asking(chosen: Sequence[Statement]) -> Request:
-        return replace(request, beliefs=base, numbers=request.values_of(chosen), ridge=None, start=None)
+        return replace(
+            request, beliefs=base, numbers=request.values_of(chosen), ridge=None, ridge_masses=(), start=None
+        )
 
     chosen = [statements[index] for index in sorted(owners)]
     if not asking(chosen).has_at_most(NEARBY_CELLS):

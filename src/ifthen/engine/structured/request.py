@@ -1,7 +1,7 @@
 """What is asked of a stage that is not convex, and the ways in which it can have no answer."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -52,6 +52,7 @@ class Request:
     explain: bool = True  # whether a conflict is to name its cause
     clearance: float = 0.0  # the least log(left / right) of a comparison that was written with < or >
     ridge: Ridge | None = None  # the price of missing each soft constraint
+    ridge_masses: Sequence[float] = ()  # of the linear constraints' conditions, where the ridge was drawn
     start: Beliefs | None = None  # the answer to nearly the same request
 
     @property
@@ -134,6 +135,7 @@ class Request:
             any_will_do=True,
             explain=False,
             ridge=None,
+            ridge_masses=(),
             start=None,
         )
 

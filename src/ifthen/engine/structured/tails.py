@@ -18,15 +18,16 @@ from ifthen.compiler.quantiles import TailView, tail_view
 from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine.revision import Revision
 from ifthen.errors import Conflict, Unsolved
-from ifthen.solvers.divergences import Divergence, Power
+from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.dual import Ridge
+from ifthen.solvers.structured.listed import slope_line
 from ifthen.worlds.beliefs import Beliefs
 
 _SCAN = 12  # thresholds that are tried first
 _MOST_VIEWS = 2  # in one stage: each multiplies the number of solves by about 30
 
 
-Solver = Callable[[StageValues, Ridge | None], Revision]
+Solver = Callable[[StageValues, Ridge | None, bool], Revision]
 
 
 def free_views(stage: Stage) -> list[tuple[int, Nonlinear, TailView]]:
@@ -59,7 +60,7 @@ def revise(numbers: StageValues, divergence: Divergence, ridge: Ridge | None, so
         cost = found.divergence() if callable(found.divergence) else found.divergence
         if ridge:  # a soft row's miss costs size * multiplier^2 / 2
             squares = ridge.size.ravel() * np.square(np.nan_to_num(found.multipliers))
-            cost += float(squares.sum()) / 2 * (divergence.scale if isinstance(divergence, Power) else 1)
+            cost += float(squares.sum()) / 2 * slope_line(divergence)[1]
         return cost, found
 
     with progress.task("Searching for the quantile"):
@@ -96,7 +97,7 @@ class _Linearised:
             return np.insert(rest, len(entries) - len(curves), np.zeros(len(constraints), entries.dtype))
 
         ridge = self.ridge and Ridge(*map(widened, (self.ridge.soft, self.ridge.size, self.ridge.offset)))
-        found = self.solve(stage.numbers(self.numbers.scope), ridge)
+        found = self.solve(stage.numbers(self.numbers.scope), ridge, not constraints)
         multipliers, pulls = list(found.multipliers), list(found.pulls)
         first_curve = len(multipliers) - len(curves) + 1
         del multipliers[first_curve - len(constraints) : first_curve]

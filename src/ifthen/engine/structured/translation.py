@@ -50,7 +50,11 @@ class Translation:
             [not c.equality for c in stage.constraints] + [not p.equality for p in pieces], bool
         )
         events = [self._moment((ALWAYS, 1)), *dict.fromkeys([*self.antecedents, *self.events])]
-        softness, offsets = request.penalties
+        (softness, offsets), conditions = request.penalties, np.full(len(inequality), events[0])
+        masses = np.ones(len(inequality))
+        for index, mass in enumerate(request.ridge_masses):
+            if mass > 0:
+                conditions[index], masses[index] = self._moment((stage.constraints[index].given, 1)), mass
         self.constraints = MomentConstraints(
             len(self.mixtures),
             left,
@@ -58,8 +62,9 @@ class Translation:
             nonlinear,
             inequality,
             np.array([c.strict * request.clearance for c in stage.constraints] + request.piece_clearances),
-            softness,
-            offsets,
+            softness / masses**2,
+            offsets / masses,
+            conditions,
             np.array(list(self.antecedents), dtype=np.intp),
             np.array(events),
             [(index, zeros) for index, zeros in self.trivial_zeros if not softness[index]],

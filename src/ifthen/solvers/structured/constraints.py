@@ -53,9 +53,10 @@ class MomentConstraints:
     `antecedents` lists the moments that must stay positive. `trivial_zeros` pairs constraints with sets of
     moments whose vanishing may satisfy them as 0 = 0, where a logarithm cannot lead.
 
-    A constraint with some `softness` s may miss, at the price (left - right - offset)^2 / (2 s). It is held as
-    left - right - offset + sqrt(s) z = 0 with a slack z that costs z^2 / 2, which is well conditioned however
-    small s is. Its value is that sum over the size of its terms.
+    A constraint with some `softness` s may miss. With y = (left - right) / G, where G is the moment of its
+    condition, the price is (y - offset)^2 / (2 s). It is held as left - right + G (sqrt(s) z - offset) = 0 with a
+    slack z that costs z^2 / 2, which is well conditioned however small s is. Its value is that sum over the
+    size of its terms.
     """
 
     moment_count: int
@@ -66,6 +67,7 @@ class MomentConstraints:
     clearances: Array  # by which each log(left / right) must exceed 0
     softness: Array
     offsets: Array
+    conditions: Array
     antecedents: Array
     events: Array  # the moments that are probabilities of events worth making rare, after that of all worlds
     trivial_zeros: Sequence[tuple[int, frozenset[int]]]
@@ -94,12 +96,17 @@ class MomentConstraints:
         sides[:, : len(self.left)] = moments[self.left], moments[self.right]
         for index, constraint in enumerate(self.nonlinear, len(self.left)):
             sides[:, index] = [side[0, 0].real for side in constraint.probed(moments[None, constraint.reads])]
-        sizes = sides[:, self.soft].sum(axis=0) + np.abs(self._shifts(slacks))
+        terms = np.abs(np.sqrt(self.softness[self.soft]) * slacks) + np.abs(self.offsets[self.soft])
+        sizes = sides[:, self.soft].sum(axis=0) + moments[self.conditions[self.soft]] * terms
         sides[0, self.soft] = np.where(sizes > 0, sizes, 1)
         return np.asarray(sides[0])
 
-    def _shifts(self, slacks: Array) -> Array:
-        return np.asarray(np.sqrt(self.softness[self.soft]) * slacks - self.offsets[self.soft])
+    def _shifts(self, moments: Array, slacks: Array) -> Array:
+        """G (sqrt(s) z - offset) for each soft constraint."""
+        soft = self.soft
+        return np.asarray(
+            moments[self.conditions[soft]] * (np.sqrt(self.softness[soft]) * slacks - self.offsets[soft])
+        )
 
     def _soft_units(self, moments: Array, slacks: Array) -> Array:
         """0 for a constraint that is not soft."""
@@ -107,7 +114,8 @@ class MomentConstraints:
 
     def slack_slopes(self, moments: Array, slacks: Array) -> Array:
         """The derivative of each soft constraint by its slack."""
-        return np.asarray(np.sqrt(self.softness[self.soft]) / self.units(moments, slacks)[self.soft])
+        slopes = np.sqrt(self.softness) * moments[self.conditions] / self.units(moments, slacks)
+        return np.asarray(slopes[self.soft])
 
     def at(self, moments: Array, slacks: Array) -> tuple[Array, Array]:
         """The constraints' values, and their derivatives by the moments' logarithms: (constraints, moments)."""
@@ -121,13 +129,19 @@ class MomentConstraints:
             linear = self.soft[self.soft < len(self.left)]
             slopes[linear] *= moments / units[linear, None]
             values[linear] = slopes[linear].sum(axis=1)
-            values[self.soft] += self._shifts(slacks) / units[self.soft]
+            shifts = self._shifts(moments, slacks) / units[self.soft]
+            values[self.soft] += shifts
+            # The unit is in proportion to G, so that a miss is not mended by making G rare.
+            slopes[self.soft, self.conditions[self.soft]] += shifts - values[self.soft]
         return values - self.clearances, slopes
 
     def hessian(self, moments: Array, slacks: Array, multipliers: Array) -> Array:
         """The Hessian of multipliers @ values, by the logarithms of the moments."""
         units, linear = self._soft_units(moments, slacks), self.soft[self.soft < len(self.left)]
         hessian = np.diag(multipliers[linear] / units[linear] @ self._linear_slopes[linear] * moments)
+        if len(slacks):
+            shifts = (multipliers / units)[self.soft] * self._shifts(moments, slacks)
+            hessian += np.diag(np.bincount(self.conditions[self.soft], shifts, len(moments)))
         for index, constraint in enumerate(self.nonlinear, len(self.left)):
             if multiplier := multipliers[index]:
                 reads, count = constraint.reads, len(constraint.reads)

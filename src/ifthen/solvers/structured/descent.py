@@ -55,6 +55,12 @@ class Descent:
 
     def run(self, logs: Array, known: Sequence[Iterate] = ()) -> DescentEnd:
         """Stops early when it is plainly heading for one of the `known` minima."""
+        try:
+            return self._run(logs, known)
+        except np.linalg.LinAlgError:  # curvatures that span more than a float's digits, far from any minimum
+            return DescentEnd(None, np.zeros(len(logs), dtype=bool), logs)
+
+    def _run(self, logs: Array, known: Sequence[Iterate]) -> DescentEnd:
         point, feasible = self._restored(self.problem.starting(logs), 60)
         entries, small = slice(len(logs)), self.is_small
         if not feasible:

@@ -227,6 +227,15 @@ class Iterate:
         hessian = constraints.hessian(self.measured.moments, self.slacks, self.multipliers)
         return weights, hessian - np.diag(weights)
 
+    @cached_property
+    def _mixed_derivatives(self) -> Array:
+        """Those of multipliers @ values by each slack and each coordinate."""
+        constraints = self.problem.constraints
+        slopes = self.multipliers[constraints.soft] * constraints.slack_slopes(
+            self.measured.moments, self.slacks
+        )
+        return np.asarray(slopes[:, None] * self.shares[constraints.conditions[constraints.soft]])
+
     def hessian_times(self, directions: Array) -> Array:
         """The Lagrangian's Hessian in the metric, changed by a term that vanishes at a stationary point.
 
@@ -236,7 +245,12 @@ class Iterate:
         measured, steps, rows = self.measured, directions / self.root, self.problem.rows
         moves, (weights, bend) = steps - rows.total(steps * self.tables), self._moment_terms
         product = measured.second(weights / np.where(measured.moments > 0, measured.moments, 1), moves)
-        product = self.centred(product - moves @ self.shares.T @ bend @ self.shares)
+        product = product - moves @ self.shares.T @ bend @ self.shares
+        if len(self.slacks):  # each multiplies the moment of its constraint's condition
+            mixed, slacks = self._mixed_derivatives, slice(len(self.logs), None)
+            product -= moves[:, slacks] @ mixed
+            product[:, slacks] -= moves @ mixed.T
+        product = self.centred(product)
         product -= moves * self.tables * rows.total(measured.gradient - weights @ self.shares)
         own = self.reduced / self.root * self.problem.is_entry
         return np.asarray(product / self.root + directions * (np.abs(own) / (STRIDE + self.depth) - own))

@@ -99,7 +99,9 @@ class BranchAndBound:
         """If the tables `start` lead to a minimum, no other is looked for."""
         with progress.task("Searching") as self._progress:
             if start is not None and self._continue_from(start):
-                return SearchOutcome(self.minima, False)
+                whole = (self.minima[0].point.problem.face.used == (self.space.prior > 0)).all()
+                bound = self.minima[0].point.problem.face.bound
+                return SearchOutcome(self.minima, bool(whole) and not bound.beats(self.minima[0].cost))
             self._branch()
         minima = self._ranked()
         proved = not any(not minima or doubt.beats(minima[0].cost) for doubt in self.doubts)

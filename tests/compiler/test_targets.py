@@ -70,6 +70,10 @@ def weights(frame, source, **options):
         "sex,share,,region,share\nf,0.52,,north,30\nm,0.48,,south,45\n,,,west,25\n",
         "sex,region,share\nf,,0.52\nm,,0.48\n,north,30\n,south,45\n,west,25\n",
         "sex,region,share\nf,Total,0.52\nm,Total,0.48\nTotal,north,30\nTotal,south,45\nTotal,west,25\n",
+        COUNTS.replace("region,north", "sex,All persons,2500\nregion,north"),
+        LONG.replace("share", "2021"),
+        "variable,category,sample_pct,census\n"
+        + "".join(f"{v},{c},10,{n}\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),
         "Category,Percent\nSex,\nf,52\nm,48\nRegion,\nnorth,30\nsouth,45\nwest,25\n",
     ],
 )
@@ -159,6 +163,17 @@ def test_within_groups(tmp_path, people, varies):
         assert found[own] == pytest.approx(own.mean() * raked(people[own], sex=sex, region=REGION))
 
 
+def test_a_column_of_numbers_for_each_wave(tmp_path, people):
+    path = saved(tmp_path, "variable,category,1,2\nsex,f,0.52,0.3\nsex,m,0.48,0.7\n")
+    result = ifthen.from_rows(people.drop(columns=["count", "owner"])).targets(path, by="wave").solve()
+    assert [result.ask(f"Q(sex = f | wave = {wave})") for wave in (1, 2)] == pytest.approx([0.52, 0.3])
+
+
+def test_a_column_of_numbers_that_is_passed_over_is_named(tmp_path, people):
+    path = saved(tmp_path, "variable,category,share,estimate\nsex,f,0.52,0.3\nsex,m,0.48,0.7\n")
+    assert "not those under 'estimate'" in " ".join(ifthen.from_rows(people).targets(path).solve().notes)
+
+
 def test_rounded_shares_are_rescaled_and_the_result_says_so(tmp_path, people):
     path = saved(tmp_path, "region,share\nnorth,0.333\nsouth,0.333\nwest,0.333\n")
     result = ifthen.from_rows(people).targets(path).solve()
@@ -196,6 +211,9 @@ def test_rounded_shares_are_rescaled_and_the_result_says_so(tmp_path, people):
         ("sex,n\nf,52\nm,4\nTotal,100\n", "total in row 4 .* is 100, .* sum to 56"),
         ("sex,value\nf,1.300\nm,950\n", "1.300 or 1300"),
         ("sex,2011,2021\nf,5,6\nm,5,4\n", "under '2011' or those under '2021'"),
+        ("variable,category,2011,2021\nsex,f,5,6\nsex,m,5,4\n", "under '2011' or those under '2021'"),
+        ("variable,category,n,census\nsex,f,5,0.6\nsex,m,5,0.4\n", "under 'n' or those under 'census'"),
+        ("sex,f,5,0.6\nsex,m,5,0.4\n", "either of two columns"),
         ("wave,sex,share\n1,f,0.5\n1,m,0.5\n2,f,0.4\n2,m,0.6\n", "within each wave.*`by wave`"),
         ("variable,category,share\nx,0.5,1\n", "x holds measurements"),
         (LONG.replace("region,north", 'region,"north'), "row 4 .* never closed"),

@@ -45,7 +45,7 @@ class StateFinder:
 
 
 def _keys(text: str) -> Iterator[Hashable]:
-    key = re.sub(" ?- ?", "-", name_key(text).translate(_TYPOGRAPHY)).removesuffix(".")
+    key = re.sub(" ?([-+<>=/]) ?", r"\1", name_key(text).translate(_TYPOGRAPHY)).removesuffix(".")
     if _NUMBER.fullmatch(key) and len(key) < 16:  # a float would round a longer one
         yield float(key.replace(",", "."))
     yield key

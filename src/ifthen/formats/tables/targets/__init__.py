@@ -40,7 +40,7 @@ def read_margins(pages: Sequence[Page], words: Vocabulary) -> list[TargetMargin]
     ]
     if not (margins := [margin for own in found for margin in own]):
         raise InputError(f"There are no targets in {pages[0].title}.", hint=_LAYOUTS)
-    notes = tuple(
+    notes = margins[0].notes + tuple(
         f"No targets were found in {page.title}." for page, own in zip(pages, found, strict=True) if not own
     )
     return [replace(margins[0], notes=notes), *margins[1:]]
@@ -64,6 +64,7 @@ def _margins(block: Block, page: Page) -> list[TargetMargin]:
                 tuple(entry.line.number for entry in entries),
                 marked or max(numbers) < 1,
                 tuple(block.ignored.values()),
+                () if margins else _passed_over(block, heading, page),
             )
         )
     for variables, total in block.totals:
@@ -71,6 +72,13 @@ def _margins(block: Block, page: Page) -> list[TargetMargin]:
         if own and is_amount(cell_text(total.cells[column := columns[own[0].variables]]).strip()):
             _check_total(own, total, column, page)
     return margins
+
+
+def _passed_over(block: Block, heading: str, page: Page) -> tuple[str, ...]:
+    if not block.rivals or "target" in heading.casefold():
+        return ()
+    others = " or ".join(map(repr, block.rivals[:5]))
+    return (f"The targets in {page.title} are the numbers under {heading!r}, and not those under {others}.",)
 
 
 def _numbers(block: Block, entries: list[Entry], page: Page) -> tuple[int, list[Decimal]]:
@@ -91,9 +99,12 @@ def _numbers(block: Block, entries: list[Entry], page: Page) -> tuple[int, list[
     for column, numbers in found.items():
         pairs = zip(numbers, found[best], strict=True)
         if any(abs(a / totals[column] - b / totals[best]) > MOST_ROUNDING for a, b in pairs):
-            first, second = (repr(block.headings[own]) for own in sorted((column, best)))
+            first, second = (block.headings[own] for own in sorted((column, best)))
+            where = (
+                f"those under {first!r} or those under {second!r}" if first else "in either of two columns"
+            )
             raise InputError(
-                f"The targets from {place(0)} on could be those under {first} or those under {second}.",
+                f"The targets from {place(0)} on could be {where}.",
                 hint="Call the right column `target`, or delete the other.",
             )
     return best, found[best]

@@ -15,6 +15,7 @@ _SHARE_WORDS = re.compile(
 )
 _COUNT_WORDS = re.compile(r"\b(?:n|count|counts|freq\w*|pop\w*|total|number|people|persons|anzahl)\b", re.I)
 _TARGET_WORDS = re.compile(r"\b(?:target|value|weight)s?\b", re.IGNORECASE)
+_SAMPLE_WORDS = re.compile(r"\b(?:sample|survey|unweighted|observed|achieved|respondents|stichprobe)\b", re.I)
 _EXPONENTS = range(-100, 101)
 _PLAIN = re.compile(
     r"[0-9]{1,15}(?:\.(?:[0-9]{1,2}|[0-9]{4,30}))?|0\.[0-9]{3}"
@@ -30,6 +31,11 @@ def names_numbers(heading: str) -> bool:
     return any(
         words.search(heading.replace("_", " ")) for words in (_SHARE_WORDS, _COUNT_WORDS, _TARGET_WORDS)
     )
+
+
+def names_sample(heading: str) -> bool:
+    """Whether a heading says that its numbers describe the sample, which is often set beside the targets."""
+    return bool(_SAMPLE_WORDS.search(heading.replace("_", " "))) and "target" not in heading.casefold()
 
 
 def is_amount(text: str) -> bool:

@@ -13,13 +13,15 @@ from typing import Any, NamedTuple, Protocol
 from ifthen.errors import InputError, suggest
 from ifthen.formats.tables.layout import TOTALS
 from ifthen.formats.tables.sheet import Page
-from ifthen.formats.tables.targets.amounts import is_amount, names_numbers
+from ifthen.formats.tables.targets.amounts import is_amount, names_numbers, names_sample
 from ifthen.language.tokens import quoted
 
 VARIABLE_WORDS = {"variable", "variables", "var", "margin", "dimension", "column", "question", "factor"}
 CATEGORY_WORDS = {"category", "categories", "level", "state", "class", "answer"}
 _WHOLE_WORDS = TOTALS | {"all", "overall", "insgesamt"}
+_WHOLE_WORDS |= {f"all {who}" for who in ("persons", "people", "adults", "ages", "respondents", "categories")}
 MAY_BE_TOTAL = re.compile("|".join(_WHOLE_WORDS), re.IGNORECASE)
+_SOURCES = re.compile("census|benchmark|universe", re.IGNORECASE)
 _JOINS = (" * ", "*", "×", " x ", " by ", ":", "/", "\\", "+", "&", "|", ",", "_")  # as in sex * age
 
 
@@ -54,8 +56,21 @@ class Block:
 
     headings: list[str]  # of the columns of numbers
     ignored: dict[int, str]  # the other headings that name no variable, by position
+    rivals: list[str] = field(default_factory=list)  # those of them that head numbers too
     margins: dict[tuple[str, ...], list[Entry]] = field(default_factory=dict)
     totals: list[tuple[tuple[str, ...], Entry]] = field(default_factory=list)  # with their margins, if known
+
+
+def _target_columns(header: list[str], numeric: list[int], last_label: int) -> list[int]:
+    """The columns of numbers that may hold the targets. If there are several, they must agree."""
+    numeric = [p for p in numeric if not names_sample(header[p])] or numeric
+    return (
+        [p for p in numeric if "target" in header[p].casefold()]
+        or [p for p in numeric if names_numbers(header[p]) or _SOURCES.search(header[p])]
+        or [p for p in numeric if header[p]]
+        or [p for p in numeric if p > last_label]  # before the labels stand the numbers of rows
+        or numeric[-1:]
+    )
 
 
 @dataclass(frozen=True)
@@ -93,23 +108,21 @@ class BlockReader:
         keys = {p: names for p, names in keys.items() if p not in spare}
         if not (spare and (keys or long)):
             raise InputError(f"The targets from {self.place(body[0])} on have no column of numbers.")
-        across = None if long else self.across(header, spare, keys, body)
-        named = (
-            [p for p in spare if names_numbers(header[p])] or [p for p in spare if header[p]] or spare[-1:]
-        )
-        columns = [p for p in named if "target" in header[p].casefold()] or named
-        ignored = {p: text for p, text in enumerate(header) if text and p not in (*keys, *long, *columns)}
-        block = Block([""] if across else [header[p] for p in columns], {} if across else ignored)
-        if long:
-            self.read_long(block, body, long, keys, columns)
-        elif across:
+        if across := self.across(header, spare, keys, body):
+            block = Block([""], {})
             keys = {p: tuple(name for name in names if name != across) for p, names in keys.items()}
-            parts = [
-                (p, {across: header[p]}) for p in spare if header[p] and not self.is_total(across, header[p])
-            ]
-            self.read_crossed(block, body, keys, [([p], more) for p, more in parts])
+            headed = [p for p in spare if header[p] and not self.is_total(across, header[p])]
+            parts = [([p], {across: header[p]}) for p in headed]
         else:
-            self.read_crossed(block, body, keys, [(columns, {})])
+            columns = _target_columns(header, spare, max((*keys, *long)))
+            ignored = {p: text for p, text in enumerate(header) if text and p not in (*keys, *long, *columns)}
+            rivals = [ignored[p] for p in spare if p in ignored and len({own.texts[p] for own in body}) > 1]
+            block, parts = Block([header[p] for p in columns], ignored, rivals), [(columns, {})]
+        if long:
+            for columns, more in parts:
+                self.read_long(block, body, long, keys, columns, more)
+        else:
+            self.read_crossed(block, body, keys, parts)
         return block
 
     def long_columns(
@@ -185,10 +198,14 @@ class BlockReader:
         long: tuple[int, ...],
         keys: dict[int, tuple[str, ...]],
         columns: list[int],
+        heading: dict[str, str],
     ) -> None:
-        """A blank variable, or a blank in a further column such as wave, is the one above."""
+        """A blank variable, or a blank in a further column such as wave, is the one above.
+
+        `heading` has the category that heads the column of numbers, if one does.
+        """
         names: tuple[str, ...] = ()
-        groups: dict[str, str] = {}
+        groups = dict(heading)
         for line in body:
             text, category = (line.texts[p] for p in long)
             for position, own in keys.items():

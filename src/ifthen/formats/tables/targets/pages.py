@@ -57,6 +57,9 @@ class _PageReader(BlockReader):
             names = self.crossing(text) if below and text != below else ()
             if names and self.words.has_state(names[0], below) and not self.words.has_state(names[0], text):
                 return True
+        folded = set(map(str.casefold, line.texts))
+        if folded & VARIABLE_WORDS and folded & CATEGORY_WORDS and any(map(self.crossing, following.texts)):
+            return not any(map(self.crossing, line.texts)) or not numbered  # years may head the numbers
         named = [names[0] for text in line.texts if (names := self.crossing(text))]
         if numbered or sum(map(bool, line.texts)) < 2:
             return False

@@ -24,7 +24,7 @@ from ifthen.tolerances import SURE, TOLERANCE
 _ROUNDS = 80
 _HELD = 1e100  # the ridge of a row whose multiplier is not to move
 _LEAP = 30  # the factor by which a probability's tangent point may always fall in one round
-_LEAST_SHARE = 0.1
+_LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
@@ -202,13 +202,24 @@ class _Rounds:
             stalled = (error <= TOLERANCE) & (error > before / 2)
             if not ((error > goal) & ~stalled).any() and (accuracy <= goal or not (error > 0).any()):
                 break
-            # Where the aims swing to and fro, they go only a share of the way (Aitken's rule).
+            # The aims go less than the whole way where they swing, and further where they creep (Aitken's rule).
             last, drift = drift, np.where(idle, 0, sizes * here.minus(aimed))
             swing = (drift * last).sum(axis=0) / (last * last).sum(axis=0)
-            share = np.where(swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, 1), share)
-            aimed = Position(*(new + (1 - share) * (old - new) for old, new in zip(aimed, here, strict=True)))
+            most = np.where((swing > 0.5) | (share > 1), _MOST_SHARE, 1)
+            share = np.where(
+                swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, most), np.minimum(share, 2)
+            )
+            aimed = self._aim(aimed, here, share, spread)
         self.tangent, self.mass = at, mass
         return error
+
+    def _aim(self, old: Position, new: Position, share: Array, spread: Array) -> Position:
+        """A share of the way from the old aim to the new, but never far beyond it."""
+        bounded = self.quantities.is_probability
+        room = np.where(bounded, np.minimum(*new), spread) / 4
+        change = np.clip((share - 1) * new.minus(old), -room, room)
+        between = Position(*(end + (1 - share) * (start - end) for start, end in zip(old, new, strict=True)))
+        return between.unless(share > 1, Position(new.value + change, new.rest - change * bounded))
 
     def _inside(self, position: Position) -> Position:
         bounded = self.quantities.is_probability

@@ -241,3 +241,29 @@ def test_a_conditional_that_a_plain_statement_holds_down():
         ifthen.parse(prior).learn("if A then C with confidence 0.7534", "not C with strength 0.8377").solve()
     )
     assert result.residual < 1e-9
+
+
+@every_divergence
+def test_a_trusted_certainty_on_a_network_is_no_certainty(divergence):
+    model = ifthen.parse(WIDE)
+    assert model.learn("C with confidence 0.5").solve(divergence=divergence).ask("Q(C)") == pytest.approx(
+        0.68
+    )
+    assert model.learn("C", "not C").solve(divergence=divergence, compromise=True).ask(
+        "Q(C)"
+    ) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("divergence", ["kl", "chi2"])
+@pytest.mark.parametrize(
+    ("line", "compromise"), [("Q(A) = 0.9 with confidence 0.9", False), ("Q(A) = 0.9", True)]
+)
+def test_a_target_beyond_the_bounds_on_weights_gets_as_far_as_they_allow(line, compromise, divergence):
+    result = survey().learn(line).solve(keep_weights=(0.9, 1.1), compromise=compromise, divergence=divergence)
+    assert result.ask("Q(A)") == pytest.approx(1.1 * result.ask("P(A)"), abs=1e-9)
+
+
+def test_a_range_says_that_it_leaves_them_out():
+    result = ifthen.parse(T + "learn Q(C) = 0.9 with confidence 0.5; ask range Q(C)").solve()
+    assert [answer.posterior for answer in result.answers()] == [0, 1]
+    assert "does not narrow a range" in result.notes[-1]

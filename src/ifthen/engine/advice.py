@@ -84,7 +84,7 @@ def _compromise(failed: Projection) -> tuple[str, ...]:
     backend, scope = failed.backend, failed.backend.learning.values.scope
     try:
         yielded = compromised(backend, failed)
-        if not (yielded and solve_exactly(replace(backend, learning=yielded.learning)).solution.solved):
+        if not (yielded and solve_exactly(backend.on(yielded.learning)).solution.solved):
             return ()
     except Error:
         return ()

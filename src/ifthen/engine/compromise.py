@@ -99,6 +99,10 @@ def compromised(backend: Backend, failed: Projection) -> Yielded | None:
     backend, stated = backend.listed() or backend, backend.learning
     if not stated.blocks or impossible_alone(backend, sorted({block.owner for block in stated.blocks})):
         return None
+    if any(block.strict for block in stated.blocks):  # it may be enough to let < and > include equality
+        closed = stated.having(block.aimed(block.target) for block in stated.blocks)
+        if solve_exactly(backend.on(closed)).solution.solved:
+            return Yielded(closed, {})
     numbers = {block.number for block in needed_but_lost(failed)}
     guarded = [block for block in stated.blocks if block.number in numbers]
     while True:

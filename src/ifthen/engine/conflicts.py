@@ -24,7 +24,7 @@ from ifthen.solvers.divergences import KL, NAMED
 from ifthen.status import Status
 from ifthen.tolerances import NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Grid
-from ifthen.worlds.features import Is, Value, leaves
+from ifthen.worlds.features import Blank, Is, Value, leaves
 
 _CLASHES = 10  # that one run lists
 _SEARCHED_WORLDS = 10**4  # combinations of states, among which one that no row has is looked for
@@ -151,7 +151,7 @@ class _Inquest:
             else:
                 message += f", because {self.source} rules out {impossible}"
                 hints.append(f"P({impossible}) = 0, and what is ruled out stays ruled out.")
-        elif lost:
+        elif lost and not all(isinstance(leaf, Blank) for leaf in leaves(lost.given)):
             message += f", except by ruling out the antecedent {lost.condition}"
             repairs += self._linear_form(lost)
         elif self._needs_equality(clash):
@@ -160,7 +160,9 @@ class _Inquest:
             given = (
                 "the other statements" if many or innocent else self.source if free is None else "the bounds"
             )
-            given = "the statements outside the other clashes" if among_many else given
+            given = (
+                "the statements that are in no other clash" if among_many and (many or innocent) else given
+            )
             given = "the other" if len(self.learning.owners) == 2 and many else given
             hints.append(f"Given {given}, {fit}.")
         if free:

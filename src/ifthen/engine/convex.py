@@ -19,7 +19,7 @@ from ifthen.engine.pooling import Quantities
 from ifthen.engine.revision import Later, Revision, unsolved
 from ifthen.engine.searched import Searched
 from ifthen.errors import Conflict
-from ifthen.solvers.divergences import KL, Divergence
+from ifthen.solvers.divergences import KL, Divergence, is_kl
 from ifthen.solvers.dual import Ridge
 from ifthen.status import Status
 from ifthen.worlds.beliefs import Beliefs
@@ -78,7 +78,7 @@ def _exact(backend: Backend, compromise: bool) -> Attempt:
     if projection.solution.solved:
         return Attempt(projection)
     if yielded := reconciled(backend):
-        found = solve_exactly(replace(backend, learning=yielded.learning))
+        found = solve_exactly(backend.on(yielded.learning))
         if found.solution.solved:
             return Attempt(found, yielded, rounding=True)
     if (
@@ -88,7 +88,7 @@ def _exact(backend: Backend, compromise: bool) -> Attempt:
     ):
         return Attempt(projection)
     if compromise and (yielded := compromised(backend, projection)):
-        found = solve_exactly(replace(backend, learning=yielded.learning))
+        found = solve_exactly(backend.on(yielded.learning))
         return Attempt(found, yielded) if found.solution.solved else Attempt(projection)
     return Attempt(projection)
 
@@ -145,6 +145,10 @@ def revise(
     """
     backend = choose(beliefs, replace(Learning.of(numbers), nonlinear=()), divergence)
     backend = backend if explain else replace(backend, decimals=False)
+    if (
+        ridge is not None and ridge.size.any() and not is_kl(divergence)
+    ):  # a soft certainty is not Bayes' rule
+        backend = backend.listed() or backend
     done = _with_ridge(backend, ridge) if ridge is not None and ridge.size.any() else attempt(backend)
     if done.status[0] == Status.SOLVED:
         return revision(done)

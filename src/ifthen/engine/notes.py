@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from ifthen.compiler.constraints import Statement
+from ifthen.compiler.expressions import Expression, Extreme, reach
 from ifthen.compiler.problem import Problem
+from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage
 from ifthen.engine.backends.base import Projection
 from ifthen.engine.backends.cells import OnCells
@@ -32,6 +34,17 @@ def of_reading(problem: Problem, parameters: Mapping[str, float] | None) -> list
         else ()
     )
     return [*read, *problem.notes_at(parameters)]
+
+
+def of_ranges(problem: Problem, settings: Settings, expressions: Sequence[Expression]) -> list[str]:
+    """What the ranges among these expressions leave out."""
+    trusted = any(stage.trusted for stage in problem.stages(settings.reading)[-1:])
+    if not (trusted or settings.keep_structure):
+        return []
+    if not any(isinstance(atom, Extreme) for atom in reach(list(expressions), problem.derived)):
+        return []
+    notes = ["A statement that is partly trusted need not hold, so it does not narrow a range."] * trusted
+    return notes + ["A range is over all beliefs, whatever their graph and tables."] * settings.keep_structure
 
 
 def of_projection(projection: Projection, conditioned: bool) -> list[str]:

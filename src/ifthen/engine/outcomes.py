@@ -35,7 +35,7 @@ def learned(
         origin, targets = block.origin(numbers.scope), block.target.value[:, 0]
         furthest = np.argsort(-np.maximum(np.abs(values - targets), np.abs(finals - targets)), kind="stable")
         for row in np.sort(furthest[:_LISTED_LEVELS]).tolist():
-            if block.count == 1 or not math.isnan(values[row]):
+            if not math.isnan(values[row]):
                 ends = (origin + float(each[row]) for each in (targets, values, finals))
                 reached[block.owner].append(
                     Reached(quantity_text(learning, block, row), block.relation, *ends)

@@ -182,6 +182,7 @@ class Plan:
             ):
                 self._one({name: float(a[point % len(a)]) for name, a in arrays.items()}, found, point, told)
         fixed = {name: float(array[0]) for name, array in arrays.items() if len(array) == 1}
+        told |= dict.fromkeys(notes.of_ranges(self.problem, self.settings, self.expressions))
         return replace(found, notes=tuple(dict.fromkeys([*notes.of_reading(self.problem, fixed), *told])))
 
     @cached_property

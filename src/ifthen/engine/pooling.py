@@ -26,7 +26,7 @@ from ifthen.solvers.divergences import is_kl
 FLOOR = 1e-280  # of a probability at which the rule is evaluated
 _NUDGE = 1e-6  # the least distance from p, in units of the quantity's spread, at which L(y) / (y - p) has its digits
 _STEP = 1e-4  # in log odds, of the difference that gives the rule's slope
-_KINK_FLOOR = 1e-12  # of a probability that is solved for alone, where the divergence would reach 0 itself
+_INWARDS = 1e-10  # the share of the way back to p that keeps a solve alone off an edge, where it has no one multiplier
 
 
 def by_row(blocks: tuple[Block, ...], arrays: list[Array], batch: int) -> Array:
@@ -117,9 +117,11 @@ class Pool:
         ahead = self._secants(further, self._base(further))
         bend = np.where(own.is_probability, 1 - wanted * (ahead / secants - 1) / step, 1)
         pull, stiffness = secants * wanted, secants.copy()
+        self.guessed = np.zeros(pull.shape)  # 1 where the solve alone failed, and the secants stand in for it
         for block, span, backend in self._solved_alone:
             correction, factor = self._correction(block, span, backend, at)
-            pull[span] += correction
+            self.guessed[span] = np.isnan(correction)
+            pull[span] += np.nan_to_num(correction)
             stiffness[span] *= factor
         if (
             self._last and not own.is_probability.all()
@@ -178,8 +180,8 @@ class Pool:
             here = here.unless(
                 close, Position(start.value + moved, start.rest - moved * block.is_probability)
             )
-        if backend.divergence.kink is not None:
-            here = Position(*(y + _KINK_FLOOR * (p - y) for y, p in zip(here, start, strict=True)))
+        if backend.divergence.kink is not None or not backend.is_free:
+            here = Position(*(y + _INWARDS * (p - y) for y, p in zip(here, start, strict=True)))
         here = here.unless(~(np.isfinite(here.value) & usable), Position(*map(np.nan_to_num, start)))
         single = backend.on(backend.learning.bare(block.aimed(here).as_equal()))
         found = replace(single, decimals=False).solve().solution
@@ -192,6 +194,6 @@ class Pool:
         wanted = np.where(usable, wanted, 0)
         factor = 1 + (excess * np.where(usable, moved, 0)).sum(axis=0) / size
         correction = np.where(
-            wanted.any(axis=0) & (size > 0), excess * (scaled * wanted).sum(axis=0) / size, 0
+            wanted.any(axis=0) & ~(size <= 0), excess * (scaled * wanted).sum(axis=0) / size, 0
         )
         return correction, np.where(factor > 0, factor, 1)

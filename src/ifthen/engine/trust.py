@@ -76,6 +76,7 @@ def weights_of(quantities: Quantities, soft: dict[int, Array]) -> Array:
 
 def impossible_alone(backend: Backend, owners: list[int], batch: int = 1) -> dict[int, Array]:
     """Those of the statements that the starting beliefs rule out, each with where in the batch they do."""
+    backend = backend.unbounded()
     quantities, learning = Quantities(backend, batch), backend.learning
     inside = (quantities.is_probability & (quantities.spread(quantities.start) > 0)).all(axis=1)
     pairs = zip(learning.blocks, learning.spans, strict=True)
@@ -107,7 +108,7 @@ def solve_trusted(backend: Backend, soft: dict[int, Array], hard: Projection | N
                 return solve_trusted(
                     listed, soft, solve_exactly(listed.on(exact, KL)) if exact.blocks else None
                 )
-            found, mass = _settled(quantities, rows, weight, hard, weight > 0)
+            found, mass = _settled(quantities, rows, weight, hard, weight > 0, patient=True)
         conditional = (weight > 0) & (quantities.start_mass < 1 - TOLERANCE)
         pulls = np.abs(found.solution.multipliers) * np.where(
             quantities.is_probability, 1, quantities.spread(quantities.start)
@@ -132,7 +133,12 @@ def solve_trusted(backend: Backend, soft: dict[int, Array], hard: Projection | N
 
 
 def _settled(
-    quantities: Quantities, soft: Array, weight: Array, hard: Projection | None, gradual: Array
+    quantities: Quantities,
+    soft: Array,
+    weight: Array,
+    hard: Projection | None,
+    gradual: Array,
+    patient: bool = False,
 ) -> tuple[Projection, Array]:
     """A solution, and the mass of each row's condition. The weights of the `gradual` rows grow from nothing."""
     rounds = _Rounds(quantities.backend.relaxation(hard, quantities.batch), quantities, soft)
@@ -140,7 +146,7 @@ def _settled(
     if heaviest := (finite * gradual).max():
         for cap in (0, *_GROWTH ** np.arange(-1.0, math.log(max(heaviest, 1), _GROWTH))):
             rounds.run(np.where(gradual, np.minimum(finite, cap), finite), TOLERANCE ** (1 / 3))
-    error = rounds.run(finite, SURE)
+    error = rounds.run(finite, SURE, patient)
     projection = rounds.relaxation.finish()
     solution = projection.solution
     solution.residual = np.maximum(solution.residual, error)
@@ -160,8 +166,11 @@ class _Rounds:
         position, mass = located(*self.relaxation.totals(), self.quantities.is_probability)
         return position.unless(mass == 0, last), mass
 
-    def run(self, weight: Array, goal: float) -> Array:
-        """Go on until the rule holds to the `goal`, or no better; return by how much it fails for each member."""
+    def run(self, weight: Array, goal: float, patient: bool = False) -> Array:
+        """Go on until the rule holds to the `goal`, or no better; return by how much it fails for each member.
+
+        A `patient` run takes more rounds and no leaps, which can carry it to and fro past a near-solution.
+        """
         own, pool = self.quantities, Pool(self.quantities, self.soft, weight)
         here, mass = self._read(self.tangent or own.target)
         if self.tangent is None:
@@ -175,7 +184,7 @@ class _Rounds:
         (pull, stiffness), multipliers = pool.pull(at), np.zeros(weight.shape)
         error, share = np.ones((2, own.batch))
         aimed, drift = here, np.zeros(weight.shape)
-        for _ in range(_ROUNDS):
+        for _ in range(_ROUNDS * (5 if patient else 1)):
             # The row, as it is `aimed`, is to total mass * (y - aimed), where y is on the rule's tangent. Under a
             # power above 1 the others may empty its condition, and its multiplier is then held.
             held = idle | (mass == 0)
@@ -197,7 +206,7 @@ class _Rounds:
                 np.minimum(np.abs(at.minus(reached)) / spread, 1),
                 sizes * np.abs(here.minus(aimed)) / (1 + sizes * np.where(own.is_probability, 1, spread)),
             )
-            worst = np.where(mass == 0, 1.0 * ~held, np.max(errors, axis=0))
+            worst = np.where(mass == 0, 1.0 * ~held, np.maximum(np.max(errors, axis=0), pool.guessed))
             before, error = error, np.where(idle, 0, worst).max(axis=0)
             stalled = (error <= TOLERANCE) & (error > before / 2)
             if not ((error > goal) & ~stalled).any() and (accuracy <= goal or not (error > 0).any()):
@@ -205,7 +214,7 @@ class _Rounds:
             # The aims go less than the whole way where they swing, and further where they creep (Aitken's rule).
             last, drift = drift, np.where(idle, 0, sizes * here.minus(aimed))
             swing = (drift * last).sum(axis=0) / (last * last).sum(axis=0)
-            most = np.where((swing > 0.5) | (share > 1), _MOST_SHARE, 1)
+            most = np.where((swing > 0.5) | (share > 1), 1 if patient else _MOST_SHARE, 1)
             share = np.where(
                 swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, most), np.minimum(share, 2)
             )

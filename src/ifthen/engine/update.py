@@ -102,7 +102,12 @@ class Update(Walk[Revision]):
     def notes(self) -> list[str]:
         """What a reader should know about this answer, such as a convention that it rests on."""
         self.revisions()
-        return list(dict.fromkeys([*notes.of_reading(self.problem, self.values), *self.solving_notes]))
+        ranged = notes.of_ranges(
+            self.problem, self.settings, [each.expression for each in self.problem.questions]
+        )
+        return list(
+            dict.fromkeys([*notes.of_reading(self.problem, self.values), *self.solving_notes, *ranged])
+        )
 
     @property
     def solving_notes(self) -> list[str]:
@@ -177,6 +182,12 @@ class Update(Walk[Revision]):
 
         settings, position = self.settings, len(route.stages)
         if weight_bounds(self.problem.prior, settings, ()):
+            span = next(
+                (statement.span for statement in numbers.stage.statements if statement.nonlinear), None
+            )
+            hint = "Drop the bounds, or make it linear: an sd is, once its mean is learned in the same stage."
+            if span and not settings.keep_structure:
+                raise InputError("Bounds on weights need convex statements, and this one is not.", span, hint)
             raise InputError("Bounds on weights need convex statements, without `keep structure`.")
         search = partial(
             structured.revise,

@@ -54,6 +54,10 @@ class Backend(ABC):
     def on(self, learning: Learning, divergence: Divergence | None = None) -> "Backend":
         """The best back end for the same beliefs and other rows, which tell no more worlds apart."""
 
+    def unbounded(self) -> "Backend":
+        """Without any bounds on the weights."""
+        return self
+
     def listed(self) -> "Backend | None":
         """The same problem on listed cells, which have more digits for hard cases, if those are few enough."""
         return self

@@ -173,6 +173,9 @@ class OnCells(Backend):
         cells = Cells(self.cells.worlds, learning.features)
         return OnCells(learning, divergence, cells, cells.totals(self.prior), decimals=self.decimals)
 
+    def unbounded(self) -> "OnCells":
+        return replace(self, bounds=None)
+
     def listed(self) -> "OnCells | None":
         if not self.is_sparse:
             return self

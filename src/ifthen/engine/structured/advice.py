@@ -94,11 +94,17 @@ def _ranges(
                 (low, high), target = ends, request.numbers.target(index)
                 if (target > high and relation != "<=") or (target < low and relation != ">="):
                     fit = (str(term), low, high) if rivals is everything else None
-                    yield _sentence(others, term, low, high, fit is not None), fit
+                    widest = bool(
+                        convex_fit
+                        and convex_fit[0] == str(term)
+                        and np.allclose(convex_fit[1:], ends, 1e-5, 0)
+                    )
+                    yield _sentence(others, term, ends, fit is not None, widest), fit
 
 
-def _sentence(others: Request, term: Term, low: float, high: float, fits_all: bool) -> str:
-    scope, searched = [], False
+def _sentence(others: Request, term: Term, ends: tuple[float, float], fits_all: bool, widest: bool) -> str:
+    """`widest` says that even beliefs without a graph go no further."""
+    (low, high), scope, searched = ends, [], False
     if others.keep_structure:
         bearing = Retabled(Translation.of(others.trial([]), [term])).names
         searched = bool(bearing) and len(Retabled(Translation.of(others, [term])).names) > 1
@@ -110,7 +116,7 @@ def _sentence(others: Request, term: Term, low: float, high: float, fits_all: bo
     if others.stage.statements:
         scope.append("the other statements" if fits_all else "the other statements listed here")
     values = f"only be {low:.10g}" if low == high else f"lie between {low:g} and {high:g}"
-    caveat = ", as far as a search finds" * searched
+    caveat = ", as far as a search finds" * (searched and not widest)
     return f"Given {' and '.join(scope) or others.source}, {term} can {values}{caveat}."
 
 

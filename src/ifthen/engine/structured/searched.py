@@ -9,7 +9,7 @@ from ifthen.arithmetic import Array
 from ifthen.engine.notes import stage_notes
 from ifthen.engine.revision import Revision, unsolved
 from ifthen.engine.structured import reports
-from ifthen.engine.structured.families import Family, Reweighted
+from ifthen.engine.structured.families import Family, Retabled, Reweighted
 from ifthen.engine.structured.request import NothingFound, Unattained
 from ifthen.engine.structured.sides import whole_multipliers
 from ifthen.engine.structured.translation import Translation, on_worlds, variables_of
@@ -23,8 +23,11 @@ _FEW_VARIABLES = 6  # which are measured in one go
 def revise(family: Family) -> Revision:
     """Raises NothingFound or Unattained if there is no answer."""
     translation, request = family.translation, family.translation.request
+    # With one table, Q is linear in it: whatever values soft statements reach, a minimum for them is global.
+    one_table = isinstance(family, Retabled) and len(family.names) == 1
+    convex = one_table and bool(request.soft_statements) and not request.pieces
     start = None if request.start is None else family.tables_of(request.start)
-    found = BranchAndBound(family.space, translation.constraints, request.any_will_do).run(start)
+    found = BranchAndBound(family.space, translation.constraints, request.any_will_do or convex).run(start)
     if not found.minima:
         raise NothingFound(found.proved)
     best = found.minima[0]
@@ -46,7 +49,7 @@ def revise(family: Family) -> Revision:
     branches = reports.branches(costs, (family.probabilities(m.tables, m.masses) for m in minima))
     notes = (
         *stage_notes(request.stage, lost, ruled_out, request.divergence),
-        reports.optimality(request, found.proved),
+        reports.optimality(request, found.proved or convex),
         *reports.competition(request, costs, branches),
     )
     return Revision(
@@ -56,7 +59,7 @@ def revise(family: Family) -> Revision:
         pulls,
         notes,
         branches,
-        found.proved,
+        found.proved or convex,
         conditioned=ruled_out and not request.divergence.finite_at_zero,
         multipliers=_multipliers(translation, best),
     )

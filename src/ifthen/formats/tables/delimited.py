@@ -104,7 +104,7 @@ def _sheet(data: bytes, dialect: Dialect, path: Path, keep_blank_rows: bool, quo
         raise InputError(f"A quotation mark in {sheet.place(len(sheet) - 1)} is never closed.")
     if quoting and has_quotes:
         _refuse_swallowed_rows(sheet, table, dialect.delimiter)
-    return layout.refuse_totals(sheet, last)
+    return layout.refuse_footer(sheet, last)
 
 
 def _guess_notes(data: bytes, encoding: str, title: str) -> list[str]:

@@ -1,7 +1,10 @@
-"""Finding the table among what people put around it: titles, further header rows, and totals."""
+"""Finding the table among what people put around it: titles, further header rows, totals and notes."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from ifthen.errors import InputError
 from ifthen.formats.tables.numerals import is_missing, is_number
@@ -9,6 +12,10 @@ from ifthen.formats.tables.sheet import Sheet, tidy
 
 TOP_ROWS = 60  # the header is among this many rows
 TOTALS = {"total", "totals", "grand total", "sum", "subtotal", "summe", "gesamt", "totaal", "totale"}
+_AVERAGES = {"mean", "average", "mittelwert", "durchschnitt"}
+_NOTE = re.compile(r"(?:sources?|notes?|base|quelle|anmerkung(?:en)?) ?:|[*©#] ?\S+ \S", re.IGNORECASE)
+_LEAST_SUMMED = 4  # with fewer rows, a case may well be the sum of the others
+_SUM_ROUNDING = 1e-3
 _QUALTRICS = '{"ImportId"'  # starts each cell of an export's third row
 _SURVEY_MONKEY = {"Response", "Open-Ended Response"}  # under the questions, in an export's second row
 
@@ -108,17 +115,42 @@ def _stands_apart(row: Sequence[str], below: Grid) -> bool:
     return _words_above_numbers(row, below) > 1 and not _recurs(row, below)
 
 
-def refuse_totals(sheet: Sheet, last: Sequence[str]) -> Sheet:
-    """A last row of totals would pass for one more case, and a heavy one."""
+def refuse_footer(sheet: Sheet, last: Sequence[str]) -> Sheet:
+    """A last row of totals would pass for one more case, and a heavy one; a note would be given a weight."""
     cells = {position: tidy(cell) for position, cell in enumerate(last) if cell.strip()}
     position, label = next(iter(cells.items()), (0, ""))
-    if (
-        label.casefold().rstrip(":") in TOTALS
-        and any(map(is_number, cells.values()))
-        and last[position] not in sheet.stored(position)[:-1].unique().to_pylist()
-    ):
-        raise InputError(
-            f"{label!r} in {sheet.place(len(sheet) - 1)} looks like a row of totals, not a case.",
-            hint="Delete that row. If it is a case, move it up.",
-        )
-    return sheet
+    says_so = label.casefold().rstrip(":") in TOTALS | _AVERAGES and any(map(is_number, cells.values()))
+    if says_so or (position and _sums_the_rest(sheet, cells)):
+        kind = "a row of totals"
+    elif len(cells) == 1 < len(last) and _NOTE.match(label):
+        kind = "a note"
+    else:
+        return sheet
+    if not is_number(label) and last[position] in _cells_above(sheet, position):
+        return sheet
+    raise InputError(
+        f"{label[:80]!r} in {sheet.place(len(sheet) - 1)} looks like {kind}, not a case.",
+        hint="Delete that row. If it is a case, move it up.",
+    )
+
+
+def _cells_above(sheet: Sheet, position: int) -> list[Any]:
+    stored = sheet.stored(position)[:-1]
+    return list(stored.tolist() if isinstance(stored, np.ndarray) else stored.unique().to_pylist())
+
+
+def _sums_the_rest(sheet: Sheet, cells: dict[int, str]) -> bool:
+    """Whether each of the last row's cells is the sum of a column of several positive numbers."""
+    if not all(map(is_number, cells.values())):
+        return False
+    for position in cells:
+        try:
+            numbers = np.nan_to_num(sheet.numbers(sheet.name_at(position)))
+        except InputError:
+            return False
+        above = numbers[:-1]
+        if (above < 0).any() or np.count_nonzero(above) < _LEAST_SUMMED:
+            return False
+        if not np.isclose(above.sum(), numbers[-1], rtol=_SUM_ROUNDING, atol=0):
+            return False
+    return True

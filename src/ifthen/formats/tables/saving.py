@@ -38,10 +38,17 @@ _DATE_FORMATS = {
 }
 
 
-def save_weights(rows: Rows, path: FilePath, total: float | str = 1) -> None:
-    """Write the table and a last column, new_weight, that sums to `total`."""
-    assert isinstance(rows.variables.source, Sheet)
-    save_table(rows.variables.source, {"new_weight": rows.weights(total)}, path)
+def save_weights(rows: Rows, path: FilePath, total: float | str = 1) -> list[str]:
+    """Write the table and a last column, new_weight, that sums to `total`. A note says if that name is taken."""
+    sheet = rows.variables.source
+    assert isinstance(sheet, Sheet)
+    added = sheet.renamed({"new_weight": rows.weights(total)})
+    save_table(sheet, added, path)
+    return [
+        f"The table already has a column new_weight, so the new weights are in {name}."
+        for name in added
+        if name != "new_weight"
+    ]
 
 
 def save_table(sheet: Sheet, added: Mapping[str, Array], path: FilePath) -> None:

@@ -78,7 +78,7 @@ def read(data: bytes, path: Path, name: str | None, keep_blank_rows: bool) -> Sh
     sheet = Sheet(
         title, top[header], partial(_stored, rows), list(filled), path, None, partial(_cells, rows), notes
     )
-    return layout.refuse_totals(sheet, list(map(cell_text, rows[-1])))
+    return layout.refuse_footer(sheet, list(map(cell_text, rows[-1])))
 
 
 def _values(page: Page) -> int:

@@ -6,6 +6,7 @@ then Z + Z E[G] ε, and differentiating that backwards gives dE[G]/dx for every 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -24,14 +25,29 @@ SMALLEST_TOTAL = 1e-250  # underflow costs an entry at most 1e-308, which is the
 class Slopes:
     """E[G], and its derivatives while all other numbers stay as they are.
 
-    `tables[name]`, in the table's shape, is by each entry, the rest of its row moving in proportion (in equal
-    parts if the entry is 1). `weights[k]`, in the shape of that weight's grid, is by the logarithm of each
-    place's ratio, which is the covariance of G with that place.
+    `partials` are by each entry of the tables, end to end; those of one row are fixed only up to a common number.
+    `weights[k]`, in the shape of that weight's grid, is by the logarithm of each place's ratio, which is the
+    covariance of G with that place.
     """
 
     mean: float
-    tables: dict[str, Array]
+    partials: Array
     weights: list[Array]
+    factors: Factors
+    names: Sequence[str]
+
+    @cached_property
+    def tables(self) -> dict[str, Array]:
+        """In each table's shape, by each entry while the rest of its row moves in proportion."""
+        offsets = self.factors.offsets
+        return {
+            name: self.within_rows[offsets[v] : offsets[v + 1]].reshape(self.factors.factor(v)[1].shape)
+            for v, name in enumerate(self.names)
+        }
+
+    @cached_property
+    def within_rows(self) -> Array:
+        return within_rows(self.factors.values[: len(self.partials)], self.partials, row_widths(self.factors))
 
 
 def slopes(
@@ -60,11 +76,9 @@ def slopes(
     adjoints[-1] = 1 / total, -mean / total
     differentiate(tree.layout, scored.sizes, order.fixed, values, adjoints, True)
 
-    by_entry, tables, by_place = adjoints[:end, 1], {}, []
-    for v, name in enumerate(names):
-        table = scored.factor(v)[1]
-        partials = by_entry[bounds[v] : bounds[v + 1]].reshape(table.shape)
-        tables[name] = _within_rows(table, partials) if order.used[v] else np.zeros(table.shape)
+    by_entry, by_place = adjoints[:end, 1], []
+    used = np.repeat(order.used[: scored.tables], np.diff(scored.offsets[: scored.tables + 1]))
+    partials = np.where(used, by_entry[: len(used)], 0)
     for f, (grid, _) in zip(scored.weights, weights, strict=False):
         found = by_entry[bounds[f] : bounds[f + 1]] * scored.values[bounds[f] : bounds[f + 1]]
         by_place.append(
@@ -72,20 +86,36 @@ def slopes(
             if len(grid.shape) == 1
             else found.reshape(grid.shape)
         )
-    return Slopes(mean, tables, by_place)
+    return Slopes(mean, partials, by_place, factors, names)
 
 
-def _within_rows(table: Array, partials: Array) -> Array:
-    """Each entry's partial derivative less the mean of the others in its row, weighed by their chances."""
-    if table.shape[-1] == 1:
-        return np.zeros(table.shape)
-    rest, even = _others(table), _others(partials) / (table.shape[-1] - 1)
-    return np.asarray(partials - np.divide(_others(table * partials), rest, out=even, where=rest > 0))
+def row_widths(factors: Factors) -> Array:
+    """The number of entries in each row of the tables."""
+    sizes = factors.sizes[: factors.tables]
+    return sizes.repeat(np.diff(factors.offsets[: factors.tables + 1]) // sizes)
 
 
-def _others(rows: Array) -> Array:
-    """The sum of each entry's row without it. Subtracting it from the whole would lose the small ones."""
-    sums = np.zeros(rows.shape)
-    sums[..., 1:] = rows[..., :-1].cumsum(axis=-1)
-    sums[..., :-1] += rows[..., :0:-1].cumsum(axis=-1)[..., ::-1]
-    return sums
+def within_rows(values: Array, partials: Array, widths: Array) -> Array:
+    """Each entry's partial derivative less the mean of the others in its row, weighed by their chances.
+
+    The rows lie end to end, and have these `widths`. Beside an entry of 1, the others count equally.
+    """
+    starts = np.cumsum(widths) - widths
+
+    def others(terms: Array) -> Array:
+        """Subtracting a large entry from its row's sum would lose the small ones, so it is left out of that."""
+        rest = np.add.reduceat(np.where(large, 0, terms), starts)
+        whole = rest + np.add.reduceat(np.where(large, terms, 0), starts)
+        return np.where(large, rest.repeat(widths), whole.repeat(widths) - terms)
+
+    large = values > 0.75
+    rest, counts = others(values), (widths - 1).repeat(widths)
+    means = np.divide(others(np.where(values > 0, values * partials, 0)), rest, out=0 * rest, where=rest > 0)
+    if (certain := np.flatnonzero(rest == 0)).size:
+        sums = np.add.reduceat(np.where(large, 0, partials), starts)[
+            starts.searchsorted(certain, "right") - 1
+        ]
+        means[certain] = np.where(
+            counts[certain] > 0, sums / np.maximum(counts[certain], 1), partials[certain]
+        )
+    return np.asarray(partials - means)

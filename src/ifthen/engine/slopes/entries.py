@@ -1,0 +1,139 @@
+"""The slopes in the entries of the prior's tables, from the prior's influence."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ifthen.arithmetic import Array
+from ifthen.compiler.expressions import Constant
+from ifthen.compiler.written import Block, WrittenPrior, show_states
+from ifthen.engine.slopes.influence import Influence, listed_masses
+from ifthen.engine.slopes.ledger import Ledger
+from ifthen.inference.slopes import row_widths, within_rows
+from ifthen.priors.network import Network
+from ifthen.priors.rows import Rows
+from ifthen.worlds.beliefs import Beliefs
+from ifthen.worlds.variables import Variable
+
+_ONE_WAY = "An entry of 0 or 1 can move only one way, and its slope is for that way."
+_ZEROS = "Slopes in entries of 0 or 1 were not computed: those can move only one way, and the answer may then jump."
+
+
+class Entries(NamedTuple):
+    values: Array
+    slopes: Array
+    name: Callable[[int], str]
+
+
+def entries(ledger: Ledger, prior: Beliefs, influence: Influence) -> Entries:
+    """Also credits the parameters that a written prior's entries depend on."""
+    written = ledger.update.problem.prior
+    if isinstance(prior, Network):
+        values, partials = _by_entry(ledger, prior, influence)
+        if isinstance(written, WrittenPrior):
+            return _of_written(ledger, written, dict(_tables(prior, partials)), prior.tables)
+        name = partial(_in_network, prior, list(prior.variables), prior.factors.offsets)
+        return _finished(ledger, values, partials, row_widths(prior.factors), name)
+    values = listed_masses(prior).ravel()
+    partials = np.where(values > 0, np.ravel(influence.listed) / values, np.nan)
+    name = (
+        partial(_of_row, prior)
+        if isinstance(prior, Rows)
+        else partial(_named, list(prior.variables.values()), ())
+    )
+    return _finished(ledger, values, partials, np.array([len(values)]), name)
+
+
+def _by_entry(ledger: Ledger, prior: Network, influence: Influence) -> tuple[Array, Array]:
+    """All entries end to end, and the partial derivative by each: NaN where that is not known."""
+    end = prior.factors.offsets[prior.factors.tables]
+    values, partials = prior.factors.values[:end], np.zeros(end)
+    for network, scores in influence.scores.items():
+        own = network.slopes(list(scores.items())).partials
+        if network.tables is not prior.tables:
+            own, ledger.opens_zeros = (
+                own * np.where(values > 0, network.factors.values[:end] / values, 1),
+                False,
+            )
+        partials += own
+    for name, own in _tables(prior, partials) if ledger.fixed else ():
+        own += np.where(prior.tables[name] > 0, ledger.fixed.get(name, 0) / prior.tables[name], 0)
+    if not ledger.opens_zeros:
+        partials[values == 0] = np.nan
+    return values, partials
+
+
+def _tables(network: Network, flat: Array) -> Iterator[tuple[str, Array]]:
+    offsets = network.factors.offsets.tolist()
+    for index, name in enumerate(network.variables):
+        yield name, flat[offsets[index] : offsets[index + 1]].reshape(network.tables[name].shape)
+
+
+def _of_written(
+    ledger: Ledger, prior: WrittenPrior, partials: Mapping[str, Array], tables: Mapping[str, Array]
+) -> Entries:
+    scope, values, found = ledger.update.scope, [], []
+    for block in prior.blocks:
+        table, own = block.table(scope).reshape(block.slots.shape), _by_block_entry(block, partials, tables)
+        values.append(table)
+        found.append(own)
+        if varying := [slot for slot, entry in enumerate(block.entries) if not isinstance(entry, Constant)]:
+            totals = scope.each(block.entries)[block.slots, 0].sum(axis=1, keepdims=True)
+            rescaled = (own - np.where(table > 0, own * table, 0).sum(axis=1, keepdims=True)) / totals
+            by_slot = np.bincount(block.slots.ravel(), rescaled.ravel())
+            for slot in varying:
+                slope = by_slot[slot] if np.isfinite(by_slot[slot]) else ledger.kinks.any_slopes(_ZEROS)[0]
+                ledger.add(block.entries[slot], float(slope))
+    widths = np.concatenate([np.full(*table.shape) for table in values])
+    offsets = np.cumsum([0, *(table.size for table in values)])
+    flat = (np.concatenate(own, axis=None) for own in (values, found))
+    return _finished(ledger, next(flat), next(flat), widths, partial(_in_blocks, prior.blocks, offsets))
+
+
+def _by_block_entry(block: Block, partials: Mapping[str, Array], tables: Mapping[str, Array]) -> Array:
+    """Back through the chain rule, by which a joint table became one table for each of its variables."""
+    found, above = np.zeros(block.shape[: len(block.parents)]), np.ones(1)
+    for head in block.heads:
+        own, table = partials[head.name], tables[head.name]
+        centred = own - np.where(table > 0, own * table, 0).sum(axis=-1, keepdims=True)
+        found = found[..., None] + np.where(above > 0, centred / above, np.nan)
+        above = (above * table)[..., None]
+    return found.reshape(block.slots.shape)
+
+
+def _finished(
+    ledger: Ledger, values: Array, partials: Array, widths: Array, name: Callable[[int], str]
+) -> Entries:
+    slopes = within_rows(values, partials, widths)
+    if np.isnan(slopes).any():
+        ledger.notes[_ZEROS] = None
+    elif slopes[values == 0].any():
+        ledger.notes[_ONE_WAY] = None
+    return Entries(values, slopes, name)
+
+
+def _named(heads: Sequence[Variable], parents: Sequence[Variable], index: int) -> str:
+    states = list(
+        map(int, np.unravel_index(index, [len(variable.states) for variable in (*parents, *heads)]))
+    )
+    head, given = show_states(heads, states[len(parents) :]), show_states(parents, states[: len(parents)])
+    return f"P({head} | {given})" if given else f"P({head})"
+
+
+def _in_network(network: Network, names: Sequence[str], offsets: Array, index: int) -> str:
+    table = int(offsets.searchsorted(index, "right")) - 1
+    name, variables = names[table], network.variables
+    return _named(
+        [variables[name]], [variables[parent] for parent in network.parents[name]], index - offsets[table]
+    )
+
+
+def _in_blocks(blocks: Sequence[Block], offsets: Array, index: int) -> str:
+    table = int(offsets.searchsorted(index, "right")) - 1
+    return _named(blocks[table].heads, blocks[table].parents, index - offsets[table])
+
+
+def _of_row(rows: Rows, index: int) -> str:
+    return f"P({rows.variables.place(index)})"

@@ -83,11 +83,11 @@ class Result(Solved):
     def weights(self, total: float | str = 1) -> Array:
         """For a table of rows, each row's new weight, in their order.
 
-        They sum to `total`. The total "rows" makes them average 1.
+        They sum to `total`. The total "rows" makes them average 1. What was observed is left out.
         """
-        if not isinstance(self.posterior, Rows):
+        if not isinstance(self.revised, Rows):
             raise InputError("Only a table of rows has weights.", hint="Use table() or marginals().")
-        return self.posterior.weights(total)
+        return self.revised.weights(total)
 
     def save(
         self, path: str | os.PathLike[str], *, total: float | str | None = None, rename: bool = False

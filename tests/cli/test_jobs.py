@@ -98,3 +98,11 @@ def test_each_line_is_left_out_in_turn():
     found = {each.statement: each.value for each in model.solve().without_each("Q(A)")}
     expected = {"Q(A) = 0.5": 0.4 / 0.52, "Q(C | A) = 1": 0.75, "Q(A) = P(A)": 0.75, "observe C": 0.5}
     assert found == pytest.approx(expected)
+
+
+def test_the_weights_that_are_described_are_those_that_are_saved(folder):
+    result = ifthen.load("rows.csv").targets("census.csv").observe("wave = a").solve()
+    result.save("out.csv")
+    saved = [float(cell) for cell in column(folder / "out.csv", "new_weight")]
+    assert result.weights().tolist() == saved and min(saved) > 0
+    assert result.weighting.effective_size == pytest.approx(1 / sum(weight**2 for weight in saved))

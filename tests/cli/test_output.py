@@ -66,6 +66,7 @@ def test_a_note_reaches_every_interface(written, text, note):
         "run": run("run", path).stdout,
         "json": " ".join(strictly(run("run", path, "--json").stdout)["notes"]),
         "sweep": run("sweep", path, "--over", "s=0:1:3").stdout,
+        "sweep --json": " ".join(strictly(run("sweep", path, "--over", "s=0:1:3", "--json").stdout)["notes"]),
         "csv": run("sweep", path, "--over", "s=0:1:3", "--csv", "-").stderr,
         "dataset": " ".join(model.sweep(grid).attrs["notes"]),
         "notebook": model.solve()._repr_html_(),
@@ -163,3 +164,17 @@ def test_a_save_says_which_arcs_it_adds(written, tmp_path):
     ]
     for told in (run(*arguments).stderr, " ".join(strictly(run(*arguments, "--json").stdout)["notes"])):
         assert "1 arc" in told and "keep structure" in words(told)
+
+
+def test_a_sweep_as_json_has_every_point(written):
+    path = written(f"let x = 0.5\n{T}learn Q(A) = x\nask Q(C)")
+    printed = strictly(run("sweep", path, "--over", "x=0.5,2", "--divergence", "kl,chi2", "--json").stdout)
+    assert printed["points"][1:3] == [
+        {"x": 0.5, "divergence": "chi2", "Q(C)": pytest.approx(0.4), "status": "solved"},
+        {"x": 2, "divergence": "kl", "Q(C)": None, "status": "invalid"},
+    ]
+
+
+def test_a_conditional_that_holds_vacuously_has_no_miss(written):
+    printed = run("run", written(T + "learn if A then C; learn not C")).stdout
+    assert "nan" not in printed and "the constraints and optimality conditions hold" in printed

@@ -84,3 +84,10 @@ def test_a_strength_counts_as_the_probability_that_it_gives():
     found = ifthen.parse(T).arguments("A", "C", major=0.5, minor=0.5)
     assert found.intervals["MP"] == pytest.approx(published(0.8, 0.7)["MP"])
     assert all(low <= found.endorsements[name] <= high for name, (low, high) in found.intervals.items())
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_a_certain_minor_premise_gives_the_limit(prior):
+    found = ifthen.parse(prior).arguments("A", "C", major="probability 0.9")
+    assert_allclose(list(found.intervals.values()), list(published(0.9, 1).values()), atol=1e-9)
+    assert any("tends to certainty" in note for note in found.notes)

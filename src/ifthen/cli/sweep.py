@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import click
 import numpy as np
 
-from ifthen import InputError, Look, Model
+from ifthen import InputError, Look, Model, limits
 from ifthen.arithmetic import Array
 from ifthen.cli import options, output, saving
 from ifthen.cli.working import takes_workers
@@ -18,6 +18,7 @@ from ifthen.studies.tasks import Workers
 from ifthen.views import plots, sweeps
 from ifthen.views.report import Lines
 
+_JSON_POINTS = 10**6
 _FORMS = "Write s=0:1:21 for 21 values from 0 to 1, s=0.1,0.5 for a list, or s alone for its whole range."
 
 
@@ -45,6 +46,7 @@ def takes_grid(command: Callable[..., None]) -> Callable[..., None]:
 @options.ask
 @options.divergences
 @options.readings
+@options.as_json
 @takes_workers
 def command(
     model: Model,
@@ -57,6 +59,7 @@ def command(
     questions: Sequence[str],
     divergences: Sequence[str],
     readings: Sequence[str],
+    as_json: bool,
     workers: Workers,
 ) -> None:
     """Answer a model's questions, or those of --ask, over a grid of parameters, readings and divergences.
@@ -77,12 +80,19 @@ def command(
         divergence=axis_or_one(divergences),
         reading=axis_or_one(readings),
     )
+    if as_json:
+        if csv == "-":
+            raise InputError("--json and --csv - would both write to standard output.")
+        limits.require(math.prod(sweep.shape), _JSON_POINTS, "points for --json", "Use --csv FILE.")
     if pictures:
         plots.drawn_axes(sweep, kind)
     saving.check_targets(model, csv, pictures)
     swept = sweep.run(workers)
     write(swept, csv)
     saving.save_figure(lambda: plots.plot_swept(swept, kind), look, pictures)
+    if as_json:
+        output.say_json(sweeps.summary(swept))
+        return
     table = [] if csv or pictures else sweeps.table(swept)
     output.show([*table, Lines(sweeps.landmarks(swept)), *sweeps.remarks(swept)], aside=csv == "-")
 

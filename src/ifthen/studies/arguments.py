@@ -5,7 +5,7 @@ probability of its conclusion.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
@@ -23,6 +23,11 @@ from ifthen.studies.ranges import Ends, coherent
 from ifthen.tolerances import TOLERANCE
 
 ASYMMETRY = "MP - MT"
+
+_VACUOUS = (
+    "Where the two premises hold together only if the antecedent has probability 0, the conditional counts as "
+    "met there. The interval is then the limit as the minor premise tends to certainty."
+)
 
 Strength = float | str | None
 
@@ -112,17 +117,19 @@ def endorse(problem: Problem, settings: Settings, parameters: Mapping[str, float
         span = stages[-1].statements[-1].span
         found.minor_premises[name], found.conclusions[name] = span.text, conclusion.subject
         premise = replace(parse_statement(span.text).statement, span=span)
-        argument = problem.extended([s.Learn(span, premise, minor.new_stage)])
-        update = Update(argument, settings, values)
+        update = Update(problem.extended([s.Learn(span, premise, minor.new_stage)]), settings, values)
         try:
             if problem.any_prior:
-                premises = [s.Learn(node.span, node, False) for node in (major, premise)]
-                found.intervals[name] = coherent(bare.extended(premises), str(conclusion), values)
-                continue
-            found.priors[name] = update.value_before(conclusion, major.span)
-            found.endorsements[name] = update.value(conclusion, major.span)
-            found.notes.extend(note for note in update.notes if note not in found.notes)
-            premises = _as_numbers(update, major, premise)
+                premises, notes = [major, premise], []
+            else:
+                found.priors[name] = update.value_before(conclusion, major.span)
+                found.endorsements[name] = update.value(conclusion, major.span)
+                premises, notes = _as_numbers(update, major, premise), update.notes
+            # Beside an endorsement, an interval may be missing, as when the prior's zeros leave it no room.
+            with suppress(*(() if problem.any_prior else (Conflict, Undefined, LimitError))):
+                found.intervals[name], vacuous = _interval(bare, premises, str(conclusion), values)
+                notes = notes + [_VACUOUS] * vacuous
+            found.notes.extend(note for note in notes if note not in found.notes)
         except Conflict as conflict:
             conflict.message = f"({name}) {conflict.message}"
             if found.at_once and not problem.any_prior and span.text in conflict.statements:
@@ -130,24 +137,47 @@ def endorse(problem: Problem, settings: Settings, parameters: Mapping[str, float
                     "Weaken a premise, or learn them in turn: --in-turn, or in Python at_once=False."
                 )
             found.conflicts[name] = conflict
-            continue
-        # Premises that were learned in turn may not hold together, and a large network may have too many worlds.
-        with suppress(Conflict, Undefined, LimitError):
-            found.intervals[name] = coherent(bare.extended(premises), str(conclusion), values, explain=False)
     return found
 
 
-def _as_numbers(update: Update, *premises: s.Node) -> list[s.Learn]:
-    """Each premise as the probability that it was given, which for a strength depends on the beliefs before it."""
-    learned, texts = update.statements(), []
+def _as_numbers(update: Update, *premises: s.Node) -> list[s.Node]:
+    """Each premise with the probability that it was given, which for a strength depends on the beliefs before it."""
+    learned, found = update.statements(), []
     for premise in premises:
+        assert isinstance(premise, s.Assertion)
+        event = s.show_event(premise.event)
         own = next(each for each in reversed(learned) if each.text == premise.span.text)
-        numbers = {end.quantity: end.value if abs(end.miss) > 0 else end.target for end in own.reached}
-        if not numbers and isinstance(premise, s.Assertion):  # a likelihood
-            quantity = update.problem.question(f"Q({s.show_event(premise.event)})")
-            numbers = {quantity.label: update.value(quantity.expression, quantity.span)}
-        texts += [f"{quantity} = {min(number, 1):.15g}" for quantity, number in numbers.items()]
-    return [parse_statement(text) for text in texts]
+        if own.reached:
+            number = own.reached[0].value if abs(own.reached[0].miss) > 0 else own.reached[0].target
+        else:  # a likelihood
+            quantity = update.problem.question(f"Q({event})")
+            number = update.value(quantity.expression, quantity.span)
+        start = f"if {s.show_event(premise.antecedent)} then " if premise.antecedent else ""
+        found.append(parse_statement(f"{start}{event} with probability {min(number, 1):.15g}").statement)
+    return found
+
+
+def _interval(
+    bare: Problem, premises: Sequence[s.Node], conclusion: str, values: Mapping[str, float]
+) -> tuple[Ends, bool]:
+    """The conclusion's range under the two premises, and whether they hold only if the antecedent is impossible."""
+
+    def under(*nodes: s.Node) -> Ends:
+        problem = bare.extended([s.Learn(node.span, node, False) for node in nodes])
+        return coherent(problem, conclusion, values, explain=bool(bare.any_prior))
+
+    major, minor = premises
+    assert isinstance(major, s.Assertion) and major.antecedent
+    try:
+        return under(major, minor), False
+    except Conflict:
+        if bare.settings.reading != "conditional" or not (
+            major.degree and major.degree.kind == "probability"
+        ):
+            raise
+    a, c = s.show_event(major.antecedent), s.show_event(major.event)
+    linear = parse_statement(f"Q(({a}) and ({c})) = ({major.degree.amount.span.text}) * Q({a})")
+    return under(linear.statement, minor), True
 
 
 def _major_premise(

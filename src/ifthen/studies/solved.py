@@ -210,8 +210,8 @@ class Solved:
     @property
     def weighting(self) -> Weighting | None:
         """For a table of rows, the effective sample size, the design effect and the range of the weights."""
-        if isinstance(self.prior, Rows) and isinstance(self.posterior, Rows):
-            return self.posterior.weighting(self.prior)
+        if isinstance(self.prior, Rows) and isinstance(self.revised, Rows):
+            return self.revised.weighting(self.prior)
         return None
 
     @property
@@ -223,9 +223,9 @@ class Solved:
 
     def weighting_by(self, *columns: str) -> dict[str, Weighting]:
         """The same for each group of rows, under a label such as "north", or "north, 2" for two columns."""
-        if not (isinstance(self.prior, Rows) and isinstance(self.posterior, Rows)):
+        if not (isinstance(self.prior, Rows) and isinstance(self.revised, Rows)):
             raise InputError("Only a table of rows has weights to give by group.")
-        return self.posterior.weighting_by(self.prior, columns)
+        return self.revised.weighting_by(self.prior, columns)
 
     @property
     def _particular(self) -> Update:

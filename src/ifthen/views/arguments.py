@@ -31,7 +31,8 @@ def report(found: Mapping[str, Arguments]) -> list[Block]:
     coherent = {"Coherent" + f" ({heading})" * bool(heading): own for heading, own in intervals.items()}
     if not first.priors:  # under any prior
         return [
-            Table([*columns, *coherent], list(zip(*columns.values(), *coherent.values(), strict=True)), 3)
+            Table([*columns, *coherent], list(zip(*columns.values(), *coherent.values(), strict=True)), 3),
+            notes(first.notes),
         ]
     columns["Prior"] = [column_number(first.priors[name]) for name in INFERENCES]
     for heading, each in zip(headings, found.values(), strict=True):
@@ -58,18 +59,16 @@ def _interval(found: Arguments, name: str) -> str:
 
 
 def _outside(found: Arguments) -> str:
-    """Why an endorsement may lie outside its interval, or lack one."""
+    """Why an endorsement may lie outside its interval."""
     odd = [
         name
-        for name, value in found.endorsements.items()
-        if not (ends := found.intervals.get(name)) or not ends.low - _NEAR <= value <= ends.high + _NEAR
+        for name, (low, high) in found.intervals.items()
+        if not low - _NEAR <= found.endorsements[name] <= high + _NEAR
     ]
-    if found.at_once or not odd:
-        return ""
-    return (
-        f"For {', '.join(odd)}, learning the minor premise moves the conditional. An interval is for both "
-        "premises together, so the endorsement may lie outside it, and there is none if they cannot both hold."
+    reason = (
+        "learning the minor premise in turn moves the conditional, so the endorsement leaves the interval"
     )
+    return f"For {', '.join(odd)}, {reason}." if odd and not found.at_once else ""
 
 
 def _verdict(found: Arguments) -> str:

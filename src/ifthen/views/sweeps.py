@@ -14,7 +14,7 @@ from ifthen.compiler.expressions import Extreme, Term
 from ifthen.formats.tables.writing import write_rows
 from ifthen.studies.sweep import STATUSES, Swept
 from ifthen.studies.sweep_landmarks import Curve, signs
-from ifthen.views.report import Block, Lines, Table, notes
+from ifthen.views.report import Block, Lines, Table, notes, records
 from ifthen.views.wording import column_number, number
 
 TABLE_ROWS = 500
@@ -71,6 +71,15 @@ def remarks(swept: Swept) -> list[Block]:
     count = np.count_nonzero(swept.conditioned)
     infinite = f"At {count:,} of {swept.status.size:,} points, the divergence from the prior is infinite."
     return [Lines(faults(swept) + [infinite] * bool(count)), notes(swept.notes)]
+
+
+def summary(swept: Swept) -> dict[str, Any]:
+    """The same as JSON, with an object for every point."""
+    axes = swept.sweep.axes
+    places = np.meshgrid(*axes.values(), indexing="ij")
+    columns = dict(zip(axes, places, strict=True)) | dict(swept.answers) | {"status": STATUSES[swept.status]}
+    points = records({name: np.ravel(column) for name, column in columns.items()})
+    return {"points": points, "landmarks": landmarks(swept), "notes": list(swept.notes)}
 
 
 def curves(swept: Swept) -> Iterator[tuple[str, str, Curve]]:

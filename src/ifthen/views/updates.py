@@ -157,7 +157,8 @@ def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> Table:
         spoken_of = Counter(each.quantity for statement in own for each in statement.reached[:1])
         for statement in own:
             trusted_in_part = math.isfinite(statement.weight)
-            off = [each for each in statement.reached if trusted_in_part or each.miss or not each.still_holds]
+            valued = (each for each in statement.reached if not math.isnan(each.value))
+            off = [each for each in valued if trusted_in_part or each.miss or not each.still_holds]
             if len(off) > _MOST_REACHED:
                 off.sort(key=lambda each: -abs(each.final - each.target))
             by_text = len(statement.reached) == 1 and spoken_of[statement.reached[0].quantity] > 1
@@ -288,7 +289,13 @@ def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
     sizes = ", ".join(_divergence(result) + whose(heading) for heading, result in solved.items())
     before = ", before what was observed" * any(result.problem.observed for result in solved.values())
     accuracy = math.ceil(math.log10(max(1e-15, *(result.residual for result in solved.values()))))
-    ends = [each for result in solved.values() for own in result.statements for each in own.reached]
+    ends = [
+        each
+        for result in solved.values()
+        for own in result.statements
+        for each in own.reached
+        if not math.isnan(each.value)
+    ]
     checked = "the constraints and optimality conditions hold"
     if any(each.miss for each in ends):
         checked = "the conditions of optimality hold, for the values reached,"

@@ -102,8 +102,7 @@ class Result(Solved):
             if isinstance(revised := self.revised, Rows):
                 from ifthen.formats.tables.saving import save_weights
 
-                save_weights(revised, path, 1 if total is None else total)
-                notes = []
+                notes = save_weights(revised, path, 1 if total is None else total)
             elif total is not None:
                 raise InputError("Only a table of rows has weights to give a total.")
             else:

@@ -44,7 +44,9 @@ class Sensitivity:
 
 
 def sensitivity(update: Update, question: Question) -> Sensitivity:
-    found = update.slopes(question.expression, question.span)
+    from ifthen.engine.slopes import slopes
+
+    found = slopes(update, question.expression, question.span)
     sizes = np.nan_to_num(np.abs(found.slopes), nan=-1)
     scale = sizes[np.isfinite(found.slopes)].max(initial=0) or 1
     order = np.argsort(-(np.minimum(sizes, 2 * scale) / scale).round(_TIE_DIGITS), kind="stable")

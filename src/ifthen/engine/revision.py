@@ -111,9 +111,12 @@ class Later(Sequence[Item]):
         return tuple, (self._items,)
 
 
-def unsolved(residual: float) -> Unsolved:
+def unsolved(residual: float, trusted: bool = False) -> Unsolved:
     found = f"The best attempt was off by {residual:.1e}. " if residual < float("inf") else ""
+    cause = "The statements may be at the very edge of what the prior allows."
+    if trusted:
+        cause = "The partly trusted statements did not settle, which can happen where strong ones empty an antecedent."
     return Unsolved(
         f"The solver found no answer that passes the check of constraints and optimality to {TOLERANCE:g}.",
-        hint=f"{found}The statements may be at the very edge of what the prior allows.",
+        hint=found + cause,
     )

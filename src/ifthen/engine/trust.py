@@ -27,6 +27,7 @@ _LEAP = 30  # the factor by which a probability's tangent point may always fall 
 _LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
+_SMALL_SHARE = np.array([0.25])
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
 
 
@@ -108,7 +109,9 @@ def solve_trusted(backend: Backend, soft: dict[int, Array], hard: Projection | N
                 return solve_trusted(
                     listed, soft, solve_exactly(listed.on(exact, KL)) if exact.blocks else None
                 )
-            found, mass = _settled(quantities, rows, weight, hard, weight > 0, patient=True)
+            found, mass = _settled(quantities, rows, weight, hard, weight > 0)
+        if batch == 1 and not found.solution.solved:
+            found, mass = _settled(quantities, rows, weight, hard, weight < 0, patient=True)
         conditional = (weight > 0) & (quantities.start_mass < 1 - TOLERANCE)
         pulls = np.abs(found.solution.multipliers) * np.where(
             quantities.is_probability, 1, quantities.spread(quantities.start)
@@ -147,6 +150,8 @@ def _settled(
         for cap in (0, *_GROWTH ** np.arange(-1.0, math.log(max(heaviest, 1), _GROWTH))):
             rounds.run(np.where(gradual, np.minimum(finite, cap), finite), TOLERANCE ** (1 / 3))
     error = rounds.run(finite, SURE, patient)
+    if patient and not error[0] <= TOLERANCE:  # small steps never reach a probability of 0
+        error = rounds.run(finite, SURE)
     projection = rounds.relaxation.finish()
     solution = projection.solution
     solution.residual = np.maximum(solution.residual, error)
@@ -169,7 +174,7 @@ class _Rounds:
     def run(self, weight: Array, goal: float, patient: bool = False) -> Array:
         """Go on until the rule holds to the `goal`, or no better; return by how much it fails for each member.
 
-        A `patient` run takes more rounds and no leaps, which can carry it to and fro past a near-solution.
+        A `patient` run takes many small steps. Long ones can swing for ever about a near-solution.
         """
         own, pool = self.quantities, Pool(self.quantities, self.soft, weight)
         here, mass = self._read(self.tangent or own.target)
@@ -195,7 +200,7 @@ class _Rounds:
             multipliers = own.sign * self.relaxation.solve(aimed, ridge, accuracy)
             here, mass = self._read(aimed)
             reached = self._inside(own.unmet(here))
-            at = self._towards(at, reached)
+            at = self._aim(at, reached, _SMALL_SHARE, 0 * mass) if patient else self._towards(at, reached)
             pull, stiffness = pool.pull(at)
             spread, sizes = own.spread(reached), np.abs(multipliers)
             rule = weight * (
@@ -214,11 +219,11 @@ class _Rounds:
             # The aims go less than the whole way where they swing, and further where they creep (Aitken's rule).
             last, drift = drift, np.where(idle, 0, sizes * here.minus(aimed))
             swing = (drift * last).sum(axis=0) / (last * last).sum(axis=0)
-            most = np.where((swing > 0.5) | (share > 1), 1 if patient else _MOST_SHARE, 1)
+            most = np.where((swing > 0.5) | (share > 1), _MOST_SHARE, 1)
             share = np.where(
                 swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, most), np.minimum(share, 2)
             )
-            aimed = self._aim(aimed, here, share, spread)
+            aimed = self._aim(aimed, here, _SMALL_SHARE if patient else share, spread)
         self.tangent, self.mass = at, mass
         return error
 

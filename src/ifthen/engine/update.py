@@ -221,7 +221,7 @@ class Update(Walk[Revision]):
         if not self.explain and done.status[0] == Status.CONFLICT:
             raise Conflict("The statements clash.")
         if done.status[0] == Status.UNSOLVED:
-            raise unsolved(done.projection.solution.residual[0])
+            raise unsolved(done.projection.solution.residual[0], trusted=done.projection.weights is not None)
         conflict, repairs = explained(beliefs, done.projection, self._source(route))
         if not self.is_observation(route.stages[-1]):
             advice.advise(conflict, repairs, self.problem, route.stages[-1], self._works)

@@ -77,3 +77,10 @@ def test_advice_on_random_clashes_works(seed):
         ifthen.parse(case.text.replace(f"learn {line}", f"learn {quantity} = {(low + high) / 2!r}")).solve(
             **choices
         )
+
+
+def test_a_clash_beside_a_tail_mean_names_its_own_lines():
+    statements = ["Q(x > 0) = 0.2", "mean(x | x <= quantile(x, 0.1)) = -2", "Q(x > 0) = 0.3"]
+    with pytest.raises(ifthen.Conflict) as caught:
+        ifthen.from_rows({"x": [step / 10 for step in range(-30, 31)]}).learn(*statements).solve()
+    assert caught.value.statements == statements[::2]

@@ -165,3 +165,16 @@ def test_the_margins_of_other_tables_are_met_more_closely_than_by_those(name):
     for variable, shares in result.posterior.marginals().items():
         assert shares == pytest.approx(margins[variable], rel=1e-8)
     assert result.divergence < other.divergence_from(prior)
+
+
+@needs_shared
+def test_a_later_stage_of_findings_is_set_beside_bayes_rule():
+    asia = ifthen.load(SHARED / "networks" / "asia.bif.gz").extend(
+        "keep structure; learn Q(smoke = yes) = 0.3"
+    )
+    (note,) = [
+        n for n in asia.extend("then learn xray = yes; ask Q(tub = yes)").solve().notes if "observe" in n
+    ]
+    assert "Q(tub = yes) = 0.0614, where Bayes' rule gives 0.1087" in note
+    assert any("Bayes' rule gives" in note for note in asia.extend("then learn xray = yes").solve().notes)
+    assert not any("observe" in note for note in asia.extend("then learn Q(xray = yes) = 0.5").solve().notes)

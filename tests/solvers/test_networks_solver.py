@@ -248,3 +248,19 @@ result.moved(), result.pulls, ifthen.load("heat-pumps").solve().answers()
 assert not {{"numba", "scipy"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("divergence", ["hellinger", "chi2"])
+@pytest.mark.parametrize("lines", ["learn X4 with confidence 0.5", "learn X4; learn not X4; compromise"])
+def test_a_certainty_that_gives_way_keeps_its_divergence(lines, divergence):
+    """On five variables, where certainties take the tree, as on the same joint table."""
+    prior = "P(X0) = 0.4\n" + "".join(
+        f"P(X{i + 1} | X{i}) = 0.2; P(X{i + 1} | not X{i}) = 0.1\n" for i in range(4)
+    )
+    network = ifthen.parse(prior)
+    table = ifthen.from_table(network.solve().table(), list(network.variables))
+    found, wanted = (
+        model.extend(f"{lines}; learn X1 with likelihood ratio 3").solve(divergence=divergence).table()
+        for model in (network, table)
+    )
+    assert found == pytest.approx(wanted, abs=1e-9)

@@ -12,12 +12,11 @@ from ifthen.compiler.stage import Stage
 from ifthen.engine.backends.base import Backend
 from ifthen.engine.backends.cells import OnCells
 from ifthen.engine.backends.tree import OnTree
-from ifthen.engine.blocks import Shares
 from ifthen.engine.learning import Learning
 from ifthen.errors import InputError
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
-from ifthen.solvers.divergences import Divergence, is_kl
+from ifthen.solvers.divergences import Divergence
 from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.cells import Cells
 from ifthen.worlds.features import Feature, Value
@@ -66,7 +65,7 @@ def choose(
     """The tree where the answer factors and listing the worlds would cost more, and otherwise the cells."""
     if (
         isinstance(beliefs, Network)
-        and _factors(learning, divergence)
+        and OnTree.suits(learning, divergence)
         and not _is_listed_cheaply(beliefs, learning)
     ):
         return OnTree(learning, divergence, beliefs, choose).filled()
@@ -98,12 +97,6 @@ def is_worth_batching(cells: int, stages: Sequence[Stage], has_tree: bool) -> bo
 def is_better_alone(cells: int, rows: int) -> bool:
     """Whether the members of a batch should take turns, so that BLAS can work on each."""
     return cells * (rows + 2) ** 2 > 4 * _ONE_UPDATE
-
-
-def _factors(learning: Learning, divergence: Divergence) -> bool:
-    if is_kl(divergence):
-        return True
-    return all(not isinstance(block, Shares) and block.certain[0] for block in learning.blocks)
 
 
 def _is_listed_cheaply(network: Network, learning: Learning) -> bool:

@@ -44,6 +44,14 @@ class OnTree(Backend):
     network: Network
     choose: Callable[[Beliefs, Learning, Divergence], Backend] = field(repr=False)
 
+    @staticmethod
+    def suits(learning: Learning, divergence: Divergence) -> bool:
+        """Whether the answer factors. A certainty that is only partly trusted is none."""
+        return is_kl(divergence) or all(
+            not (isinstance(block, Shares) or learning.statements[block.owner].trust) and block.certain[0]
+            for block in learning.blocks
+        )
+
     @cached_property
     def _grids(self) -> dict[Item, Grid]:
         """Items that read the same variables share a grid."""
@@ -111,6 +119,8 @@ class OnTree(Backend):
         return TreeDual(self.network.times(self._likelihoods), self._rows()[0])
 
     def solve(self, careful: bool = True) -> Projection:
+        if not self.suits(self.learning, self.divergence):  # certainties that have given way
+            return self.on(self.learning).solve(careful)
         rows, layout = self._rows()
         if all(row.is_certain for row in rows):
             return self._conditioned(self.network.times([*self._likelihoods, *(row.mask for row in rows)]))
@@ -163,6 +173,7 @@ class OnTree(Backend):
         )
 
     def relaxation(self, support: Projection | None, batch: int) -> Relaxation:
+        assert is_kl(self.divergence)
         masks = []
         if support:
             left = support.backend.posterior(support.solution)

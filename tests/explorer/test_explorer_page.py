@@ -286,11 +286,14 @@ def test_a_click_changes_nothing_until_the_slider_moves(page):
     page.fill("#learn-box", "0.5012")
     eventually(lambda: page.text(ANSWER), "0.4012")  # with confidence 0.8
     page.shows("#learned", "-0.1000")
-    page.press("ESCAPE")
-    for state in ("true", "false"):  # the second finding takes the place of the first
-        open_state(page, "Q(C = true)")
-        page.click(f"#observe button:nth-child({1 + (state == 'false')})")
-        assert re.findall("observe.*", page.model) == [f"observe C = {state}"]
+    page.click("#observe button")  # which must leave the lines that the slider has just added
+    eventually(lambda: page.text(ANSWER), "1.0000")
+    for findings in (["Theft = false"], []):  # one takes the place of another, and is taken back
+        open_state(page, "Q(Theft = true)")
+        page.click("#observe button:nth-child(2)")
+        eventually(lambda: re.findall("observe (.*)", page.model), findings)
+    open_state(page, "Q(C = true)")
+    page.click("#observe button:nth-child(2)")
     eventually(lambda: page.text(ANSWER), f"{0.4012 * 0.1 / (0.4012 * 0.1 + 0.5988 * 0.9):.4f}")
 
 

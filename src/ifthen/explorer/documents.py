@@ -37,13 +37,9 @@ ask Q(A)
 _STARTER = """\
 prior {name}
 
-# Click a state in the picture to observe it,
-# or to learn a new probability for it.
+# Click a state in the picture to observe it, or to learn a new probability for it.
 """
-_FOR_TABLES = """\
-# If a column holds weights, end the first
-# line with: weight COLUMN
-"""
+_FOR_TABLES = "# If a column holds weights, end the first line with: weight COLUMN\n"
 
 
 class Key(NamedTuple):

@@ -181,14 +181,16 @@ def _marking(line: syntax.Prior | syntax.Targets, path: Path) -> Iterator[None]:
         yield
     except Error as error:
         error.message = error.message.replace(str(path), line.path.text)
-        error.message += _place(error.span)
+        error.message += _place(error)
         error.span = line.span
         raise
 
 
-def _place(span: Span | None) -> str:
-    """Where a fault lies, if that is in a file rather than in something typed on the page."""
-    return f" ({Path(span.file).name}, line {span.line})" if span and Path(span.file).suffix else ""
+def _place(error: Error) -> str:
+    """Where a fault lies, if that is in a file rather than in something typed, and its message does not say."""
+    file = Path(error.file or "")
+    said = file.name in error.message and "(row " in error.message
+    return f" ({file.name}, line {error.line})" if file.suffix and not said else ""
 
 
 def described(error: Error, whose: str = "") -> dict[str, Any]:
@@ -197,7 +199,7 @@ def described(error: Error, whose: str = "") -> dict[str, Any]:
     found: dict[str, Any] = {
         "kind": "Limit" if isinstance(error, LimitError) else "Error",
         "whose": whose,
-        "message": error.message + _place(error.span),
+        "message": error.message + _place(error),
         "hint": error.hint,
         "marks": [[span.line, span.column, span.end] for span in spans if span.file == _TEXT],
     }

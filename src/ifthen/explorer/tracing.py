@@ -220,11 +220,20 @@ def panel(scene: Scene) -> dict[str, Any]:
     gaps = not scene.model.problem.any_prior and any(
         np.isnan(own).any() for own in curves.posteriors.values()
     )
+    jumps = any(own.any() and not own.all() for own in curves.conditioned.values())
     remarks = [
         f"The first {QUESTIONS} of {len(tracer.asked):,} questions." * (len(tracer.asked) > QUESTIONS),
         "A curve has a gap where there is no answer, as in a conflict." * gaps,
+        "A curve jumps where the divergence turns infinite; see the notes." * jumps,
         glossary.BAND * bool(scene.band and tracer.edges),
     ]
     charts = tag("div", [chart.svg() for chart in curves.charts()], class_="charts")
-    blocks = [Picture(curves.key().svg()), Picture(charts), Lines([" ".join(remarks).strip()], "gloss")]
-    return {"html": as_html([*blocks, notes(tracer.posteriors.notes)]), "complete": complete}
+    # Folded, as those of the current point already stand with the update.
+    told = notes(tracer.posteriors.notes).html()
+    folded = tag("details", tag("summary", "Notes on the points of the curves"), told) if told else None
+    blocks = [
+        Picture([curves.key().svg(), charts]),
+        Lines([" ".join(filter(None, remarks))], "gloss"),
+        Picture(folded),
+    ]
+    return {"html": as_html(blocks), "complete": complete}

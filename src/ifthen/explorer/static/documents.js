@@ -84,7 +84,7 @@ export async function watch() {
   if (!problem && watched === session.watched && watched.stamp !== null && stamp !== watched.stamp) refresh();
 }
 
-export const hasUnkeptWork = () => unkept.size > 0 || Boolean(session.draft?.failure);
+export const hasUnkeptWork = () => unkept.size > 0 || Boolean(session.draft?.failure || session.draft?.writing);
 
 export function create() {
   return open(`new:${crypto.randomUUID()}`).then(() => editor.jump(1));
@@ -194,7 +194,8 @@ export async function save(asNew) {
   draft.pinned.clear(); // the files now lie beside the model
   await draft.keepText();
   if (draft === session.draft) await Promise.all([rebound(), refresh()]);
-  notify(`Saved ${saved.title}${saved.copied.length ? `, with ${saved.copied.join(" and ")} beside it` : ""}.`);
+  const beside = saved.copied.length ? `, with ${saved.copied.join(" and ")} beside it` : "";
+  notify(`Saved ${saved.title}${beside}.${problem ? " The sliders and switches are not in it, as the text cannot be read." : ""}`);
 }
 
 // The browser does not say where an opened file lies, so only the user can give it again.

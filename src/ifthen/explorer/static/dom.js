@@ -37,6 +37,7 @@ function patchChildren(parent, model) {
 function patchNode(old, fresh) {
   if (old.nodeType === Node.TEXT_NODE) return void (old.data = fresh.data);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open") continue; // what the user has unfolded stays so
     const value = fresh.getAttribute(name);
     if (value === null) old.removeAttribute(name);
     else if (value !== old.getAttribute(name)) old.setAttribute(name, value);
@@ -57,7 +58,7 @@ export function worded(text = "") {
 
 export const button = (label, onclick, className = "quiet") => element("button", { className, onclick }, label);
 
-const told = (problem) => [problem.message, " ", ...worded(problem.hint)];
+const told = ({ message, statements = [], hint }) => worded([message, ...statements.map((own) => `\`${own}\`;`), hint ?? ""].join(" "));
 
 // What has just happened. The next notice takes its place.
 export function notify(text, problem) {
@@ -71,7 +72,7 @@ export function warn(problem, ...buttons) {
 }
 
 export function caption(parent, text, problem) {
-  rebuild(parent, [text, problem?.message], () => (problem ? told(problem) : text ? [text] : []));
+  rebuild(parent, [text, problem], () => (problem ? told(problem) : text ? [text] : []));
 }
 
 // Asks a question in a dialog, with a text box if there is a `text` for it. Gives null if the user cancels.

@@ -39,6 +39,14 @@ function learner(quantity, parameter, [low, high]) {
   };
 }
 
+// The server is asked afresh, as the slider may have added lines since the menu opened.
+async function observe(quantity, index) {
+  const scene = session.draft.scene({ quantity });
+  const { findings, problem } = await request("offers", scene);
+  notify("", problem);
+  if (!problem && scene.key === session.draft.key && scene.text === session.draft.text) editor.replaceText(findings[index].text);
+}
+
 async function offer(row) {
   const { draft } = session;
   const { quantity, variable } = row.dataset;
@@ -61,7 +69,7 @@ async function offer(row) {
     action();
   };
   $("#observing").hidden = !found.findings.length;
-  $("#observe").replaceChildren(...found.findings.map(({ label, text }) => button(label, closing(() => editor.replaceText(text)), "")));
+  $("#observe").replaceChildren(...found.findings.map(({ label }, index) => button(label, closing(() => observe(quantity, index)), "")));
   $("#ask").hidden = found.asked;
   const actions = {
     ask: () => editor.append(`ask ${quantity}`),

@@ -23,8 +23,8 @@ function described({ kind, whose, message, hint, statements = [], marks = [], co
     " ",
     ...worded(message),
     ...statements.map((statement) => element("code", { className: "line" }, statement)),
-    ...remedies.filter(Boolean),
-    ...(compromise.length ? [element("small", {}, `A compromise would give: ${compromise.join("; ")}`)] : []),
     element("small", {}, ...worded(hint)),
+    ...remedies.filter(Boolean),
+    ...(compromise.length ? [element("small", {}, ["A compromise would give:", ...compromise].join("\n"))] : []),
   );
 }

@@ -112,7 +112,7 @@ function showView(reply, scene, current) {
   session.view = { ...reply, text: scene.text };
   showPicture(reply.picture);
   fill("answers", { html: reply.solved ? reply.answers : NO_POSTERIOR });
-  fill("learned", { html: reply.learned });
+  fill("learned", { html: reply.solved ? reply.learned : NO_POSTERIOR });
   $("main").classList.toggle("asking", reply.questions.length > 0);
   $("main").classList.toggle("compared", Boolean(scene.compare));
   showSliders(reply.sliders, current, (name, text, typed) => move([[name, text]], typed));

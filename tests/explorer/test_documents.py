@@ -105,9 +105,7 @@ def test_the_draft_of_a_file_elsewhere_gives_its_text_and_no_more(start, tmp_pat
         documents.reach(far, {}).locate("far.csv")
 
 
-@pytest.mark.parametrize(
-    "name", ["../out", "{root}/out.ifthen", "up/out", "link.ifthen", "a\0b", "n" * 5000, "no/such"]
-)
+@pytest.mark.parametrize("name", ["../out", "{root}/out.ifthen", "up/out", "link.ifthen", "a\0b", "n" * 5000])
 def test_save_as_stays_in_the_folder(start, tmp_path, name):
     documents, _ = start()
     (tmp_path / "work/up").symlink_to(tmp_path)
@@ -138,6 +136,9 @@ def test_a_model_is_not_saved_where_it_would_read_other_data(start, tmp_path):
     with pytest.raises(InputError, match="a different file of that name"):
         documents.save(NEW, 'prior "data.csv"', reach, "", "m")
     assert list(theirs.parent.iterdir()) == [theirs] and theirs.read_text() == "a\n2\n"
+    assert documents.save(NEW, 'prior "data.csv"', reach, "", "new/model")["copied"] == [
+        "data.csv"
+    ]  # as advised
     theirs.write_text("a\n1\n")
     assert documents.save(NEW, 'prior "data.csv"', reach, "", "m")["copied"] == []
 

@@ -179,11 +179,11 @@ def test_what_is_saved_or_downloaded_is_what_is_shown(page, folder):
     page.shows("#notice", "Saved mine.ifthen.")
     assert path.read_text() == page.model == MODEL.replace("0.9", "1/3") + "divergence chi2\n"
 
+    page.type("# mine")
     path.write_text(theirs := MODEL + "# by another program\n")
     page.click("#save")
     page.shows("dialog", "has been changed")
     page.answer("Cancel")
-    page.shows("#notice", "Nothing was saved")
     page.click("#revert")
     eventually(lambda: page.model, theirs)
     page.click("#undo")
@@ -213,9 +213,9 @@ def test_an_opened_model_finds_its_files_and_is_saved_with_them(page, folder, tm
     assert (folder / "mine.ifthen").read_text() == MODEL
 
 
-def test_the_page_and_its_downloads_follow_the_prior_s_file(page, folder):
+def test_the_page_and_its_downloads_follow_the_files(page, folder):
     ifthen.parse("P(A) = 0.25").solve().save(folder / "prior.bif")
-    page.paste('prior "prior.bif"\nask Q(A)')
+    (folder / "mine.ifthen").write_text('prior "prior.bif"\nask Q(A)')
     eventually(lambda: page.text(ANSWER), "0.2500")
     ifthen.parse("P(A) = 0.875").solve().save(folder / "prior.bif")
     assert ifthen.load(page.download("revised.bif")).solve().ask("Q(A)") == 0.875

@@ -170,10 +170,14 @@ class Documents:
             self.drafts.put(replace(draft, key=str(key)), "")
         return key
 
-    def version(self, key: Key) -> str:
+    def versions(self, key: Key) -> dict[str, str]:
+        """Texts that change with a model's draft, and with its file."""
+        found = {"version": "", "signature": ""}
         with suppress(OutputError):
-            return draft.version if (draft := self.drafts.get(str(key))) else ""
-        return ""
+            found["version"] = draft.version if (draft := self.drafts.get(str(key))) else ""
+        with suppress(OSError):
+            found["signature"] = signature(key.path) if self._saves_in_place(key) else ""
+        return found
 
     def forget(self, key: Key, base: str) -> None:
         if not self.drafts.forget(str(key), base):
@@ -201,15 +205,10 @@ class Documents:
 
         Unless `expected` is None, a file is replaced only if it is the model's own and still holds that text.
         """
-        path = (
-            self.folder / (name if name.lower().endswith(".ifthen") else f"{name}.ifthen")
-            if name
-            else key.path
-        )
-        if not (name.isprintable() and self._may_hold_model(path) if name else self._saves_in_place(key)):
-            raise InputError(
-                f"The page saves models in {printable(str(self.folder))} and the folders below it."
-            )
+        named = self.folder / (name if name.lower().endswith(".ifthen") else f"{name}.ifthen")
+        if not (name.isprintable() and self._may_hold_model(named) if name else self._saves_in_place(key)):
+            raise InputError(f"The page saves models in {printable(str(self.folder))} and its subfolders.")
+        path = named if name else key.path
         saved, exists = Key.for_file(path), os.path.isfile(path)  # noqa: PTH113 (Path raises on odd names)
         own = (key.kind, key.name) == (saved.kind, saved.name)
         if exists and expected is not None and not (own and _text(path) == expected):
@@ -217,11 +216,12 @@ class Documents:
             raise WouldReplace(f"{printable(path.name)} {cause}.")
         copies = self._lacking(text, reach, path.parent)
         ending = "\r\n" if exists and own and "\r\n" in read_text(path, TEXT_BYTES) else "\n"
+        for target in [path, *copies]:
+            with suppress(OSError):  # `replacing` then names the cause
+                target.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             file.write_text(text, encoding="utf-8", newline=ending)
         for target, source in copies.items():
-            with suppress(OSError):  # `replacing` then names the cause
-                target.parent.mkdir(parents=True, exist_ok=True)
             with replacing(target) as file:
                 shutil.copyfile(source, file)
         self._files.add(saved.path)
@@ -249,7 +249,9 @@ class Documents:
                 continue
             else:
                 cause = "but the saved model would read a different file of that name"
-            hint = "Nothing was saved. Save the model in another folder, or use Download."
+            hint = (
+                "Nothing was saved. Save it in a subfolder, with a name such as `new/model`, or use Download."
+            )
             raise InputError(f"The page reads {name} from elsewhere, {cause}.", hint=hint)
         return copies
 

@@ -97,9 +97,9 @@ class _Explorer:
         return {}
 
     def watch(self, message: Message) -> dict[str, Any]:
-        """What may have changed behind the page's back: the files that the model reads, and its draft."""
+        """What may have changed behind the page's back: the model's files, and its draft."""
         stamp = self.documents.reach(message.key, message.pinned).stamp(message.texts("files"))
-        return {"stamp": stamp, "version": self.documents.version(message.key)}
+        return {"stamp": stamp} | self.documents.versions(message.key)
 
     def save(self, message: Message) -> dict[str, Any]:
         expected = None if message.flag("replace") else message.text("expected")

@@ -7,6 +7,7 @@ import { refresh, restart } from "./results.js";
 import { request } from "./server.js";
 import { session, setup } from "./session.js";
 
+const CHANGED_ON_DISK = "The file has changed since you edited it here. Revert reads it again.";
 const unkept = new Map(); // drafts that the server could not keep stay in the tab, by key
 const plainName = (name) => name.split(/[/\\]/).at(-1);
 const quoted = (name) => `"${name.replaceAll('"', '""')}"`;
@@ -55,7 +56,7 @@ export async function open(key, pinned = []) {
   for (const pair of pinned) draft.pinned.set(...pair);
   editor.show(draft);
   warn(draft.failure);
-  if (reply.source !== null && reply.source !== draft.original) notify("The file has changed since you edited it here. Revert reads it again.");
+  if (reply.source !== null && reply.source !== draft.original) notify(CHANGED_ON_DISK);
   if (reply.source === null && reply.place) notify(reply.savesInPlace ? "There is no such file yet. Save makes it." : `This is the draft of ${reply.place}.`);
   if (pinned.length) draft.keepText();
   restart();
@@ -77,11 +78,24 @@ export async function watch() {
   if (!draft || draft.writing || document.hidden) return;
   if (draft.failure) return draft.keepText();
   const known = draft.version;
-  const { stamp, version, problem } = await request("watch", { key: draft.key, pinned: [...draft.pinned], files: watched.files });
+  const { stamp, version, signature, problem } = await request("watch", { key: draft.key, pinned: [...draft.pinned], files: watched.files });
   if (draft !== session.draft || draft.writing || draft.version !== known) return;
   const behind = version && version !== known && { message: "This model has been changed in another tab.", hint: "Typing here makes a copy." };
   warn(problem ?? (behind || null), ...(problem ? [] : [button("Show the other tab's text", () => open(draft.key))]));
   if (!problem && watched === session.watched && watched.stamp !== null && stamp !== watched.stamp) refresh();
+  if (signature && signature !== draft.signature && !behind) follow(draft, signature);
+}
+
+// Another program's change to the file is taken over, unless that would replace edits made here.
+async function follow(draft, signature) {
+  const { original } = draft;
+  draft.signature = signature;
+  const { source } = await request("source", { key: draft.key });
+  if (draft !== session.draft || draft.original !== original || typeof source !== "string" || [original, draft.text].includes(source)) return;
+  if (draft.text !== original) return notify(CHANGED_ON_DISK);
+  draft.original = source;
+  editor.replaceText(source);
+  notify("The file was changed by another program, and has been read again.");
 }
 
 export const hasUnkeptWork = () => unkept.size > 0 || Boolean(session.draft?.failure || session.draft?.writing);

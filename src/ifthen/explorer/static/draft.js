@@ -14,6 +14,7 @@ export class Draft {
   #writing = null;
   #again = false;
   failure = null; // why the text could not be kept
+  signature = ""; // of its file, when that was last looked at
   onkept = () => {};
 
   // `sliders` and `switches` map a name to [its value, what the text said of it when it was moved].

@@ -163,7 +163,7 @@ def test_curves_on_one_course_have_their_stripes_in_turn():
     ).charts()
     stripes = ElementTree.fromstring(chart.svg()).findall(".//*[@stroke-dashoffset]")
     assert [(own.get("stroke-dasharray"), own.get("stroke-dashoffset")) for own in stripes] == [
-        ("5 10", offset) for offset in ("0", "-5", "-10")
+        ("5 16", offset) for offset in ("0", "-7", "-14")
     ]
 
 

@@ -46,7 +46,7 @@ class Reach:
         error = MissingFile(
             f"Several files called {plain} are open." if found else message,
             span,
-            "The page reads files in the model's folder, and those that you give it with Open.",
+            "The page reads the files that you give it with Open, and those in the folder where the model is saved.",
         )
         error.name = name
         raise error

@@ -12,7 +12,6 @@ from ifthen import Conflict, Error, InputError, LimitError, Model, Result
 from ifthen.compiler.choices import READINGS
 from ifthen.compiler.parameters import Parameter, parse_number
 from ifthen.compiler.problem import build
-from ifthen.errors import Span
 from ifthen.explorer.reach import MissingFile, Reach, named_files, signature
 from ifthen.formats import tables
 from ifthen.language import syntax

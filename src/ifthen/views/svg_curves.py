@@ -16,7 +16,7 @@ from ifthen.views.wording import number
 _WIDTH, _HEIGHT, _TOP, _FOOT, _GAP = 168, 140, 22, 30, 16
 _SAMPLE = 22  # the length of a line in the key
 _SHADE = 0.2  # the opacity of a band
-_STRIPE = 5  # the length of a stripe, where there are several curves
+_STRIPE = 7  # the length of a stripe and the gap after it, where there are several curves
 
 Style = dict[str, str | float]
 _PRIOR: Style = {"stroke": GREY, "stroke_dasharray": "4 3"}
@@ -66,7 +66,7 @@ class Curves:
 
     def _chart(self, row: int, title: str) -> Drawing:
         series = {heading: values[row] for heading, values in self.posteriors.items()}
-        bands = {heading: band[:, row] for heading, band in self.bands.items()}
+        bands = {h: band[:, row] for h, band in self.bands.items() if np.isfinite(band[:, row]).any()}
         # An edge that never moves, such as 0 or 1, may lie off the chart, so that it flattens no curve.
         edges = [edge[np.isfinite(edge)] for band in bands.values() for edge in band]
         curves = np.concatenate([self.prior[row], *series.values()])
@@ -118,10 +118,10 @@ class Curves:
             lines.append(_path(steps, thin))
             if others:
                 dashes: Style = {
-                    "stroke_dasharray": f"{_STRIPE} {_STRIPE * others}",
+                    "stroke_dasharray": f"{_STRIPE - 2} {_STRIPE * others + 2}",
                     "stroke_dashoffset": -_STRIPE * turn,
                 }
-                stripes.append(_path(steps, {"stroke": colour, "stroke_width": 3, **dashes}))
+                stripes.append(_path(steps, {"stroke": colour, "stroke_width": 3.6, **dashes}))
             if np.isfinite(ys[-1]):
                 about = tag("title", f"{heading}: {number(series[heading][-1])}")
                 radius = 6 - 3.5 * turn / others if others else 4

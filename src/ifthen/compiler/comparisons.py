@@ -154,7 +154,14 @@ class Comparisons:
             if not (exact or varies(value)):
                 difference = _difference(*isolated(quantity, link.relation, value))
             curved = Nonlinear(difference, link.relation == "=")
-            return Statement(link.span, (link.text,), tuple(bounds), nonlinear=(curved,), strict=link.strict)
+            return Statement(
+                link.span,
+                (link.text,),
+                tuple(bounds),
+                nonlinear=(curved,),
+                strict=link.strict,
+                notes=_balancing_notes(link, quantity, value) if self.names.rows and exact else (),
+            )
         bounds += [Bound(coefficient, link.span) for _, coefficient in constraint.terms]
         return Statement(link.span, (link.text,), tuple(bounds), (constraint,), strict=link.strict)
 
@@ -220,6 +227,16 @@ class Comparisons:
             leaf.variable: self.names.rows.variables.use(leaf.variable).values for leaf in f.leaves(event)
         }
         return bool(event.on(columns).any())
+
+
+def _balancing_notes(link: Link, left: Expression, right: Expression) -> tuple[str, ...]:
+    """Who equates the means of two groups often means to reweight only one."""
+    if not (link.relation == "=" and isinstance(left, Term) and isinstance(right, Term)):
+        return ()
+    if not (left.is_mean and left.feature == right.feature and left.condition and right.condition):
+        return ()
+    line = f"learn balance {left.subject} of {left.condition} to {right.condition}"
+    return (f"`{link.text}` reweights both groups. To leave the second as it is, write `{line}`.",)
 
 
 def written_rounding(node: s.Node, value: Expression) -> float | None:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
 
+import numpy as np
+
 from ifthen.compiler import lists
 from ifthen.compiler.constraints import Bound, Constraint, Margin, Piece, Statement
 from ifthen.compiler.events import pointing_at
@@ -64,6 +66,56 @@ def kept(margin: Margin) -> Statement:
     if margin.size > _LISTED or margin.by:
         return Statement(margin.span, (f"{margin} stays as it was",), margins=(margin,))
     return _statement(margin, [margin.term(level).under("P") for level in range(margin.size)])
+
+
+def kept_beside(groups: Margin, statements: Sequence[Statement], names: Names) -> list[Statement]:
+    """The statements that keep the groups' shares, in the proportions that these other statements leave open.
+
+    Only an equation with some weight sets shares. A bound does not, since one that is met must change nothing.
+    """
+    wanted = {variable.name for variable in groups.variables}
+    whole: set[str] = set()  # the variables whose margin is given
+    terms: list[Term] = []
+    for statement in statements:
+        if statement.trust and statement.trust.confidence == ZERO:
+            continue
+        for margin in statement.margins:
+            if not margin.by and margin.given == f.ALWAYS:
+                whole |= wanted.intersection(variable.name for variable in margin.variables)
+        terms += [
+            own.quantity
+            for own in statement.scalars
+            if own.quantity and own.equality and own.given == f.ALWAYS and _columns(own.quantity) <= wanted
+        ]
+    moved = whole.union(*map(_columns, terms))
+    outer = tuple(variable for variable in groups.variables if variable.name in moved)
+    inner = tuple(variable for variable in groups.variables if variable.name not in moved)
+    found = []
+    if inner:
+        occurs = names.rows.shares(outer) > 0 if names.rows and outer else ()
+        vacant = frozenset(index for index, has_rows in enumerate(occurs) if not has_rows)
+        within = kept(replace(groups, variables=inner, by=outer, vacant=vacant))
+        found.append(replace(within, meaning=(*within.meaning, within_each(outer))))
+    events = [term.feature for term in terms if isinstance(term.feature, f.Event)]
+    if len(outer) == 1 and not whole and len(events) == len(terms):
+        rest = f.conjunction(*map(f.negation, events))
+        variable = outer[0]
+        values = np.array(variable.numbers) if variable.measured else np.arange(len(variable.states))
+        left = np.broadcast_to(rest.on({variable.name: values}), values.shape)
+        if np.count_nonzero(left & (names.rows.shares(outer) > 0) if names.rows else left) > 1:
+            condition = " and ".join(f"not ({term.subject})" for term in terms)
+            others = replace(groups, variables=outer, given=rest, condition=condition)
+            found.append(Statement(groups.span, (f"{others} stays as it was",), margins=(others,)))
+    return found
+
+
+def within_each(by: Sequence[Variable]) -> str:
+    """The end of the meaning of a statement that holds by groups."""
+    return f", within each {' and '.join(quoted(variable.name) for variable in by)}" * bool(by)
+
+
+def _columns(term: Term) -> set[str]:
+    return {leaf.variable for leaf in f.leaves(term.feature)}
 
 
 def listing(start: str, labels: Iterable[str], values: Sequence[Expression]) -> tuple[Piece, ...]:

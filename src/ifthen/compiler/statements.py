@@ -32,7 +32,7 @@ from ifthen.errors import InputError
 from ifthen.language import syntax as s
 from ifthen.language.phrases import around
 from ifthen.language.tokens import quoted
-from ifthen.worlds.features import ALWAYS, in_state, leaves, negation
+from ifthen.worlds.features import in_state, negation
 from ifthen.worlds.variables import Variable
 
 MINOR_PREMISE = "the minor premise of "  # and an inference's name: the place given for that statement
@@ -104,12 +104,11 @@ class _Compiler:
         if found.likelihood:
             hint = "Its numbers already say how telling the evidence is. To weaken it, bring them closer together."
             raise InputError("A likelihood takes no confidence, cases or `by`.", qualifiers.span, hint)
-        each = f", within each {' and '.join(quoted(variable.name) for variable in by)}" * bool(by)
         margins = tuple(replace(margin, vacant=vacant) if margin.by else margin for margin in found.margins)
         return replace(
             found,
             span=node.span,
-            meaning=(*found.meaning, each),
+            meaning=(*found.meaning, distributions.within_each(by)),
             bounds=found.bounds + bounds,
             margins=margins,
             trust=trust,
@@ -165,6 +164,9 @@ class _Compiler:
         """The variables of `by`, the event of each group that occurs, and the indices of the others."""
         if not qualifiers.by:
             return (), [], frozenset()
+        if self.names.rows:
+            with pointing_at(qualifiers.span):
+                self.names.rows.require_filled(self.names.categories(name).name for name in qualifiers.by)
         by = distributions.empty_margin(qualifiers.by, None, qualifiers.span, self.names).variables
         groups = self.names.each_state(qualifiers.by)
         occurs = self.names.rows.shares(by) > 0 if self.names.rows else [True] * len(groups)
@@ -303,8 +305,9 @@ def _pooled(statement: Statement) -> Statement:
 
 
 def _kept_groups(nodes: Sequence[s.Node], statements: list[Statement], names: Names) -> list[Statement]:
-    """For each `by`, the statement that its groups keep their shares, unless the stage gives them others."""
+    """For each `by`, the statements that its groups keep their shares, as far as the stage gives them no others."""
     found: list[Statement] = []
+    seen = set()
     for qualifiers in map(qualifiers_of, nodes):
         if (
             qualifiers
@@ -313,20 +316,7 @@ def _kept_groups(nodes: Sequence[s.Node], statements: list[Statement], names: Na
         ):
             text = f"by {', '.join(name.span.text for name in qualifiers.by)}"
             margin = distributions.empty_margin(qualifiers.by, None, s.reworded(qualifiers.span, text), names)
-            if not any(_sets_shares(statement, margin.variables) for statement in statements + found):
-                found.append(distributions.kept(margin))
+            if (key := frozenset(variable.name for variable in margin.variables)) not in seen:
+                seen.add(key)
+                found += distributions.kept_beside(margin, statements + found, names)
     return found
-
-
-def _sets_shares(statement: Statement, groups: Sequence[Variable]) -> bool:
-    """Whether the statement gives these groups' shares, or some of them, outright."""
-    wanted = {variable.name for variable in groups}
-    for margin in statement.margins:
-        if (
-            not margin.by
-            and margin.given == ALWAYS
-            and wanted <= {variable.name for variable in margin.variables}
-        ):
-            return True
-    terms = [c.quantity for c in statement.scalars if c.quantity and c.given == ALWAYS]
-    return any({leaf.variable for leaf in leaves(term.feature)} <= wanted for term in terms)

@@ -116,12 +116,13 @@ class Rows(Beliefs):
             self.variables.pass_over(tuple(gappy), ~settled)
         return condition
 
-    def require_filled(self, names: Iterable[str], given: Event = ALWAYS) -> None:
-        """Refuse a blank in these columns, in any row that may meet `given`."""
+    def require_filled(self, names: Iterable[str], given: Event | None = None) -> None:
+        """Refuse a blank in these columns, in any row that may meet `given`: None where none can be written."""
+        takes_condition, given = given is not None, ALWAYS if given is None else given
         own = [name for name in names if len(self.variables.use(name).blanks)]
         if gappy := list(dict.fromkeys(own + self._gappy([given]))):
             inside = conjunction(surely(given, gappy), filled(own))
-            self._require(disjunction(inside, surely(negation(given), gappy)), gappy)
+            self._require(disjunction(inside, surely(negation(given), gappy)), gappy, takes_condition)
 
     def worlds(self, features: Iterable[Feature]) -> Worlds:
         features = list(features)
@@ -234,7 +235,7 @@ class Rows(Beliefs):
     def _holds(self, event: Event) -> Array:
         return np.broadcast_to(event.on(self._columns([event]).columns), self.probabilities.shape)
 
-    def _require(self, settled: Event, gappy: Sequence[str]) -> None:
+    def _require(self, settled: Event, gappy: Sequence[str], takes_condition: bool = True) -> None:
         """Refuse the blanks in the rows that are not `settled`."""
         if (holds := self._holds(settled)).all():
             return
@@ -245,7 +246,8 @@ class Rows(Beliefs):
             f"The column {shown} is blank in {count_rows(len(blanks))}, "
             f"first in {self.variables.place(blanks[0])}.",
             hint=f"To speak of the other rows only, add the condition `| {shown} != blank`. "
-            f"To give those rows no weight, end the prior line with `drop blank {shown}`. "
+            * takes_condition
+            + f"To give those rows no weight, end the prior line with `drop blank {shown}`. "
             f"To treat blank as a state, end it with `keep blank {shown}`.\n"
             "For a table given directly, the options are "
             "--drop-blank and --keep-blank, and in Python drop_blank= and keep_blank=.",

@@ -1,6 +1,7 @@
 """What became of each statement: what it was taken to mean, and where its quantities ended."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from ifthen.engine.learning import Learning
 from ifthen.engine.revision import Learned, Reached, Revision
 from ifthen.engine.trust import odds
 from ifthen.solvers.divergences import KL
-from ifthen.worlds.beliefs import Beliefs
+from ifthen.tolerances import TOLERANCE
+from ifthen.worlds.beliefs import Beliefs, Worlds
 
 _LISTED_LEVELS = 32  # of one distribution; of a longer one, those that are furthest from their targets
 
@@ -67,17 +69,19 @@ def _values(learning: Learning, outcome: Revision) -> list[Array]:
         return []
     known = outcome.projection
     if known and known.backend.learning.size == learning.size:
-        backend = known.backend
-        pairs = zip(learning.blocks, backend.learning.blocks, strict=True)
-        totals = [
-            block.totals(backend.places(own), backend.masses(known.solution, own)) for block, own in pairs
-        ]
-        return [
-            located(*own, b.is_probability)[0].value[:, 0]
-            for own, b in zip(totals, learning.blocks, strict=True)
-        ]
-    backend = choose(outcome.beliefs, learning, KL)
-    return [backend.before(block)[0].value[:, 0] for block in learning.blocks]
+        backend, read = known.backend, partial(known.backend.masses, known.solution)
+    else:
+        read = (backend := choose(outcome.beliefs, learning, KL)).starting
+    pairs = zip(learning.blocks, backend.learning.blocks, strict=True)
+    return [_value(block, backend.places(own), read(own)) for block, own in pairs]
+
+
+def _value(block: Block, places: Worlds, masses: Array) -> Array:
+    value = located(*block.totals(places, masses), block.is_probability)[0].value[:, 0]
+    if block.is_probability:
+        return value
+    terms = block.rows(places)[0] * masses  # a mean of 0 has no digits of its own to tell rounding by
+    return np.asarray(value * (abs(terms.sum()) > TOLERANCE * np.abs(terms).sum()))
 
 
 def _meaning(statement: Statement, scope: Scope) -> str:

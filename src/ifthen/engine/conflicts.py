@@ -171,7 +171,7 @@ class _Inquest:
             repairs.insert(0, Repair("in turn", clash[-1], "", "To learn them in turn, write `{line}`."))
         spans = [statements[owner].span for owner in clash]
         return Conflict(
-            message + ":", spans, "\n".join(hints), fit and (str(fit.term), fit.low, fit.high)
+            message + ":", spans, "\n".join(hints), (str(fit.term), fit.low, fit.high) if fit else None
         ), repairs
 
     def _without_bounds(self, clash: list[int]) -> str | None:
@@ -218,7 +218,7 @@ class _Inquest:
             if others and not self.solved(others).solution.solved:
                 continue
             # The linear program is slow on many rows. It then takes the clash alone, and solves do the rest.
-            whole = self.learning.only(others).size <= _RANGED_ROWS
+            whole = not innocent or self.learning.only(others).size <= _RANGED_ROWS
             rows = self.learning.only(others if whole else set(clash) - {owner})
             for block, row, term in self._quantities(owner):
                 with suppress(LimitError):

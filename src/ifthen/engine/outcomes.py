@@ -1,6 +1,7 @@
 """What became of each statement: what it was taken to mean, and where its quantities ended."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -68,6 +69,7 @@ def _values(learning: Learning, outcome: Revision) -> list[Array]:
     if not learning.blocks:
         return []
     known = outcome.projection
+    read: Callable[[Block], Array]
     if known and known.backend.learning.size == learning.size:
         backend, read = known.backend, partial(known.backend.masses, known.solution)
     else:

@@ -108,7 +108,7 @@ class Plan:
 
     @cached_property
     def cells(self) -> Cells | None:
-        return self.worlds and Cells(self.worlds, self._features)
+        return Cells(self.worlds, self._features) if self.worlds else None
 
     @cached_property
     def batched(self) -> bool:
@@ -180,7 +180,9 @@ class Plan:
             for point in np.flatnonzero(
                 np.isin(found.status, self._retried if in_batches else Status.UNSOLVED)
             ):
-                self._one({name: float(a[point % len(a)]) for name, a in arrays.items()}, found, point, told)
+                self._one(
+                    {name: float(a[point % len(a)]) for name, a in arrays.items()}, found, int(point), told
+                )
         fixed = {name: float(array[0]) for name, array in arrays.items() if len(array) == 1}
         told |= dict.fromkeys(notes.of_ranges(self.problem, self.settings, self.expressions))
         return replace(found, notes=tuple(dict.fromkeys([*notes.of_reading(self.problem, fixed), *told])))

@@ -1,5 +1,6 @@
 """A stage that is not convex, as a back end: so that its statements too can be partly trusted, or give way."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -12,12 +13,13 @@ from ifthen.compiler.expressions import Constant
 from ifthen.compiler.stage import Stage, StageValues
 from ifthen.engine.backends import choose
 from ifthen.engine.backends.base import Backend, Item, Projection, Relaxation
-from ifthen.engine.blocks import Block, Position, Scalar, Shares
+from ifthen.engine.blocks import Block, Position, Scalar, Shares, located
 from ifthen.engine.learning import Learning
 from ifthen.engine.revision import Revision
 from ifthen.errors import Conflict, Error, Unsolved
 from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.dual import Dual, Ridge, Solution
+from ifthen.solvers.structured.fixed_point import Extrapolation
 from ifthen.status import Status
 from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.features import conjunction, negation
@@ -25,7 +27,7 @@ from ifthen.worlds.features import conjunction, negation
 # Takes the beliefs, the stage and the divergence; and by keyword a `ridge` on its constraints and a `start`.
 Search = Callable[..., Revision]
 
-_LOCAL_ABOVE = 1e-10  # the accuracy from which on a round searches anew
+_LOCAL_ABOVE = 1e-10  # the accuracy at which a round searches anew
 
 
 @dataclass
@@ -39,6 +41,12 @@ class BySearch(Backend):
     beliefs: Beliefs
     search: Search
     keeps_structure: bool
+    auxiliary: bool = (
+        False  # whether it solves a part of the stage, for which the nearest local minimum will do
+    )
+    _answers: dict[tuple[int, ...], Revision] = field(
+        default_factory=dict, repr=False
+    )  # the last, by statements
     _worlds: dict[tuple[object, ...], Worlds] = field(default_factory=dict, repr=False)
 
     is_convex = False
@@ -59,7 +67,11 @@ class BySearch(Backend):
         return self.posterior(solution).masses(self.places(item)).reshape(-1, 1)
 
     def solve(
-        self, careful: bool = True, ridge: Ridge | None = None, start: Revision | None = None
+        self,
+        careful: bool = True,
+        ridge: Ridge | None = None,
+        start: Revision | None = None,
+        masses: Array | None = None,
     ) -> Projection:
         values, layout = self._restated()
         multipliers = np.zeros((self.learning.size, 1))
@@ -68,14 +80,26 @@ class BySearch(Backend):
             curves = sum(len(statement.nonlinear) for statement in values.stage.statements)
             arrays = ridge.soft, ridge.size[:, 0], ridge.offset[:, 0]
             ridge = Ridge(*(np.append(array[layout], np.zeros(curves, array.dtype)) for array in arrays))
+        owners = tuple(self.learning.owners)
+        if self.auxiliary and not start and not any(block.strict for block in self.learning.blocks):
+            start = (not ridge and self._answers.get(owners)) or Revision(self.beliefs, 0.0, 0.0, ())
         try:
-            solution.revision = self.search(self.beliefs, values, self.divergence, ridge=ridge, start=start)
+            solution.revision = self.search(
+                self.beliefs,
+                values,
+                self.divergence,
+                ridge=ridge,
+                start=start,
+                ridge_masses=() if masses is None else masses[layout, 0],
+            )
         except (Conflict, Unsolved) as error:
             solution.error = error
             solution.status[0] = Status.CONFLICT if isinstance(error, Conflict) else Status.UNSOLVED
         else:
             multipliers[layout, 0] = list(solution.revision.multipliers)[: len(layout)]
             solution.residual[0] = solution.revision.residual
+            if not (solution.revision.conditioned or math.inf in solution.revision.pulls):  # zeros would stay
+                self._answers[owners] = solution.revision
         return Projection(self, solution)
 
     def _restated(self) -> tuple[StageValues, list[int]]:
@@ -83,7 +107,7 @@ class BySearch(Backend):
         learning, statements, layout = self.learning, [], []
         evidence = {item.owner for item in learning.evidence}
         for owner, statement in enumerate(learning.statements):
-            scalars = []
+            scalars: list[Constraint] = []
             for block, span in zip(learning.blocks, learning.spans, strict=True):
                 if block.owner == owner:
                     own = _constraints(block)
@@ -107,7 +131,7 @@ class BySearch(Backend):
         return choose(self.beliefs, self.learning, self.divergence).dual()
 
     def on(self, learning: Learning, divergence: Divergence | None = None) -> Backend:
-        return replace(self, learning=learning, divergence=divergence or self.divergence)
+        return replace(self, learning=learning, divergence=divergence or self.divergence, auxiliary=True)
 
     def relaxation(self, support: Projection | None, batch: int) -> Relaxation:
         return _SearchedRelaxation(self, support or self.on(self.learning.having(())).solve())
@@ -157,6 +181,8 @@ class _SearchedRelaxation(Relaxation):
     def __init__(self, backend: BySearch, first: Projection) -> None:
         self.backend, self.last = backend, first
         self.start: Revision | None = None
+        self.searched_anew, self.extrapolation = False, Extrapolation()
+        self.log_masses: Array | None = None
 
     def totals(self) -> tuple[Array, Array]:
         backend, solution = self.backend, self.last.solution
@@ -170,13 +196,30 @@ class _SearchedRelaxation(Relaxation):
         if not (np.isfinite(aims.value).all() and np.isfinite(ridge.size + ridge.offset).all()):
             return np.nan * ridge.size
         aimed = replace(self.backend, learning=self.backend.learning.aimed(aims, ridge.soft))
-        # The last rounds search anew, so that the answer is the best that can be found for the values reached.
-        self.last = aimed.solve(
-            ridge=ridge, start=self.start if accuracy > _LOCAL_ABOVE or not accuracy else None
-        )
+        masses = self._masses()
+        calm = self._calmed(masses) if accuracy else masses
+        scale = np.where(masses > 0, calm / masses, 1)
+        ridge = Ridge(ridge.soft, ridge.size * scale, ridge.offset * scale)
+        # One late round searches anew, for the values nearly reached. More could alternate between two branches.
+        anew = 0 < accuracy <= _LOCAL_ABOVE and not self.searched_anew
+        self.searched_anew |= anew
+        self.last = aimed.solve(ridge=ridge, start=None if anew else self.start, masses=calm)
         assert isinstance(self.last.solution, Searched)
         self.start = self.last.solution.revision
         return np.where(self.last.solution.solved, self.last.solution.multipliers, np.nan)
+
+    def _masses(self) -> Array:
+        """The probability of each row's condition under the last answer."""
+        learning = self.backend.learning
+        return located(*self.totals(), learning.by_row(b.is_probability for b in learning.blocks)[:, None])[1]
+
+    def _calmed(self, masses: Array) -> Array:
+        """The masses for which to draw the ridge. Each round's own would swing to and fro, as the pulls follow them."""
+        logs = np.log(np.where(masses > 0, masses, 1)).ravel()
+        if self.log_masses is not None:
+            logs = self.extrapolation.after(self.log_masses, logs, trusted=False)
+        self.log_masses = logs
+        return np.where(masses > 0, np.exp(logs)[:, None], 0)
 
     def rebase(self) -> None:
         self.backend, self.start = (

@@ -79,7 +79,7 @@ def impossible_alone(backend: Backend, owners: list[int], batch: int = 1) -> dic
     """Those of the statements that the starting beliefs rule out, each with where in the batch they do."""
     backend = backend.unbounded()
     quantities, learning = Quantities(backend, batch), backend.learning
-    inside = (quantities.is_probability & (quantities.spread(quantities.start) > 0)).all(axis=1)
+    inside = quantities.is_probability & (quantities.spread(quantities.start) > 0)
     pairs = zip(learning.blocks, learning.spans, strict=True)
     doubtful = {block.owner for block, span in pairs if not (backend.is_free and inside[span].all())}
     doubtful |= {owner for owner in owners if len(learning.statements[owner].scalars) > 1}

@@ -1,7 +1,7 @@
 """A single update: each stage goes to the back end that suits it, and any fault raises an error."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -106,8 +106,27 @@ class Update(Walk[Revision]):
             self.problem, self.settings, [each.expression for each in self.problem.questions]
         )
         return list(
-            dict.fromkeys([*notes.of_reading(self.problem, self.values), *self.solving_notes, *ranged])
+            dict.fromkeys(
+                [
+                    *notes.of_reading(self.problem, self.values),
+                    *self.solving_notes,
+                    *ranged,
+                    *self._of_findings(),
+                ]
+            )
         )
+
+    def _of_findings(self) -> Iterator[str]:
+        revisions, asked = self.revisions(), [each.expression for each in self.problem.questions]
+        for stage in range(2, len(revisions) if self.settings.keep_structure else 0):
+            from ifthen.engine.structured import findings
+
+            before, after = revisions[stage - 1].beliefs, revisions[stage].beliefs
+            with quietly():
+                told = list(
+                    findings.notes(stage, self.numbers[self.route(self.stages[:stage])], before, after, asked)
+                )
+            yield from told
 
     @property
     def solving_notes(self) -> list[str]:
@@ -195,10 +214,20 @@ class Update(Walk[Revision]):
             source=self._source(route),
             free_tables=settings.free_tables,
             stage=position if len(self.stages) > 1 else 0,
+            explain=self.explain,
         )
         divergence = self.chosen(route.divergence)
         if not (numbers.stage.trusted or settings.compromise):
-            return search(beliefs, numbers, divergence)
+            try:
+                return search(beliefs, numbers, divergence)
+            except Conflict as conflict:
+                if self.explain:
+                    bare = partial(search, explain=False)
+                    failed = BySearch(
+                        Learning.of(numbers), divergence, beliefs, bare, settings.keep_structure
+                    )
+                    conflict.compromise = advice.compromise_offered(failed.filled().solve())
+                raise
         done = convex.attempt(
             BySearch(Learning.of(numbers), divergence, beliefs, search, settings.keep_structure).filled(),
             compromise=settings.compromise,

@@ -23,11 +23,8 @@ def batch_extremes(dual: CellDual) -> Array:
         stated = CellDual(dual.prior, dual.rows[:-2], dual.inequality[:-2], dual.divergence)
         alive = stated.plain_support().worlds
         rows = np.moveaxis(dual.rows[1:] * alive, 2, 0)
-        slacks = np.broadcast_to(
-            with_slacks(np.empty((rows.shape[1], 0)), np.append(dual.inequality[1:-2], [False] * 2)),
-            (len(rows), rows.shape[1], np.count_nonzero(dual.inequality[1:-2])),
-        )
-        columns = np.concatenate([rows, slacks], axis=2)
+        slacks = with_slacks(np.empty((rows.shape[1], 0)), np.append(dual.inequality[1:-2], [False, False]))
+        columns = np.concatenate([rows, np.tile(slacks, (len(rows), 1, 1))], axis=2)
         matrices, costs = np.delete(columns, -2, axis=1), columns[:, -2]
         found = np.array([_least(matrices, costs), 0.0 - _least(matrices, -costs)])
     for member in np.flatnonzero(np.isnan(found).any(axis=0) & np.isfinite(costs).all(axis=1)):
@@ -44,7 +41,7 @@ def _least(matrices: Array, costs: Array) -> Array:
         values = _at_basis(
             matrices[waiting], costs[waiting], right, *_guessed_basis(matrices[known], costs[known])
         )
-        found[waiting], fruitless = values, fruitless + (np.count_nonzero(values == values) < 2)
+        found[waiting], fruitless = values, fruitless + int(np.count_nonzero(values == values) < 2)
         waiting = waiting[np.isnan(values) & (waiting != known)]
     return found
 

@@ -69,7 +69,7 @@ class CellDual(Dual):
         )
         state = Iterate.at(multipliers.copy(), slopes)
         ratio, sensitivity = self.divergence.response(slopes)
-        if (invalid := ~((ratio >= 0) & (ratio < 1e100) & (sensitivity >= 0)).all(axis=0)).any():
+        if (invalid := np.asarray(~((ratio >= 0) & (ratio < 1e100) & (sensitivity >= 0)).all(axis=0))).any():
             state.store(invalid, self.select(invalid).start())
         return state
 
@@ -270,7 +270,7 @@ class CellDual(Dual):
         if not (
             self.decimals
             and self.divergence.takes_decimals
-            and suits_decimals(np.count_nonzero(self.prior), len(self.rows))
+            and suits_decimals(int(np.count_nonzero(self.prior)), len(self.rows))
         ):
             return None
         rows = self.exact() if self.exact else PRECISE.array(self.rows)

@@ -211,7 +211,7 @@ class MarginDual(CellDual):
         levels, own = self.levels, state.multipliers[len(self.rows) :, 0]
         own = own - levels.of_group(own * levels.shares)
         dense = np.abs(state.multipliers[1 : len(self.rows), 0]) * self._sizes[1:, :, 0].max(axis=1)
-        return np.append(dense, np.abs(own)) + LEAST
+        return np.append(dense + LEAST, np.abs(own) + LEAST)
 
     def columns(self) -> Any:
         return self.only(np.arange(len(self.inequality) - 1)).columns()

@@ -136,6 +136,13 @@ def test_the_search_takes_the_points_at_which_statements_compromise():
     assert found.witnesses[0].values["Q(A)"] == pytest.approx((0.9 + found.counterexample["x"]) / 2)
 
 
+def test_says_when_a_claim_fails_everywhere_by_too_little_to_confirm():
+    found = verdict("let x = 0.5; learn Q(C) = x; change only C; claim Q(A) > a", points=2000)
+    assert found.status == "unrefuted"
+    assert "failed at every" in found.reason
+    assert not any("proved" in note for note in found.notes)
+
+
 def test_a_generator_of_ones_own():
     model = two(f"{RAISED}; claim Q(C | not A) = q; claim Q(A) > a")
     found = searched(model, divergence=lambda ratio: (ratio - 1) ** 2, points=200)

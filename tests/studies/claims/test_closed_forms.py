@@ -237,6 +237,21 @@ def test_partly_trusted_statements_on_one_quantity_end_at_their_pool(lines, ques
     assert same(form, expected)
 
 
+@pytest.mark.parametrize(
+    ("lines", "question", "expected"),
+    [
+        ("learn Q(C | A) = x; change only C", "Q(C)", a * x + (1 - a) * q),
+        ("learn Q(A) = x; keep tables C", "Q(C)", x * p + (1 - x) * q),
+        ("learn Q(C | A) = x; learn Q(C | A) = k; compromise", "Q(C | A)", (x + k) / 2),
+        ("learn Q(A) = x; learn Q(A) = k; compromise; divergence hellinger", "Q(A)", (x + k) / 2),
+    ],
+)
+def test_kept_tables_and_compromises(lines, question, expected):
+    (form,) = two(f"let x = 0.5 in [0, 1]; let k = 0.5; {lines}").derive(ask=question)
+    assert form.pieces, form.reason
+    assert same(form, expected)
+
+
 def test_the_disabler_has_two_branches():
     a, d, alpha = sympy.symbols("a d alpha")
     (form,) = ifthen.load("car-disabler").derive(ask="Q(A)")

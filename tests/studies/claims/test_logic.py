@@ -176,3 +176,5 @@ def test_finds_parameters():
     assert result.ask("x") > result.ask("p")
     with pytest.raises(ifthen.InputError, match="nothing to find"):
         two("learn A").find()
+    with pytest.raises(ifthen.Conflict, match=r"^The conditions have a value at no point"):
+        two("learn A; learn not A").find("Q(C) > 0.3", points=100)

@@ -46,6 +46,11 @@ def judge(claim: RangedClaim, candidate: Candidate) -> Judgement | None:
     if moved:  # Newton's method may have left it just past an end
         ends = (rough == claim.space.low) | (rough == claim.space.high)
         point = np.where(ends, claim.space.exact_point(rough), point)
+    return judge_exact(claim, point, moved)
+
+
+def judge_exact(claim: RangedClaim, point: Array, moved: bool = False) -> Judgement | None:
+    """The same for a point in exact numbers, which must lie in the parameters' ranges."""
     on_ties = False
     for setting in claim.settings_at(point) if claim.region.relations else ():
         measures = _measure(claim.region, setting)

@@ -21,7 +21,7 @@ from ifthen.engine.update import Update
 from ifthen.errors import Error, InputError, LimitError, OutOfTime, Unsolved
 from ifthen.language import syntax as s
 from ifthen.status import Status
-from ifthen.studies.claims.confirmation import Judgement, judge, measured
+from ifthen.studies.claims.confirmation import Judgement, judge, judge_exact, measured
 from ifthen.studies.claims.ranged_claim import RangedClaim
 from ifthen.studies.claims.search import Candidate, SearchRecord, SearchTask, search, shortened
 from ifthen.studies.claims.verdict import Proof, Verdict, Witness
@@ -181,6 +181,9 @@ class _Evidence:
             point = np.array([exact(number) for number in proof.example], dtype=object).reshape(-1, 1)
             if verdict := self.refuted_by(self.at_ties(FLOAT.array(point))) or self.on_a_tie():
                 return verdict
+            found = judge_exact(claim, point) if claim.space.has_rational_ends else None
+            if found and found.truth < 0:
+                return self.refuted(found)
             if proof.exact and (found := measured(claim, point)) and found.truth <= 0:
                 return self.refuted(replace(found, how=_EXACTLY))
         if self.doubtful and not claim.trend:
@@ -214,6 +217,8 @@ class _Evidence:
         if verdict := self.refuted_by(replace(narrowest, rank=(2,))) or self.on_a_tie():
             return verdict
         found = judge(self.claim, narrowest)
+        if self.total.drawn and not self.total.held:
+            reason = f"It failed at every evenly drawn point, but by too little to confirm. {reason}"
         return replace(self.verdict("unrefuted", reason), margin=found.margin if found else self.total.margin)
 
     def refuse(self) -> NoReturn:

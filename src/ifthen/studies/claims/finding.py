@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ifthen.compiler.expressions import Trend
 from ifthen.compiler.problem import Problem
-from ifthen.errors import InputError
+from ifthen.errors import Error, InputError
 from ifthen.language.parser import parse_each
 from ifthen.studies.claims.checking import POINTS, PROOF_SECONDS, check
 from ifthen.studies.claims.verdict import Finding
@@ -39,15 +39,20 @@ def find(
         if isinstance(each.formula, Trend):
             raise InputError("A condition must be a comparison.", each.span, "A trend can only be claimed.")
     texts = tuple(each.span.text for each in wanted)
-    (verdict,) = check(
-        replace(problem, claims=(), assumptions=()),
-        parameters,
-        claims=f"not ({' and '.join(f'({text})' for text in texts)})",
-        points=points,
-        proof_seconds=proof_seconds,
-        seed=seed,
-        executor=executor,
-    )
+    denial = f"not ({' and '.join(f'({text})' for text in texts)})"
+    try:
+        (verdict,) = check(
+            replace(problem, claims=(), assumptions=()),
+            parameters,
+            claims=denial,
+            points=points,
+            proof_seconds=proof_seconds,
+            seed=seed,
+            executor=executor,
+        )
+    except Error as error:
+        error.message = error.message.replace(f"The claim {denial} has", "The conditions have")
+        raise
     reason = verdict.reason.replace("counterexample", "example")
     unknown = Finding(texts, "unknown", reason, verdict.points, None, verdict.domain, verdict.notes)
     if verdict.status == "refuted":

@@ -37,6 +37,10 @@ class ParameterBox:
         # The decimal place of the roundest numbers, of which a range holds at least four.
         self._place = -np.floor(np.log10(self.width / 4))
 
+    @property
+    def has_rational_ends(self) -> bool:
+        return all(exact(end).fraction is not None for each in self._ranges for end in (each.low, each.high))
+
     def contains(self, points: Array) -> Array:
         return np.asarray(((points >= self.first) & (points <= self.last)).all(axis=0))
 

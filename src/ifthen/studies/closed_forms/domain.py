@@ -7,6 +7,10 @@ from ifthen.compiler.problem import Problem
 from ifthen.engine import notes
 from ifthen.language.tokens import quoted
 
+_REASSURANCE = (
+    "proved to be the global minimum"  # of one update, which beside a claim would read as its proof
+)
+
 
 @dataclass(frozen=True)
 class Domain:
@@ -56,9 +60,9 @@ def domain_of(problem: Problem) -> Domain:
 def notes_of(problem: Problem, seen: Iterable[str]) -> tuple[str, ...]:
     """The notes on reading the model, and then one of each kind that was `seen` while solving at some points."""
     read, kinds = notes.of_reading(problem, None), dict[str, None]()
-    notes.gather(kinds, [*read, *seen])
+    notes.gather(kinds, [*read, *(note for note in seen if _REASSURANCE not in note)])
     varies = problem.any_prior or any(each.range for each in problem.parameters.values())
     return (
         *read,
-        *(f"At one setting or more: {note}" if varies else note for note in kinds if note not in read),
+        *(f"Seen at one of the settings: {note}" if varies else note for note in kinds if note not in read),
     )

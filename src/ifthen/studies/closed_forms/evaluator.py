@@ -1,6 +1,7 @@
 """Expressions as closed forms: the model's own plan is run on rational functions, one case at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import product
@@ -36,7 +37,7 @@ from ifthen.studies.closed_forms.cases import Case, each_case
 from ifthen.studies.closed_forms.comparisons import relations
 from ifthen.studies.closed_forms.exactness import NoClosedForm, free_ranges, may_give_way, needs, needs_update
 from ifthen.studies.closed_forms.forms import Form, FormChecks, lifted, symbolic
-from ifthen.studies.closed_forms.pooling import pooled
+from ifthen.studies.closed_forms.pooling import halfway, pooled
 from ifthen.studies.closed_forms.projection import Linear, closest
 from ifthen.worlds.cells import Cells
 from ifthen.worlds.features import COMPARISONS
@@ -55,7 +56,7 @@ class FormEvaluator:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._plans: dict[tuple[Expression, ...], Plan] = {}
-        self._unstructured: dict[str, FormEvaluator] = {}
+        self._unstructured: dict[tuple[str, ...], FormEvaluator] = {}
 
     def plan(self, expressions: Sequence[Expression]) -> Plan:
         if (key := tuple(expressions)) not in self._plans:
@@ -94,17 +95,24 @@ class FormEvaluator:
             power = lifted(masses[0].case, exact(chosen.power))
         stated = constraints_of(numbers, cells)
         constraints = pooled(numbers, cells, masses, stated)
-        try:
+
+        def met(constraints: list[Linear]) -> Array:
             after = np.array(closest(masses, constraints, power), dtype=object)[:, None]
             if _loses_antecedent(numbers, cells, after):
                 if constraints != stated:
                     raise NoClosedForm("an antecedent is ruled out beside a partly trusted statement")
                 raise Conflict(_LOST)
+            return after
+
+        try:
+            return met(constraints)
         except Conflict:
-            if may_give_way(numbers.stage, settings):
-                raise NoClosedForm("the statements may clash, and then give way") from None
-            raise
-        return after
+            if not may_give_way(numbers.stage, settings):
+                raise
+        with suppress(Conflict):
+            if settings.compromise and (middle := halfway(numbers, cells)):
+                return met(middle)
+        raise NoClosedForm("the statements may clash, and then give way")
 
     def _extremes(self, numbers: StageValues, cells: Cells, before: Array, term: Term) -> tuple[Array, Array]:
         """The plan's RangeSolver."""
@@ -129,7 +137,7 @@ class FormEvaluator:
         statements = [statement for stage in stages for statement in stage.statements]
         plain = all(isinstance(a, Symbol) or (isinstance(a, Term) and not a.variant) for a in atoms)
         plain &= not any(each.trust or each.likelihood for each in statements) and len(stages) == 1
-        plain &= not (problem.observed or settings.compromise) and settings.free_tables is None
+        plain &= not (problem.observed or settings.compromise)
         if (
             not plain
             or isinstance(settings.divergence, VaryingPower)
@@ -145,23 +153,41 @@ class FormEvaluator:
         def joint(evaluator: FormEvaluator) -> Array:
             return np.array(evaluator.forms(case, free, terms), dtype=object).reshape(graph.shape)
 
-        if branches.factorises(masses := joint(unkept := self._without_structure("")), graph.parents):
+        kept = list(self._kept_tables(case, free, graph))
+        if branches.factorises(masses := joint(unkept := self._without_structure(*kept)), graph.parents):
             return unkept
         constraints = stages[0].constraints
-        if all(c.is_probability and c.equality and c.target in (ZERO, ONE) for c in constraints):
+        if not kept and all(c.is_probability and c.equality and c.target in (ZERO, ONE) for c in constraints):
             support = branches.best_support({w: masses[w] for w in worlds if masses[w] > 0}, graph.parents)
             event = " or ".join(f"({show_states(graph.variables, world)})" for world in sorted(support))
             if branches.factorises(joint(branch := self._without_structure(event)), graph.parents):
                 return branch
         raise NoClosedForm("keeping the structure makes the update not convex")
 
-    def _without_structure(self, event: str) -> "FormEvaluator":
-        """The evaluator of the free update that also learns this event, if one is given."""
-        if event not in self._unstructured:
-            problem = self.problem.extended(parse_each("learn", [event] if event else []))
-            settings = replace(problem.settings, keep_structure=False)
-            self._unstructured[event] = FormEvaluator(replace(problem, settings=settings))
-        return self._unstructured[event]
+    def _kept_tables(self, case: Case, free: Values, graph: branches.Graph) -> Iterator[str]:
+        """Linear statements that the tables which must not change do not."""
+        problem, changing = self.problem, self.problem.settings.free_tables
+        for child, places in zip(graph.variables, graph.parents, strict=True):
+            parents = [graph.variables[place] for place in places]
+            rows = product(*(range(len(each.states)) for each in parents))
+            for row in rows if changing is not None and child.name not in changing else ():
+                given = show_states(parents, row)
+                if given and self.forms(case, free, [problem.question(f"P({given})").expression])[0] == 0:
+                    raise NoClosedForm("a table that is kept has a row that the prior rules out")
+                for state in (show_states([child], [each]) for each in range(1, len(child.states))):
+                    yield (
+                        f"Q({state} and {given}) = P({state} | {given}) * Q({given})"
+                        if given
+                        else f"Q({state}) = P({state})"
+                    )
+
+    def _without_structure(self, *statements: str) -> "FormEvaluator":
+        """The evaluator of the free update whose stage has these statements too."""
+        if statements not in self._unstructured:
+            problem = self.problem.extended(parse_each("learn", statements))
+            settings = replace(problem.settings, keep_structure=False, free_tables=None)
+            self._unstructured[statements] = FormEvaluator(replace(problem, settings=settings))
+        return self._unstructured[statements]
 
 
 def _loses_antecedent(numbers: StageValues, cells: Cells, masses: Array) -> bool:

@@ -43,15 +43,11 @@ def pooled(numbers: StageValues, cells: Cells, masses: Row, plain: list[Linear])
     if numbers.likelihoods:
         raise NoClosedForm(_SEVERAL)
 
-    def rows_of(term: Term) -> tuple[Row, Row]:
-        top, bottom = (list(scope.arithmetic.array(cells.values(feature))) for feature in term.features)
-        return top, bottom
-
     stated = {owner: _targets(each) for owner, each in present.items()}
     terms, *others = (list(dict.fromkeys(term for term, _, _ in each)) for each in stated.values())
     if any(each != terms for each in others):
         raise NoClosedForm(_SEVERAL)
-    given = mean(rows_of(terms[0])[1], masses)
+    given = mean(_rows(numbers, cells, terms[0])[1], masses)
     if given == 0:  # the prior rules out even each target alone, or meets it vacuously
         return plain
     if exact := [each for each in plain if each.owner not in partly]:
@@ -70,7 +66,7 @@ def pooled(numbers: StageValues, cells: Cells, masses: Row, plain: list[Linear])
 
     found = []
     for term in terms:
-        top, bottom = rows_of(term)
+        top, bottom = _rows(numbers, cells, term)
         targets = [
             _Target(value(target), relation, weight(owner))
             for owner, each in stated.items()
@@ -78,8 +74,35 @@ def pooled(numbers: StageValues, cells: Cells, masses: Row, plain: list[Linear])
             if quantity == term
         ]
         pool = _pool(mean(top, masses) / given, targets)
-        found.append(Linear([x - pool * event for x, event in zip(top, bottom, strict=True)], False, 0))
+        found.append(_setting(top, bottom, pool))
     return found
+
+
+def halfway(numbers: StageValues, cells: Cells) -> list[Linear]:
+    """The compromise of a stage whose two statements set one quantity, or nothing if it is of another kind."""
+    statements = numbers.stage.statements
+    if (
+        len(statements) != 2
+        or numbers.stage.trusted
+        or not all(len(each.scalars) == 1 for each in statements)
+    ):
+        return []
+    one, other = (each.scalars[0] for each in statements)
+    if not (one.quantity and one.quantity == other.quantity and len(numbers.stage.constraints) == 2):
+        return []
+    if not (one.equality and other.equality):
+        return []
+    middle = (numbers.scope.evaluate(one.target)[0] + numbers.scope.evaluate(other.target)[0]) / 2
+    return [_setting(*_rows(numbers, cells, one.quantity), middle)]
+
+
+def _rows(numbers: StageValues, cells: Cells, term: Term) -> tuple[Row, Row]:
+    top, bottom = (list(numbers.scope.arithmetic.array(cells.values(feature))) for feature in term.features)
+    return top, bottom
+
+
+def _setting(top: Row, bottom: Row, value: Form) -> Linear:
+    return Linear([x - value * event for x, event in zip(top, bottom, strict=True)], False, 0)
 
 
 def _targets(statement: Statement) -> list[tuple[Term, str, Expression]]:

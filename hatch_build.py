@@ -34,6 +34,8 @@ findings.answers(network, [name], np.zeros((1, 100), np.int32), [(event, ALWAYS)
 states = [f"s{i}" for i in range(50)]
 table = ifthen.from_table(np.random.default_rng(0).dirichlet(np.ones(2500)).reshape(50, 50), {"X": states, "Y": states})
 table.learn(*(f"Q({name}) = {(0.02,) * 50}" for name in "XY")).solve()
+names = list("ABCDEFGHI")
+ifthen.from_table(np.full((2,) * 9, 2.0**-9), names).learn(*(f"Q({name}) = 0.4" for name in names)).solve()
 throat = ifthen.load("sore-throat")
 for clashing in ["Abscess", "Cause = virus"], ["Q(Abscess) = 0.3", "Q(Cause = strep) = 0.2"]:
     with suppress(ifthen.Conflict):

@@ -6,6 +6,7 @@ import pytest
 from support import DIVERGENCES
 
 import ifthen
+from ifthen.engine.backends.packed import OnPacked
 from ifthen.solvers.duals.sampled import SampledDual
 from ifthen.worlds.beliefs import Worlds
 from ifthen.worlds.cells import Cells
@@ -81,3 +82,63 @@ def test_a_conflict_among_many_rows(model):
     with pytest.raises(ifthen.Conflict) as error:
         model.learn("mean(y) = 0.5", "mean(x) = 0.2", "Q(x > 0.5) = 0.6").solve()
     assert error.value.statements == ["mean(x) = 0.2", "Q(x > 0.5) = 0.6"]
+
+
+def answers(seed, size, columns=25):
+    """Correlated yes-or-no answers and a measurement, with weights of which some are 0."""
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(size=(size, columns)) + 0.6 * rng.normal(size=(size, 1))
+    frame = pd.DataFrame(scores > rng.uniform(-0.7, 0.7, columns)).add_prefix("x")
+    frame = frame.assign(y=scores[:, 0], w=rng.uniform(size=size) * (rng.random(size) < 0.95))
+    return rng, ifthen.from_rows(frame, weight="w")
+
+
+def assert_as_unpacked(monkeypatch, model, packed):
+    """Compare with the dense rows, which share no sums with the packed ones."""
+    tried, fallbacks, listed = [], [], OnPacked.listed
+    monkeypatch.setattr(OnPacked, "listed", lambda backend: fallbacks.append(1) or listed(backend))
+    monkeypatch.setattr(
+        OnPacked, "_packed", lambda backend, own=OnPacked._packed: tried.append(1) or own(backend)
+    )
+
+    quick = model.solve()
+    assert tried and packed == (not fallbacks)
+    monkeypatch.setattr(OnPacked, "suits", staticmethod(lambda *_: False))
+    usual = model.solve()
+    assert np.abs(quick.weights() - usual.weights()).sum() < 1e-10
+    assert ((quick.weights() == 0) == (usual.weights() == 0)).all()
+    assert quick.pulls == pytest.approx(usual.pulls, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_packed_probabilities_give_the_usual_answer(monkeypatch, seed):
+    rng, model = answers(seed, [3000, 40_000][seed % 2])
+    shapes = ["Q(x{})", "Q(x{} | x0)", "Q(x{} or y > 0.5)", "Q(not x{} | y < 1)"]
+    lines = [
+        f"{rng.choice(shapes).format(i)} {rng.choice(['=', '=', '>=', '<='])} {rng.uniform(0.4, 0.7):.3f}"
+        for i in range(1, 13 + seed)
+    ]
+    assert_as_unpacked(monkeypatch, model.learn(*lines, "x0 with likelihood ratio 2"), packed=True)
+
+
+MANY = [f"Q(x{i}) = 0.45" for i in range(8, 20)] + ["Q(x0) = 0.45"]
+
+
+@pytest.mark.parametrize(
+    ("more", "packed"),
+    [
+        (["Q(x6) = 0.002"], True),
+        (["Q(not x0) = 0.55"], False),
+        (["Q(x0) >= 0.45"], False),
+        (["Q(x0 and x6) = 0.45"], False),
+        (["Q(x6 | x7) = 1"], False),
+    ],
+)
+def test_repeats_and_forced_zeros_are_not_packed(monkeypatch, more, packed):
+    assert_as_unpacked(monkeypatch, answers(0, 3000)[1].learn(*MANY, *more), packed)
+
+
+def test_a_conflict_among_packed_probabilities():
+    with pytest.raises(ifthen.Conflict) as error:
+        answers(0, 3000)[1].learn(*MANY, "Q(x0 and x6) = 0.46").solve()
+    assert error.value.statements == ["Q(x0) = 0.45", "Q(x0 and x6) = 0.46"]

@@ -11,6 +11,7 @@ from ifthen.language import syntax as s
 from ifthen.language.keywords import FUNCTIONS, LINE_WORDS, RESERVED, SIDES, STATISTICS
 from ifthen.language.phrases import Phrases
 from ifthen.language.reader import NAME_KINDS
+from ifthen.language.shortcuts import common_statement
 from ifthen.language.tokens import Token
 
 T = TypeVar("T")
@@ -339,6 +340,8 @@ def _phrase(text: str, origin: str, rule: Callable[[Lines], T], line: int = 1) -
 
 
 def parse_statement(text: str, line: int = 1) -> s.Learn:
+    if isinstance(text, str) and (common := common_statement(text, "<statement>", line)):
+        return s.Learn(common.span, common, False)
     return _phrase(text, "<statement>", Lines.bare_learn, line)
 
 

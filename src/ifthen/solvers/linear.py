@@ -6,9 +6,12 @@
 import numpy as np
 
 from ifthen.arithmetic import Array, arithmetic_of
+from ifthen.compiled import kernels
+from ifthen.solvers import linear_kernels
 from ifthen.tolerances import NO_PIVOT, SMALL_PIVOT
 
 _BLOCK = 4096  # cells whose rows stay in the cache while BLAS works on them
+_SMALL = 64  # unknowns, up to which a kernel is quicker than LAPACK
 
 
 def _for_blas(rows: Array) -> bool:
@@ -87,7 +90,13 @@ def solve_symmetric(matrix: Array, right: Array, free: Array | None = None) -> t
 
 
 def _by_cholesky(matrix: Array, right: Array, free: Array | None) -> tuple[Array, Array] | None:
-    """`solve_symmetric` for one system by LAPACK, which is many times quicker, unless a pivot is small."""
+    """`solve_symmetric` for one system by compiled code, which is many times quicker, unless a pivot is small."""
+    if len(matrix) <= _SMALL:
+        solution, pivots = np.empty(right.shape), np.empty(right.shape)
+        chosen = np.ones(len(matrix), dtype=bool) if free is None else free.ravel()
+        matrix, right = np.ascontiguousarray(matrix), np.ascontiguousarray(right)
+        cholesky = kernels(linear_kernels, len(matrix) ** 3 / 6).cholesky
+        return (solution, pivots) if cholesky(matrix, right, chosen, NO_PIVOT, solution, pivots) else None
     used = slice(None) if free is None or free.all() else np.flatnonzero(free)
     matrix = matrix[used][:, used]
     try:
@@ -103,6 +112,8 @@ def _by_cholesky(matrix: Array, right: Array, free: Array | None) -> tuple[Array
 
 
 def _solve_regular(matrix: Array, right: Array, free: Array | None) -> tuple[Array, Array]:
+    if len(matrix) <= _SMALL and (found := _by_cholesky(matrix[..., 0], right, free)):
+        return found
     if free is None:
         return np.linalg.solve(matrix[..., 0], right), right
     used, solution = np.flatnonzero(free), np.zeros(right.shape)

@@ -23,15 +23,17 @@ class Cells:
     """`index` gives each world's cell. `worlds` holds one world of each cell.
 
     In a long list where nearly all worlds differ, merging would cost more than it saves, and each is a cell.
+    So is each world of a list that is not to `merge`.
     """
 
-    def __init__(self, worlds: Worlds, features: Iterable[Feature]) -> None:
-        size, distinct = math.prod(worlds.shape), list(dict.fromkeys(features))
-        if len(worlds.shape) == 1 and size > _LONG:
-            found = _merged_list(worlds.columns, distinct, size)
+    def __init__(self, worlds: Worlds, features: Iterable[Feature], merge: bool = True) -> None:
+        size = math.prod(worlds.shape)
+        if len(worlds.shape) == 1 and (size > _LONG or not merge):
+            found = _merged_list(worlds.columns, list(dict.fromkeys(features)), size) if merge else None
         else:
+            distinct = dict.fromkeys(features)
             found = _merged((_digit(feature.on(worlds.columns)) for feature in distinct), size)
-        self._merges = found is not None
+        self.merges = found is not None
         code, self.count = found or (np.arange(size), size)
         limits.require(self.count, limits.CELLS, "cells that the statements tell apart")
         self.index: Array = np.broadcast_to(code, worlds.shape)
@@ -49,12 +51,12 @@ class Cells:
 
     def spread(self, values: Array) -> Array:
         """A value for each world, from one for each cell."""
-        return np.asarray(values[self.index]) if self._merges else values
+        return np.asarray(values[self.index]) if self.merges else values
 
     def totals(self, masses: Array) -> Array:
         """Sum masses over the worlds of each cell. Both have the batch as their last axis."""
         index, masses = self.index.ravel(), masses.reshape(self.index.size, -1)
-        if not self._merges:
+        if not self.merges:
             return masses
         if masses.shape[1] == 1 and masses.dtype == float:
             return np.bincount(index, masses[:, 0], self.count)[:, None]

@@ -57,7 +57,7 @@ class Is:
 
     def on(self, columns: Columns) -> Array:
         column = columns[self.variable]
-        if column.size > 1000:  # a comparison is far quicker than a look-up
+        if column.size > 200:  # a comparison is far quicker than a look-up
             for mark, compare in ((True, np.equal), (False, np.not_equal)):
                 if self.states.count(mark) == 1:
                     return np.asarray(compare(column, self.states.index(mark)))

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage
 from ifthen.engine.backends.base import Backend
 from ifthen.engine.backends.cells import OnCells
+from ifthen.engine.backends.packed import OnPacked
 from ifthen.engine.backends.tree import OnTree
 from ifthen.engine.learning import Learning
 from ifthen.errors import InputError
@@ -23,6 +25,7 @@ from ifthen.worlds.features import Feature, Value
 
 _FEW_WORLDS = 16  # that are listed in less time than a junction tree takes to plan
 _MANY_LEVELS = 500  # of one distribution; the tree gives each a row over all of them
+_WORTH_MERGING = 4  # worlds to a cell, where the cells are packed
 _ONE_UPDATE = 10**5  # what an update alone costs before any work, in cells times the square of the rows
 
 
@@ -71,18 +74,23 @@ def choose(
         return OnTree(learning, divergence, beliefs, choose).filled()
     features = [*learning.features, *(bounds.features if bounds else ())]
     worlds = beliefs.worlds(features)
-    if bounds and bounds.kinds is not None:
+    size = math.prod(worlds.shape)
+    packs = not bounds and OnPacked.suits(learning, divergence, size)
+    if packs:
+        patterns = 2 ** min(len(worlds.columns), len(learning.blocks))  # a guess
+        cells = Cells(worlds, features, merge=size > min(_WORTH_MERGING * patterns, limits.CELLS))
+    elif bounds and bounds.kinds is not None:
         cells = Cells(Worlds({**worlds.columns, "": bounds.kinds}, worlds.shape), [*features, Value("", ())])
     else:
         cells = Cells(worlds, features)
     prior = cells.totals(beliefs.masses(worlds)[..., None])
     # No mass exceeds 1, so a cap of 2 changes nothing, and keeps the arithmetic finite.
-    limits = bounds and (
+    ends = bounds and (
         cells.totals(bounds.least[:, None]),
         np.minimum(cells.totals(bounds.most[:, None]), 2),
     )
-    return OnCells(
-        learning, divergence, cells, prior, limits, beliefs, worlds, bounds.text if bounds else ""
+    return (OnPacked if packs else OnCells)(
+        learning, divergence, cells, prior, ends, beliefs, worlds, bounds.text if bounds else ""
     ).filled()
 
 

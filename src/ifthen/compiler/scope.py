@@ -6,6 +6,7 @@ Every value is an array over the batch, of length 1 where it is the same through
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from operator import truediv
 
 import numpy as np
 
@@ -99,6 +100,8 @@ class Scope:
         """The values of the expressions, as the rows of one array."""
         constants = [expression.value for expression in expressions if isinstance(expression, Constant)]
         if len(constants) == len(expressions):
+            if self.arithmetic is FLOAT:  # at a third of the cost of NumPy's conversion
+                return np.array([truediv(*value.as_integer_ratio()) for value in constants])[:, None]
             return self.arithmetic.array(constants)[:, None]
         return stacked([self.evaluate(expression) for expression in expressions])
 

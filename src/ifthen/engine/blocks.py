@@ -22,7 +22,7 @@ from ifthen.compiler.stage import combined, level_count
 from ifthen.worlds.beliefs import Worlds
 from ifthen.worlds.features import ALWAYS, Event, Feature
 
-_MANY_PLACES = 1000  # past which it pays not to stack a row's terms
+_MANY_PLACES = 1000  # past which arithmetic is quicker than a choice in each
 
 
 class Position(NamedTuple):
@@ -211,16 +211,15 @@ class Scalar(Block):
 
     def _stated(self, places: Worlds) -> Array:
         coefficients = self.coefficients
-        is_long = len(places.shape) == 1 and places.shape[0] > _MANY_PLACES
-        if (
-            is_long
-            and self.constraint.quantity
-            and coefficients.shape == (2, 1)
-            and coefficients.dtype == float
-        ):
-            first, second = (feature.on(places.columns) for feature, _ in self.constraint.terms)
-            own, other = coefficients[:, 0]
-            return flat((first if own == 1 else first * own) + second * other, places)[:, None]
+        if self.constraint.quantity and coefficients.shape == (2, 1) and coefficients.dtype == float:
+            (first, _), (second, _) = self.constraint.terms
+            own, other, values = coefficients.item(0), coefficients.item(1), first.on(places.columns)
+            if self.is_probability and self.given is ALWAYS and values.size < _MANY_PLACES:
+                return flat(np.where(values, own, other), places)[:, None]
+            values = values.astype(float, copy=False)
+            return flat((values if own == 1 else values * own) + second.on(places.columns) * other, places)[
+                :, None
+            ]
         overlapping = (
             self.constraint.quantity is None and arithmetic_of(coefficients) is self.scope.arithmetic
         )

@@ -69,11 +69,12 @@ class Learning:
 
     @property
     def size(self) -> int:
-        return self.spans[-1].stop if self.blocks else 0
+        return sum([block.count for block in self.blocks])
 
     def by_row(self, values: Iterable[object]) -> Array:
         """A value for each row, from one for each block."""
-        return np.repeat(np.array(list(values)), np.array([block.count for block in self.blocks], dtype=int))
+        own, counts = np.array(list(values)), [block.count for block in self.blocks]
+        return own if sum(counts) == len(counts) else own.repeat(counts)
 
     @cached_property
     def inequality(self) -> Array:

@@ -17,7 +17,7 @@ from ifthen.arithmetic import Array
 from ifthen.compiled import kernels
 from ifthen.inference import chain_kernels, passing_kernels
 from ifthen.inference.factors import Factors
-from ifthen.inference.junction import TOO_WIDE, Order
+from ifthen.inference.junction import TOO_WIDE, Order, Tree
 from ifthen.worlds.beliefs import Grid
 
 CHAIN_BYTES = 2**31
@@ -25,12 +25,62 @@ _PASSES = 100  # about what the chain's user will spend, in calibrations
 _LANE_NUMBERS = 2**22  # in each array of one pass that scores the worlds
 
 
+class Impossible(Exception):
+    """No world is left."""
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """A chain's entries, in the arrays that `passing_kernels.list_entries` describes."""
+
+    tree: Tree
+    logs: bool  # whether the calibration was in logarithms
+    possible: Array  # for slot 0, which is not, and then for each cell of the grids
+    slots: int
+    spans: Array
+    chances: Array
+    positions: Array
+    links: Array
+
+    @classmethod
+    def of(cls, factors: Factors, grids: Sequence[Grid], passes: int, logs: bool | None = None) -> Self:
+        """Planned for so many `passes`. Without `logs`, a world too improbable for a float may be lost."""
+        factors = factors.times([(grid, np.ones(grid.shape)) for grid in grids])
+        order = Order.greedy(factors).improved(passes)
+        tree = order.tree()
+        passed = tree.passed(down=True, logs=logs)
+        if passed.log_total == -math.inf:
+            raise Impossible
+        loops, zero = kernels(passing_kernels, 4 * order.cost), -math.inf if passed.logs else 0.0
+        widths, slots, count, entries, links = loops.number_slots(
+            tree.layout, factors.sizes, passed.masses, zero, len(grids)
+        )
+        end, cells = len(factors.values), sum(math.prod(grid.shape) for grid in grids)
+        possible = np.append(False, passed.masses[end - cells : end] > zero)
+        spans = np.empty((np.count_nonzero(widths[len(order.used) :]), 5), dtype=np.int64)
+        source, logs = (tree.layout, factors.sizes, order.fixed, passed.values, widths, slots), passed.logs
+        del passed
+
+        def room() -> tuple[Array, Array, Array, Array]:
+            return spans, np.empty(entries), np.empty(entries, np.uint32), np.empty(links, np.uint32)
+
+        if 12 * entries + 4 * links > CHAIN_BYTES:  # the bounds ignore zeros, so count
+            entries = links = 0
+            entries, links = loops.list_entries(*source, room(), logs)
+        limits.require(12 * entries + 4 * links, CHAIN_BYTES, "bytes to solve on this network", TOO_WIDE)
+        _, chances, positions, linked = listed = room()
+        entries, links = loops.list_entries(*source, listed, logs)
+        return cls(
+            tree, bool(logs), possible, count, spans, chances[:entries], positions[:entries], linked[:links]
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class CellChain:
     """A distribution, seen through the cells of some grids, which lie end to end from `starts`.
 
-    A grid of one variable must have a place for each state. `passing_kernels.list_entries` describes the
-    arrays. Among the slots, cell c has number c + 1.
+    A grid of one variable must have a place for each state. The arrays are those of a `Listing`. Among the
+    slots, cell c has number c + 1.
     """
 
     starts: tuple[int, ...]  # of each grid's cells, and then their count
@@ -44,21 +94,8 @@ class CellChain:
     def of(cls, factors: Factors, grids: Sequence[Grid]) -> Self:
         """The factors' product must be positive somewhere."""
         starts = (0, *accumulate(math.prod(grid.shape) for grid in grids))
-        factors = factors.times([(grid, np.ones(grid.shape)) for grid in grids])
-        order = Order.greedy(factors).improved(_PASSES)
-        tree = order.tree()
-        passed = tree.passed(down=True)
-        loops, zero = kernels(passing_kernels, 4 * order.cost), -math.inf if passed.logs else 0.0
-        widths, slots, count, entries, links = loops.number_slots(
-            tree.layout, factors.sizes, passed.masses, zero, len(grids)
-        )
-        limits.require(12 * entries + 4 * links, CHAIN_BYTES, "bytes to solve on this network", TOO_WIDE)
-        spans = np.empty((np.count_nonzero(widths[len(order.used) :]), 5), dtype=np.int64)
-        room = spans, np.empty(entries), np.empty(entries, np.uint32), np.empty(links, np.uint32)
-        entries, links = loops.list_entries(
-            tree.layout, factors.sizes, order.fixed, passed.values, widths, slots, room, passed.logs
-        )
-        return cls(starts, spans, room[3][:links], room[1][:entries], np.zeros(count)).times(1.0)
+        own = Listing.of(factors, grids, _PASSES)
+        return cls(starts, own.spans, own.links, own.chances, np.zeros(own.slots)).times(1.0)
 
     @property
     def masses(self) -> Array:

@@ -41,7 +41,8 @@ class Network(Beliefs):
     @cached_property
     def factors(self) -> Factors:
         tables = {name: self.tables[name] for name in self.variables}
-        return Factors.of(self.parents, tables).times(self.weights)
+        factors = Factors.of(self.parents, tables)
+        return factors.times(self.weights) if self.weights else factors
 
     @cached_property
     def _calibrated(self) -> junction.Sums:

@@ -10,6 +10,10 @@ from ifthen.compiled import kernels
 from ifthen.solvers import linear_kernels
 from ifthen.tolerances import NO_PIVOT, SMALL_PIVOT
 
+# Under KL, a whole Newton step descends if it changes the log odds of any two worlds by x at most, where
+# exp(x) < 1 + x + x^2.
+SURE_DESCENT = 1.5
+
 _BLOCK = 4096  # cells whose rows stay in the cache while BLAS works on them
 _SMALL = 64  # unknowns, up to which a kernel is quicker than LAPACK
 

@@ -4,7 +4,7 @@ A feature is evaluated on columns, which give each variable's state index (a mea
 number of worlds. The columns need only broadcast against each other, so a grid of worlds costs no memory.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import field, replace
 from functools import reduce
 from operator import not_
@@ -256,17 +256,15 @@ def _parts(feature: Feature | Operand) -> tuple[Feature | Operand, ...]:
     return ()
 
 
-def leaves(feature: Feature | Operand) -> Iterator[Is | Compares | Blank | Value]:
+def leaves(feature: Feature | Operand) -> list[Is | Compares | Blank | Value]:
     """The parts of a feature that read a variable."""
-    if isinstance(feature, _READERS):
-        yield feature
-        if not isinstance(feature, Value):
-            return
-    for part in _parts(feature):
-        yield from leaves(part)
+    if isinstance(feature, _TESTS):
+        return [feature]
+    below = [leaf for part in _parts(feature) for leaf in leaves(part)]
+    return [feature, *below] if isinstance(feature, Value) else below
 
 
-_READERS = (Is, Compares, Blank, Value)
+_TESTS = (Is, Compares, Blank)
 
 
 def require_modest(event: Event) -> None:

@@ -133,11 +133,11 @@ class OnTree(Backend):
 
     def _conditioned(self, network: Network) -> Projection:
         """Bayes' rule needs no multipliers, and its only check is that something is left."""
-        status = np.array(
-            [Status.SOLVED if network.log_total > -math.inf else Status.CONFLICT], dtype=np.int8
-        )
+        status = np.zeros(1, dtype=np.int8)
+        if not network.log_total > -math.inf:
+            status[0] = Status.CONFLICT
         none = np.zeros((self.learning.size, 1))
-        return Projection(self, Solution(none[:0], none, none != 0, np.zeros(1), status, network))
+        return Projection(self, Solution(none[:0], none, none.astype(bool), np.zeros(1), status, network))
 
     def forcing(self, solution: Solution) -> Array:
         found = solution.forcing[:, 0].copy()
@@ -187,7 +187,7 @@ class OnTree(Backend):
         network = solution.network
         assert network
         added = network.weights[len(self.network.weights) :]
-        active = [weight for weight in added if weight[1].min() < weight[1].max()]
+        active = [(grid, ratio) for grid, ratio in added if ratio.argmin() != ratio.argmax()]
         return network if len(active) == len(added) else self.network.times(active)
 
     def distance(self, solution: Solution) -> float:

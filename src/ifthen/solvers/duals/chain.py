@@ -1,12 +1,7 @@
-"""A network's distribution, cut down to what some constraints touch and made cheap to reweight.
-
-One calibration drops the barren variables, absorbs the subtrees without constraints and finds the possible
-entries. What remains is a Markov chain along the tree: each entry's chance given its message's place.
-"""
+"""The rows of a problem on a network's chain, which each step of Newton's method reweights in place."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -15,20 +10,20 @@ import numpy as np
 from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiled import each, kernels, threads
-from ifthen.inference import chain_kernels, passing_kernels
+from ifthen.inference import chain_kernels
+from ifthen.inference.chain import Listing
 from ifthen.inference.factors import Factors, Weight
-from ifthen.inference.junction import TOO_WIDE, Order
+from ifthen.language.records import unique_record
 from ifthen.priors.network import Network
 from ifthen.tolerances import UNDERFLOW
 from ifthen.worlds.beliefs import Grid
 
-CHAIN_BYTES = 2**31
 _PASSES = 10  # what a solve costs, in calibrations
 _COVARIANCE_NUMBERS = 2**24  # in each array of one pass
 _LANES = 64
 
 
-@dataclass(frozen=True, eq=False)
+@unique_record
 class Row:
     """E[values] = 0, or >= 0.
 
@@ -39,18 +34,17 @@ class Row:
     values: Array
     inequality: bool = False
 
-    @cached_property
+    @property
     def is_certain(self) -> bool:
         """Whether the row says no more than that its nonzero cells are impossible."""
-        return bool(self.values.max() <= 0 or (not self.inequality and self.values.min() >= 0))
+        values = self.values  # on a few numbers, argmax is far quicker than max
+        return bool(
+            values.item(values.argmax()) <= 0 or (not self.inequality and values.item(values.argmin()) >= 0)
+        )
 
     @property
     def mask(self) -> Weight:
         return self.grid, 1.0 * (self.values == 0)
-
-
-class Impossible(Exception):
-    """No world is left."""
 
 
 class Chain:
@@ -59,28 +53,10 @@ class Chain:
     def __init__(self, network: Network, rows: Sequence[Row], logs: bool | None = None) -> None:
         """Without `logs`, a world less probable than a float can be may pass for impossible."""
         self._list_terms(rows)
-        self.factors = factors = network.factors.times([(grid, np.ones(grid.shape)) for grid in self.grids])
-        order = Order.greedy(factors).improved(_PASSES)
-        self.tree = order.tree()
-        passed = self.tree.passed(down=True, logs=logs)
-        if passed.log_total == -math.inf:
-            raise Impossible
-        self.logs = passed.logs
-        loops, zero = kernels(passing_kernels, 4 * order.cost), -math.inf if passed.logs else 0.0
-        widths, slots, self.slots, entries, links = loops.number_slots(
-            self.tree.layout, factors.sizes, passed.masses, zero, len(self.grids)
-        )
-        end = len(factors.values)
-        self.possible = np.append(False, passed.masses[end - self.cell_count + 1 : end] > zero)
-        self.spans = np.empty((np.count_nonzero(widths[len(order.used) :]), 5), dtype=np.int64)
-        tree, logs = (self.tree.layout, factors.sizes, order.fixed, passed.values, widths, slots), passed.logs
-        del passed
-        if 12 * entries + 4 * links > CHAIN_BYTES:  # the bounds ignore zeros, so count
-            entries, links = loops.list_entries(*tree, self._room(0, 0), logs)
-        limits.require(12 * entries + 4 * links, CHAIN_BYTES, "bytes to solve on this network", TOO_WIDE)
-        listed = self._room(entries, links)
-        entries, links = loops.list_entries(*tree, listed, logs)
-        self.chances, self.positions, self.links = listed[1][:entries], listed[2][:entries], listed[3][:links]
+        own = Listing.of(network.factors, self.grids, _PASSES, logs)
+        self.tree, self.factors, self.logs = own.tree, own.tree.order.factors, own.logs
+        self.possible, self.slots, self.spans = own.possible, own.slots, own.spans
+        self.chances, self.positions, self.links = own.chances, own.positions, own.links
         self.lanes = max(1, min(_LANES, _COVARIANCE_NUMBERS // max(self.slots, len(self.rows))))
         self._factors = np.ones(self.slots)
         self.accept()
@@ -103,14 +79,6 @@ class Chain:
         shifts = firsts - self.starts
         self.cells = np.arange(len(self.rows)) + shifts[self.rows]
         self.values = np.concatenate(tables, axis=None, dtype=np.float64)
-
-    def _room(self, entries: int, links: int) -> tuple[Array, Array, Array, Array]:
-        return (
-            self.spans,
-            np.empty(entries),
-            np.empty(entries, dtype=np.uint32),
-            np.empty(links, dtype=np.uint32),
-        )
 
     @cached_property
     def is_complete(self) -> bool:

@@ -17,11 +17,10 @@ from ifthen.compiled import kernels
 from ifthen.solvers.dual import Iterate, Line, Point, Smooth
 from ifthen.solvers.duals import packed_kernels
 from ifthen.solvers.duals.packed_kernels import LEVELS
-from ifthen.solvers.linear import bounded_step
+from ifthen.solvers.linear import SURE_DESCENT, bounded_step
 from ifthen.tolerances import AIM, SMALL_PIVOT, SURE, UNDERFLOW
 
 # Rows span 1 at most, so the sum of a step's sizes bounds what it does to the odds of any two cells.
-_SURE_DESCENT = 1.5  # a whole Newton step descends while exp(x) < 1 + x + x^2 for that sum
 _LONGEST = 50
 _STEEPEST = 200  # the same sum for the multipliers, past which a product of factors might overflow
 
@@ -110,7 +109,7 @@ class _PackedLine(Line):
         self.dual, self.origin, self.gradient, self.step = dual, state.multipliers, point.gradient, step
         self.regular, reach = state.pivots.min() > SMALL_PIVOT, float(np.abs(step).sum())
         self.first = np.array([_LONGEST / max(reach, _LONGEST)])
-        self.descends = reach < _SURE_DESCENT or not self.regular
+        self.descends = reach < SURE_DESCENT or not self.regular
         self.value = dual.weigh(state.multipliers)
 
     def probe(self, length: Array) -> tuple[Array, Array, Array]:

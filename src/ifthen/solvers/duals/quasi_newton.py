@@ -38,6 +38,7 @@ class QuasiNewton:
         self._age = self._estimated = 0  # steps since the exact correlations; the step of the last sample
         self._radius, self._residuals = 8.0, [1.0] * 4  # how far a step may go, in log odds
         self._went_far, self._least_damping = False, _LEAST_DAMPING
+        self.is_exact = False  # whether the last step rests on the true Hessian of all the rows
 
     def aim_at(self, values: Array) -> None:
         """Take these as the rows' terms. What is known of their correlations stays."""
@@ -82,14 +83,15 @@ class QuasiNewton:
         residual = float(misses.max())
         if self._last:
             self._learn(residual, *self._last)
-        self._last = None
+        self._last, self.is_exact = None, False
         self._residuals.append(residual)
         self._went_far = len(self._residuals) % 2 == 1 and residual > np.tanh(_FAR / 2)
         if self._went_far and (step := self._far_step(multipliers[:, 0], ridge)) @ point.gradient[:, 0] < 0:
             return step[:, None]
         self._went_far = False
         if self._price <= 1 or (self._age >= 0.7 * self._price and self._is_slow()):
-            self._refresh(self._tight(multipliers[:, 0]) | (ridge.soft if ridge else False))
+            self._refresh(tight := self._tight(multipliers[:, 0]) | (ridge.soft if ridge else False))
+            self.is_exact = not ridge and bool(tight.all())
         elif (
             self._price > _ESTIMATE_ABOVE and residual > 0.01 and len(self._residuals) >= self._estimated + 3
         ):

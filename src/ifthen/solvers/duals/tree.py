@@ -13,11 +13,13 @@ import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.errors import LimitError
+from ifthen.inference.chain import Impossible
 from ifthen.inference.factors import Weight
 from ifthen.priors.network import Network
 from ifthen.solvers.dual import Columns, Dual, Iterate, Line, Point, Ridge, Solution, Support
-from ifthen.solvers.duals.chain import Chain, Impossible, Row
+from ifthen.solvers.duals.chain import Chain, Row
 from ifthen.solvers.duals.quasi_newton import QuasiNewton
+from ifthen.solvers.linear import SURE_DESCENT
 from ifthen.status import Status
 from ifthen.tolerances import AIM, REFUTED, ROUNDING, SURE, UNDERFLOW
 
@@ -186,8 +188,9 @@ class _TreeLine(Line):
         self.hessian, self.step, self.descent, chain = hessian, step, descent, hessian.chain
         # Centred rows keep the total near 1, however many there are.
         self.exponents = chain.by_cell(step[chain.rows] * hessian.centred)
-        self.first = np.array([min(1.0, _LONGEST / (float(np.abs(step * hessian.ranges).max()) or 1))])
-        self.tried = np.nan
+        reaches = np.abs(step * hessian.ranges)
+        self.first = np.array([min(1.0, _LONGEST / (float(reaches.max()) or 1))])
+        self.tried, self.descends = np.nan, hessian.is_exact and reaches.sum() < SURE_DESCENT
         if not descent < 0:  # rounding has spoilt the correlations
             self.first, self.descends = np.zeros(1), True
 
@@ -202,7 +205,7 @@ class _TreeLine(Line):
         if not share > 0:
             return np.array([self.hessian.retreat()])
         if share != self.tried:
-            self.probe(length)
+            self.hessian.chain.tilt(share * self.exponents)
         self.hessian.chain.accept()
         self.hessian.moved(share * self.step, full=share == 1, noisy=-self.descent < _NOISE)
         return np.ones(1, dtype=bool)

@@ -29,7 +29,9 @@ class Checks:
     ) -> Array:
         """The values, which have the batch as their last axis, if `good()` is true throughout the batch."""
         passed = good()
-        return values if passed.all() else self.reject(values, ~passed, status, error)
+        return (
+            values if np.count_nonzero(passed) == passed.size else self.reject(values, ~passed, status, error)
+        )
 
     def finite(self, values: Array, span: Span) -> Array:
         def error() -> Error:
@@ -87,13 +89,13 @@ class Scope:
         return inner
 
     def evaluate(self, expression: Expression) -> Array:
-        match expression:
-            case Constant(value):
-                return self.arithmetic.array([value])
-            case Symbol(name):
-                return self.values[name] if name in self.values else (self._outer or self)._derive(expression)
-            case Apply(function, arguments):
-                return self._apply(function, [self.evaluate(argument) for argument in arguments])
+        if isinstance(expression, Apply):
+            return self._apply(expression.function, [self.evaluate(part) for part in expression.arguments])
+        if isinstance(expression, Constant):
+            return self.arithmetic.array([expression.value])
+        if isinstance(expression, Symbol):
+            name = expression.name
+            return self.values[name] if name in self.values else (self._outer or self)._derive(expression)
         return self.measure(expression)
 
     def each(self, expressions: Sequence[Expression]) -> Array:
@@ -128,7 +130,7 @@ class Scope:
         """A sum, made exactly 0 where it is only the rounding of its terms, whose sizes add up to `scale`."""
         if self.arithmetic.epsilon:
             noise = np.abs(total) < self.arithmetic.array(2 * self.arithmetic.epsilon) * scale()
-            if noise.any():
+            if np.count_nonzero(noise):
                 return np.where(noise, self.arithmetic.array(0), total)
         return total
 

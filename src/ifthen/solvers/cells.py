@@ -45,7 +45,9 @@ def project_cells(dual: CellDual, careful: bool = True) -> Solution:
     if SampledDual.suits(dual) and (solution := project(SampledDual(**vars(dual)), careful=False)).solved:
         return solution
     solution, guesses = project(dual, careful=False), _GUESSES
-    for member in np.flatnonzero(solution.status == Status.UNSOLVED) if careful else ():
+    if solution.solved or not careful:
+        return solution
+    for member in np.flatnonzero(solution.status == Status.UNSOLVED):
         if solution.status[member] != Status.UNSOLVED:
             continue
         one = slice(member, member + 1)

@@ -38,6 +38,8 @@ def gram(rows: Array, weights: Array) -> Array:
     """The weighted inner products of the rows: (constraints, constraints, batch)."""
     if not _for_blas(rows):
         return np.asarray(np.einsum("inb,jnb->ijb", rows * weights, rows))
+    if rows.size < _BLOCK:
+        return np.asarray((rows[..., 0] * weights[:, 0]) @ rows[..., 0].T)[..., None]
     roots, total = np.sqrt(weights[:, 0]), np.zeros((len(rows), len(rows)))
     for start in range(0, len(roots), _BLOCK):
         block = rows[:, start : start + _BLOCK, 0] * roots[start : start + _BLOCK]
@@ -151,7 +153,7 @@ def bounded_step(
     Hessian is known to be regular and well scaled can do without the `pivots`.
     """
     solve = solve_symmetric if pivots else _solve_regular
-    if not inequality.any():
+    if not np.count_nonzero(inequality):
         return solve(hessian, -gradient, None)
     bounded = inequality[:, None]
     step = 0 * gradient

@@ -55,7 +55,10 @@ class Grid(Worlds):
             "divergence kl applies that limit to each statement, not to all together.",
         )
         limits.require(len(names), limits.AXES, "variables spoken of together")
-        return cls(dict(zip(names, np.ix_(*kept.values()), strict=True)), shape, places)
+        columns = {
+            name: kept[name].reshape([-1 if name is other else 1 for other in names]) for name in names
+        }
+        return cls(columns, shape, places)
 
 
 class Beliefs(ABC):

@@ -14,6 +14,7 @@ from ifthen.arithmetic import Array
 from ifthen.worlds.beliefs import Worlds
 from ifthen.worlds.features import ALWAYS, Columns, Feature, Is, Not, Value
 
+_SHORT = 200  # worlds in a list, up to which each feature is simply evaluated
 _LONG = 4096  # worlds in a list, past which each pass over them counts
 
 Digit = tuple[Array, int]  # a number for each world, and a bound above it
@@ -28,7 +29,7 @@ class Cells:
 
     def __init__(self, worlds: Worlds, features: Iterable[Feature], merge: bool = True) -> None:
         size = math.prod(worlds.shape)
-        if len(worlds.shape) == 1 and (size > _LONG or not merge):
+        if len(worlds.shape) == 1 and (size > _SHORT or not merge):
             found = _merged_list(worlds.columns, list(dict.fromkeys(features)), size) if merge else None
         else:
             distinct = dict.fromkeys(features)
@@ -36,7 +37,7 @@ class Cells:
         self.merges = found is not None
         code, self.count = found or (np.arange(size), size)
         limits.require(self.count, limits.CELLS, "cells that the statements tell apart")
-        self.index: Array = np.broadcast_to(code, worlds.shape)
+        self.index: Array = code if code.shape == worlds.shape else np.broadcast_to(code, worlds.shape)
         self.worlds = worlds
         if found:
             members = np.empty(self.count, dtype=np.intp)
@@ -90,10 +91,11 @@ def _merged_list(columns: Columns, features: list[Feature], size: int) -> Digit 
             readings.setdefault(feature.variable, []).append(feature.numbers)
         elif feature != ALWAYS:
             others[feature.event if isinstance(feature, Not) else feature] = None
-    glance = {name: column[:: size // _LONG] for name, column in columns.items()}
-    for feature in (feature for feature in others if isinstance(feature, Value)):
-        if len(np.unique(feature.on(glance))) > _LONG // 2:
-            return None
+    if size > _LONG:
+        glance = {name: column[:: size // _LONG] for name, column in columns.items()}
+        for feature in (feature for feature in others if isinstance(feature, Value)):
+            if len(np.unique(feature.on(glance))) > _LONG // 2:
+                return None
 
     def digits() -> Iterator[Digit]:
         for name, own in readings.items():  # one digit serves all the features that read this variable alone
@@ -103,7 +105,7 @@ def _merged_list(columns: Columns, features: list[Feature], size: int) -> Digit 
             yield columns[name] if len(kinds) == len(places) else table.take(columns[name]), len(kinds)
         yield from (_digit(feature.on(columns)) for feature in others)
 
-    return _merged(_packed(digits()), size, 0.75 * size)
+    return _merged(_packed(digits()), size, 0.75 * size if size > _LONG else math.inf)
 
 
 def _packed(digits: Iterable[Digit]) -> Iterator[Digit]:
@@ -144,7 +146,7 @@ def _renumbered(code: Array, radix: int, size: int) -> tuple[Array, int]:
         return inverse.reshape(code.shape), len(distinct)
     occurs = np.zeros(radix, dtype=bool)
     occurs[code] = True
-    found = np.flatnonzero(occurs)
+    found = occurs.nonzero()[0]
     numbers = np.empty(radix, dtype=np.intp)
     numbers[found] = np.arange(len(found))
     return np.asarray(numbers.take(code)), len(found)

@@ -91,10 +91,10 @@ class CellChain:
     total: float = 1.0  # by which the reweighted distribution was divided
 
     @classmethod
-    def of(cls, factors: Factors, grids: Sequence[Grid]) -> Self:
-        """The factors' product must be positive somewhere."""
+    def of(cls, factors: Factors, grids: Sequence[Grid], passes: int = _PASSES) -> Self:
+        """Planned for so many `passes`. The factors' product must be positive somewhere."""
         starts = (0, *accumulate(math.prod(grid.shape) for grid in grids))
-        own = Listing.of(factors, grids, _PASSES)
+        own = Listing.of(factors, grids, passes)
         return cls(starts, own.spans, own.links, own.chances, np.zeros(own.slots)).times(1.0)
 
     @property

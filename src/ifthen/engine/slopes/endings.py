@@ -188,7 +188,7 @@ class Ending:
         if self.numbers.stage.trusted or any(block.number < 0 for block in stated):
             stated, soft = self._stated[0].blocks, self._stated[1]
         found = []
-        for original, block, span in zip(stated, learning.blocks, learning.spans, strict=False):
+        for original, block, span in zip(stated, learning.blocks, learning.spans, strict=True):
             own = self.statements[block.owner].trust
             if isinstance(original, Shares) and original.shares is None:
                 start = backend.before(block)[0]
@@ -219,8 +219,11 @@ class Ending:
             raise NoSlopes(
                 "No slopes exist: two answers tie, and the least change jumps from one to the other."
             )
-        if len(self.blocks) < len(self.backend.learning.blocks):
-            raise NoSlopes("Slopes were not computed, because the compromise all but rules out a condition.")
+        # The nearest values that fit are those for any prior, unless they are measured or bounded by this one.
+        yielded = [ended for ended in self.blocks if ended.gave_way]
+        plain = all(each.block.is_probability and each.stated.number >= 0 for each in yielded)
+        if yielded and not (plain and self.backend.is_free and len({each.block.given for each in yielded}) == 1):
+            raise NoSlopes("Slopes were not computed, because this compromise itself depends on the prior.")
 
     def response(self, basis: Basis, influence: Influence, wants_evidence: bool) -> Response:
         if isinstance(self.backend, OnTree):

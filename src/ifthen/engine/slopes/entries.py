@@ -86,7 +86,7 @@ def _of_written(
             for slot in varying:
                 slope = by_slot[slot] if np.isfinite(by_slot[slot]) else ledger.kinks.any_slopes(_ZEROS)[0]
                 ledger.add(block.entries[slot], float(slope))
-    widths = np.concatenate([np.full(*table.shape) for table in values])
+    widths = np.concatenate([np.full(len(table), table.shape[-1]) for table in values])
     offsets = np.cumsum([0, *(table.size for table in values)])
     flat = (np.concatenate(own, axis=None) for own in (values, found))
     return _finished(ledger, next(flat), next(flat), widths, partial(_in_blocks, prior.blocks, offsets))

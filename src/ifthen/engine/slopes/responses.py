@@ -14,6 +14,7 @@ from itertools import accumulate
 import numpy as np
 
 from ifthen.arithmetic import Array
+from ifthen.engine.backends.base import Item
 from ifthen.engine.backends.cells import OnCells
 from ifthen.engine.backends.tree import OnTree
 from ifthen.engine.blocks import Evidence, flat
@@ -127,7 +128,7 @@ class CellResponse(Response):
         growth, centre, covariances = self._moments
         self._seed = self.sensitivity * self.totals
         if (edge := self._on_edge(slope)).any():
-            self._seed[edge] += kinks.any_slopes(_ON_BOUND, np.count_nonzero(edge))
+            self._seed[edge] += kinks.any_slopes(_ON_BOUND, int(edge.sum()))
         moved = covariances @ directions.T
         squares = (directions.T * moved).sum(axis=0) + growth.sum() * (directions @ centre) ** 2
         return self.functions @ self._seed - centre * self._seed.sum(), moved, np.sqrt(np.abs(squares))
@@ -196,7 +197,7 @@ class TreeResponse(Response):
 
     @cached_property
     def _grids(self) -> dict[Grid, slice]:
-        items = [*self.basis.blocks, *self.backend.learning.evidence * self.wants_evidence]
+        items: list[Item] = [*self.basis.blocks, *self.backend.learning.evidence * self.wants_evidence]
         grids = list(dict.fromkeys(map(self.backend.places, items)))
         starts = [0, *accumulate(math.prod(grid.shape) for grid in grids)]
         return {grid: slice(*starts[index : index + 2]) for index, grid in enumerate(grids)}

@@ -86,7 +86,8 @@ def _of_quotient(
     steps = {0.0: 1.0}
     if abs(moved) < near:
         steps = {side * near - moved: (1 + side * moved / near) / 2 for side in (-1, 1)}
-    found, (value, rest) = Pull(np.zeros(1), *np.zeros((3, 1, 1)), np.zeros(1)), block.target
+    found = Pull(np.zeros(1), np.zeros((1, 1)), np.zeros((1, 1)), np.zeros((1, 1)), np.zeros(1))
+    value, rest = block.target
     for step, share in steps.items():
         own = alone(block.aimed(Position(value + step, rest - step * block.is_probability)))
         secant, factor = own.multipliers / (moved + step), share * wanted / (moved + step)
@@ -120,15 +121,13 @@ def _of_states(
         ) / ends
         bend = np.where(near, np.interp(excess, ends, at_ends), bend)
     by_power = slope_by_power(divergence, ratio)
-    # Each state's own terms: the multiplier, and its derivatives by y, x, p and the power.
-    own = [
-        secant / p * wanted,
-        bend / p**2 * wanted - secant / p,
-        secant / p,
-        -(bend * ratio + secant) / p**2 * wanted,
-        np.where(moved == 0, 0, by_power / moved) * wanted,
-    ]
-    found = Pull(differences @ own[0], *(differences * each for each in own[1:4]), differences @ own[4])
+    found = Pull(
+        value=differences @ (secant / p * wanted),
+        by_value=differences * (bend / p**2 * wanted - secant / p),
+        by_target=differences * (secant / p),
+        by_start=differences * (-(bend * ratio + secant) / p**2 * wanted),
+        by_power=differences @ (np.where(moved == 0, 0, by_power / moved) * wanted),
+    )
     if alone:
         z, by_y, by_p = secant * excess, curvature / p * usable, -curvature * ratio / p * usable
         size = z @ moved

@@ -92,7 +92,8 @@ class Reversal:
 
     @cached_property
     def _bindings(self) -> list[_Binding]:
-        found, count = [], 0
+        found: list[_Binding] = []
+        count = 0
         for ended in self.ending.blocks:
             levels = ended.free_levels
             if len(levels) and ended.is_idle and not self.kinks.crosses(self._just_binds(ended.block.owner)):
@@ -222,7 +223,7 @@ class Reversal:
             listed = ", ".join(f"`{name}`" for name in names[:3]) + " and others" * (len(names) > 3)
             reason = f"No slope exists in some inputs, because {listed} could not all follow them both ways."
             reason = reason.replace(" all ", " ") if len(names) == 1 else reason
-            found += self.kinks.any_slopes(reason, np.count_nonzero(~regular)) @ right[~regular]
+            found += self.kinks.any_slopes(reason, int((~regular).sum())) @ right[~regular]
             self.credits.ledger.opens_zeros &= isinstance(self.ending.backend, OnCells)
         return np.asarray(found / sizes)
 

@@ -31,7 +31,9 @@ def trusted(name):
     again = model.learn(*(f"{quantity} = {result.ask(quantity)!r}" for quantity in quantities)).solve()
     np.testing.assert_allclose(flat(marginals), flat(again.marginals()), atol=1e-8)
     work = f"{name}: {len(statements)} partly trusted statements"
-    return Row(work, seconds, "ifthen, as plain statements", plain, "at most 3 times as long", times(seconds, plain))
+    return Row(
+        work, seconds, "ifthen, as plain statements", plain, "at most 3 times as long", times(seconds, plain)
+    )
 
 
 def times(seconds, unit):
@@ -69,7 +71,9 @@ def against_differences(name):
     model = loaded(name)
     events = {variable: state for variable, (state, _) in tilted(model, 4, seed=0)[1].items()}
     asked, state = events.popitem()
-    solving, finding, found = timed_slopes(model, [is_in(*each) for each in events.items()], f"Q({is_in(asked, state)})")
+    solving, finding, found = timed_slopes(
+        model, [is_in(*each) for each in events.items()], f"Q({is_in(asked, state)})"
+    )
     prior, peer = model.problem.prior, to_pyagrum(model.problem.prior)
     values = np.concatenate([prior.tables[variable] for variable in prior.variables], axis=None)
     slopes = found.slopes[np.argsort(found.order)][-len(values) :]
@@ -86,7 +90,10 @@ def against_differences(name):
         table = starts.searchsorted(index, "right") - 1
         variable = list(prior.variables)[table]
         *states, own = np.unravel_index(index - starts[table], prior.tables[variable].shape)
-        row, place = prior.tables[variable][tuple(states)], dict(zip(prior.parents[variable], map(int, states), strict=True))
+        row, place = (
+            prior.tables[variable][tuple(states)],
+            dict(zip(prior.parents[variable], map(int, states), strict=True)),
+        )
         moved = row * (1 - STEP / (1 - row[own]))
         moved[own] = row[own] + STEP
         peer.cpt(variable)[place] = moved.tolist()
@@ -94,7 +101,8 @@ def against_differences(name):
         peer.cpt(variable)[place] = row.tolist()
         return slope
 
-    chosen = np.argsort(-np.abs(slopes) * ((values > 0.01) & (values < 0.99)))[:PEER_ENTRIES]
+    inside = np.flatnonzero((values > 1e-4) & (values < 1 - 1e-4))
+    chosen = inside[np.argsort(-np.abs(slopes[inside]))[:PEER_ENTRIES]]
     each = []
     for engine in (pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference, pyagrum.VariableElimination):
         one = partial(difference, engine, answer(engine))

@@ -19,6 +19,7 @@ from ifthen.inference.factors import Factors, Weight, spread
 from ifthen.inference.junction import MESSAGES, TOO_WIDE, Order
 
 SMALLEST_TOTAL = 1e-250  # underflow costs an entry at most 1e-308, which is then far below the last digit
+_PASSES = 6  # what the two passes with dual numbers cost, in calibrations
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ def slopes(
     # The plan must not count on the zeros of the tables, as those have slopes too.
     planned = scored.values.copy()
     planned[: bounds[scored.tables]] = 1
-    order = Order.greedy(replace(scored, values=planned)).improved(20)
+    order = Order.greedy(replace(scored, values=planned)).improved(_PASSES)
     tree = order.tree()
     limits.require(tree.memory, MESSAGES // 2, "numbers held to find slopes on this network", TOO_WIDE)
 

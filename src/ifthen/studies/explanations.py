@@ -1,7 +1,8 @@
 """Why an answer is what it is: its slope in every input, and its value without each statement."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.problem import Problem, Question
 from ifthen.engine.update import Update
 from ifthen.errors import Error
+from ifthen.language.syntax import Assertion
 
-_TIE_DIGITS = 12  # slopes that agree so far, such as those of yes and no, keep the model's order
+_TIED = 1e-12  # of the steepest slope: those that agree so far keep the model's order
 
 
 @dataclass(frozen=True)
@@ -32,27 +34,39 @@ class Sensitivity:
     slopes: Array
     notes: Sequence[str]
     names: Sequence[str]  # in the engine's order, and spelled only on demand, as a network has very many
+    is_mirror: Callable[[int], bool]  # in that order too
     order: Array
 
-    def columns(self, most: int | None = None) -> dict[str, list[str] | list[float]]:
-        """`input`, `value` and `slope`, for all the inputs or for the `most` steepest."""
+    def columns(self) -> dict[str, list[str] | list[float]]:
         return {
-            "input": [self.names[index] for index in self.order[:most].tolist()],
-            "value": self.values[:most].tolist(),
-            "slope": self.slopes[:most].tolist(),
+            "input": [self.names[index] for index in self.order.tolist()],
+            "value": self.values.tolist(),
+            "slope": self.slopes.tolist(),
         }
+
+    def steepest(self, most: int) -> list[tuple[str, float, float]]:
+        """Inputs with their values and slopes, without those such as P(not A) that only mirror another."""
+        ranks = (rank for rank in range(len(self.order)) if not self.is_mirror(self.order[rank]))
+        return [
+            (self.names[self.order[rank]], float(self.values[rank]), float(self.slopes[rank]))
+            for rank in islice(ranks, most)
+        ]
 
 
 def sensitivity(update: Update, question: Question) -> Sensitivity:
     from ifthen.engine.slopes import slopes
 
     found = slopes(update, question.expression, question.span)
-    sizes = np.nan_to_num(np.abs(found.slopes), nan=-1)
-    scale = sizes[np.isfinite(found.slopes)].max(initial=0) or 1
-    order = np.argsort(-(np.minimum(sizes, 2 * scale) / scale).round(_TIE_DIGITS), kind="stable")
-    return Sensitivity(
-        question.label, found.values[order], found.slopes[order] + 0.0, found.notes, found.inputs, order
-    )
+    sizes, missing = np.abs(found.slopes), np.isnan(found.slopes)
+    sizes[missing] = 0
+    # Most slopes on a large network are 0, and those need no sorting.
+    moving = np.flatnonzero(sizes > _TIED * sizes.max(initial=0))
+    ranks = np.argsort(-np.rint(sizes[moving] / (_TIED * sizes.max(initial=0))), kind="stable")
+    rest = ~missing
+    rest[moving] = False
+    order = np.concatenate([moving[ranks], np.flatnonzero(rest), np.flatnonzero(missing)])
+    values, own, names = found.values[order], found.slopes[order] + 0.0, found.inputs
+    return Sensitivity(question.label, values, own, found.notes, names, names.is_mirror, order)
 
 
 def omissions(update: Update, questions: Sequence[Question]) -> list[list[Omission]]:
@@ -70,6 +84,11 @@ def omissions(update: Update, questions: Sequence[Question]) -> list[list[Omissi
 
 def _lessened(problem: Problem) -> Iterator[tuple[str, Problem]]:
     """Each line, and the problem without it. A stage left empty stays, so that the others keep their numbers."""
+    conditionals = [
+        n for stage in problem.learned for n in stage if isinstance(n, Assertion) and n.antecedent
+    ]
+    if conditionals and not problem.major_premise:  # MP and the others must keep their meaning
+        problem = replace(problem, major_premise=conditionals[-1])
     for position, stage in enumerate(problem.learned):
         for index, node in enumerate(stage):
             rest = stage[:index] + stage[index + 1 :]

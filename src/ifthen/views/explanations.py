@@ -13,6 +13,8 @@ from ifthen.views.wording import column_number, number, signed
 
 STEEPEST = 10
 _MOST_OMISSIONS = 20
+_NO_EFFECT = 1e-9  # the accuracy of an answer
+_SLIGHT = 0.1  # of the greatest effect
 
 
 def report(result: Solved, questions: Sequence[Question]) -> Iterator[Block]:
@@ -41,14 +43,14 @@ def _omissions(answer: Answer, omitted: Sequence[Omission]) -> Iterator[Block]:
     ranked = sorted(omitted, key=lambda each: -abs(effect(each)))
     start = "" if answer.prior is None else f", from {number(answer.prior)} in the prior"
     sentence = f"Why {answer.question} is {number(answer.posterior)}{start}."
-    if (
-        len(ranked) > 1
-        and ranked[0].value is not None
-        and abs(effect(ranked[0])) > 1.01 * abs(effect(ranked[1])) + 1e-9
-    ):
-        sentence += (
-            f" It owes most to `{ranked[0].statement}`, without which it would be {number(ranked[0].value)}."
-        )
+    if len(ranked) > 1 and all(each.value is not None for each in ranked):
+        first, second = (abs(effect(each)) for each in ranked[:2])
+        if first > 1.01 * second + _NO_EFFECT:
+            without = value(ranked[0].value)
+            sentence += f" `{ranked[0].statement}` matters most: without it the answer would be {without}."
+            if second < _SLIGHT * first:
+                limit = f"by more than {number(second, 2)}" if second > _NO_EFFECT else "at all"
+                sentence += f" Leaving out any other line does not change it {limit}."
     yield sentence
     rows = [
         [each.statement, value(each.value), "" if each.value is None else signed(round(effect(each), 12))]
@@ -56,23 +58,20 @@ def _omissions(answer: Answer, omitted: Sequence[Omission]) -> Iterator[Block]:
     ]
     if len(ranked) > len(rows):
         rows.append([f"and {len(ranked) - len(rows):,} more, with less effect", "", ""])
-    yield Table(["Without", answer.question, "Its effect"], rows)
+    if rows:
+        yield Table(["Without", answer.question, "Its effect"], rows)
     yield notes(
         f"Without `{each.statement}`: {each.reason}" for each in ranked[:_MOST_OMISSIONS] if each.reason
     )
 
 
 def _slopes(found: Sensitivity) -> Iterator[Block]:
+    shown = found.steepest(STEEPEST + 1)
     rows = [
-        [
-            str(name),
-            column_number(float(at)),
-            "none" if math.isnan(float(slope)) else signed(round(float(slope), 12)),
-        ]
-        for name, at, slope in zip(*found.columns(STEEPEST).values(), strict=True)
+        [name, column_number(at), "none" if math.isnan(slope) else signed(round(slope, 12))]
+        for name, at, slope in shown[:STEEPEST]
     ]
-    title = (
-        f"Steepest {len(rows)} of {len(found.slopes):,} inputs" if len(rows) < len(found.slopes) else "Input"
-    )
-    yield Table([title, "Value", f"Slope of {found.question}"], rows)
+    title = f"Steepest {len(rows)} of {len(found.slopes):,} inputs" if len(rows) < len(shown) else "Input"
+    if any(not math.isnan(slope) for _, _, slope in shown):
+        yield Table([title, "Value", f"Slope of {found.question}"], rows)
     yield notes(found.notes)

@@ -15,7 +15,7 @@ from ifthen.arithmetic import Array, quietly
 from ifthen.compiler.expressions import Expression, VaryingPower
 from ifthen.engine.slopes.credits import Credits
 from ifthen.engine.slopes.endings import Ending
-from ifthen.engine.slopes.entries import entries
+from ifthen.engine.slopes.entries import Entry, entries
 from ifthen.engine.slopes.influence import Influence
 from ifthen.engine.slopes.kinks import TIGHT, Kinks, NoSlopes
 from ifthen.engine.slopes.ledger import Ledger, Stated
@@ -26,27 +26,17 @@ from ifthen.engine.walk import PRIOR, Route
 from ifthen.errors import LimitError, Span
 from ifthen.solvers.divergences import KL
 
-__all__ = ["Sensitivities", "slopes"]
+__all__ = ["Inputs", "Sensitivities", "slopes"]
 
 _SINGLY = 12  # kinks that are crossed one by one; any more are crossed together
 
 
 @dataclass(frozen=True, eq=False)
-class Sensitivities:
-    """The parameters, then the statements' numbers, then the prior's entries. `notes` explain each NaN."""
-
-    inputs: Sequence[str]
-    values: Array
-    slopes: Array
-    notes: tuple[str, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class _Names(Sequence[str]):
-    """A network has very many entries, so their names are spelled on demand."""
+class Inputs(Sequence[str]):
+    """The names of the parameters, of the statements' numbers, and of the prior's entries, spelled on demand."""
 
     first: list[str]
-    entry: Callable[[int], str]
+    entry: Callable[[int], Entry]
     size: int
 
     def __len__(self) -> int:
@@ -54,7 +44,21 @@ class _Names(Sequence[str]):
 
     def __getitem__(self, index: Any) -> Any:
         index = range(self.size)[index]
-        return self.first[index] if index < len(self.first) else self.entry(index - len(self.first))
+        return self.first[index] if index < len(self.first) else self.entry(index - len(self.first)).name
+
+    def is_mirror(self, index: int) -> bool:
+        """Whether it is the other entry of a row of two, such as P(not A), whose slope says nothing new."""
+        return index >= len(self.first) and self.entry(index - len(self.first)).is_mirror
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivities:
+    """A slope that does not exist or was not computed is NaN, and the `notes` say which and why."""
+
+    inputs: Inputs
+    values: Array
+    slopes: Array
+    notes: tuple[str, ...]
 
 
 def slopes(update: Update, expression: Expression, span: Span) -> Sensitivities:
@@ -114,7 +118,7 @@ def _pass(ledger: Ledger, expression: Expression | None) -> Sensitivities:
     values = [update.values[name] for name in parameters] + [each.value for each in stated]
     first = [ledger.symbols[name] for name in parameters] + [each.slope for each in stated]
     return Sensitivities(
-        _Names(parameters + _distinct(stated), found.name, len(values) + len(found.values)),
+        Inputs(parameters + _distinct(stated), found.entry, len(values) + len(found.values)),
         np.append(values, found.values),
         np.append(first, found.slopes),
         tuple(ledger.notes),
@@ -146,14 +150,12 @@ def _go_back(ledger: Ledger, route: Route) -> None:
 
 
 def _distinct(stated: list[Stated]) -> list[str]:
-    """Their names, with the statement added where two share one."""
-    counts = Counter(each.name for each in stated)
-    names = [
-        f"{each.name} in {each.span.text}"
-        if counts[each.name] > 1 and each.span and each.span.text not in each.name
-        else each.name
-        for each in stated
-    ]
+    """Their names. Where two share one, their statements tell them apart, and failing that their order."""
+    names = [each.name for each in stated]
+    counts, targets = Counter(names), Counter(each.span for each in stated if " in " not in each.name)
+    for index, each in enumerate(stated):
+        if counts[each.name] > 1 and each.span and each.span.text not in each.name:
+            names[index] = f"{'target of' if targets[each.span] == 1 else each.name + ' in'} {each.span.text}"
     counts, seen = Counter(names), Counter[str]()
     for index, name in enumerate(names):
         seen[name] += 1

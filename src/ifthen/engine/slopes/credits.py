@@ -8,12 +8,12 @@ import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.compiler.constraints import Nonlinear, Statement
-from ifthen.compiler.expressions import Apply, Constant, Expression, VaryingPower, varies
+from ifthen.compiler.expressions import Apply, Constant, Expression, Symbol, VaryingPower, varies
 from ifthen.engine.blocks import Block, Scalar, Shares
 from ifthen.engine.slopes.calculus import number
 from ifthen.engine.slopes.endings import Ended, Ending
 from ifthen.engine.slopes.influence import listed_masses
-from ifthen.engine.slopes.kinks import TIGHT, NoSlopes
+from ifthen.engine.slopes.kinks import TIGHT
 from ifthen.engine.slopes.ledger import Ledger
 from ifthen.engine.slopes.responses import Effects
 from ifthen.engine.walk import PRIOR, Route
@@ -24,6 +24,9 @@ from ifthen.worlds.beliefs import Beliefs
 _CERTAIN = "No slope exists in a target of 0 or 1, or in a likelihood of 0, since it cannot move both ways."
 _EXTREME_TRUST = (
     "No slope exists in a confidence of 0 or 1, or in a count of 0, since it cannot move both ways."
+)
+_NO_TARGET = (
+    "`{}` sets no one probability or mean. For the slope in one of its numbers, name that with `let`."
 )
 _GAVE_WAY = "Slopes in the targets that gave way, and in what those depend on, were not computed."
 
@@ -55,18 +58,10 @@ class Credits:
         """The slopes are in each level's target, while the others stay as they are."""
         block, stuck, gave_way = ended.stated, ended.stuck, ended.gave_way
         expressions = _targets(block)
-        if (
-            matters
-            and gave_way
-            and not (expressions and block.is_probability and self.ending.backend.is_free)
-        ):
-            raise NoSlopes("Slopes were not computed, because this compromise itself depends on the prior.")
         if not expressions:
             if isinstance(block, Scalar):
                 text = self.ending.statements[block.owner].span.text
-                self.ledger.notes[
-                    f"`{text}` has no one target. For the slope in a number there, name it with `let`."
-                ] = None
+                self.ledger.notes[_NO_TARGET.format(text)] = None
             return
         values, own = block.target.value[:, 0], slopes
         if isinstance(block, Shares):
@@ -144,7 +139,8 @@ class Credits:
                 slope = self._without_slope(expression, _EXTREME_TRUST)
             by_worth -= by_log * (trust.confidence is None)
             name = "cases" if trust.confidence is None else "confidence"
-            self._state(owner, f"{name} in {statement.span.text}", value, slope)
+            if not isinstance(expression, Symbol):  # which is listed by its own name
+                self._state(owner, f"{name} in {statement.span.text}", value, slope)
         if by_worth:
             self._worth(by_worth)
 

@@ -222,7 +222,9 @@ class Ending:
         # The nearest values that fit are those for any prior, unless they are measured or bounded by this one.
         yielded = [ended for ended in self.blocks if ended.gave_way]
         plain = all(each.block.is_probability and each.stated.number >= 0 for each in yielded)
-        if yielded and not (plain and self.backend.is_free and len({each.block.given for each in yielded}) == 1):
+        if yielded and not (
+            plain and self.backend.is_free and len({each.block.given for each in yielded}) == 1
+        ):
             raise NoSlopes("Slopes were not computed, because this compromise itself depends on the prior.")
 
     def response(self, basis: Basis, influence: Influence, wants_evidence: bool) -> Response:

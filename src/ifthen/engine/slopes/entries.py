@@ -7,35 +7,45 @@ from typing import NamedTuple
 import numpy as np
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Constant
+from ifthen.compiler.expressions import Constant, Term
 from ifthen.compiler.written import Block, WrittenPrior, show_states
 from ifthen.engine.slopes.influence import Influence, listed_masses
 from ifthen.engine.slopes.ledger import Ledger
-from ifthen.inference.slopes import row_widths, within_rows
+from ifthen.inference.elimination import ancestors
+from ifthen.inference.factors import Factors
+from ifthen.inference.slopes import within_rows
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
 from ifthen.worlds.beliefs import Beliefs
+from ifthen.worlds.features import leaves
 from ifthen.worlds.variables import Variable
 
 _ONE_WAY = "An entry of 0 or 1 can move only one way, and its slope is for that way."
 _ZEROS = "Slopes in entries of 0 or 1 were not computed: those can move only one way, and the answer may then jump."
 
 
+class Entry(NamedTuple):
+    name: str
+    is_mirror: bool = False
+
+
 class Entries(NamedTuple):
     values: Array
     slopes: Array
-    name: Callable[[int], str]
+    entry: Callable[[int], Entry]
 
 
 def entries(ledger: Ledger, prior: Beliefs, influence: Influence) -> Entries:
     """Also credits the parameters that a written prior's entries depend on."""
     written = ledger.update.problem.prior
+    if ledger.update.problem.any_prior:
+        return Entries(np.zeros(0), np.zeros(0), lambda _: Entry(""))
     if isinstance(prior, Network):
         values, partials = _by_entry(ledger, prior, influence)
         if isinstance(written, WrittenPrior):
             return _of_written(ledger, written, dict(_tables(prior, partials)), prior.tables)
         name = partial(_in_network, prior, list(prior.variables), prior.factors.offsets)
-        return _finished(ledger, values, partials, row_widths(prior.factors), name)
+        return Entries(values, _of_used_tables(ledger, prior.factors, partials), name)
     values = listed_masses(prior).ravel()
     partials = np.where(values > 0, np.ravel(influence.listed) / values, np.nan)
     name = (
@@ -43,12 +53,13 @@ def entries(ledger: Ledger, prior: Beliefs, influence: Influence) -> Entries:
         if isinstance(prior, Rows)
         else partial(_named, list(prior.variables.values()), ())
     )
-    return _finished(ledger, values, partials, np.array([len(values)]), name)
+    return Entries(values, _in_rows(ledger, values, partials, np.array([len(values)])), name)
 
 
 def _by_entry(ledger: Ledger, prior: Network, influence: Influence) -> tuple[Array, Array]:
     """All entries end to end, and the partial derivative by each: NaN where that is not known."""
-    end = prior.factors.offsets[prior.factors.tables]
+    offsets = prior.factors.offsets[: prior.factors.tables + 1]
+    end = offsets[-1]
     values, partials = prior.factors.values[:end], np.zeros(end)
     for network, scores in influence.scores.items():
         own = network.slopes(list(scores.items())).partials
@@ -61,8 +72,31 @@ def _by_entry(ledger: Ledger, prior: Network, influence: Influence) -> tuple[Arr
     for name, own in _tables(prior, partials) if ledger.fixed else ():
         own += np.where(prior.tables[name] > 0, ledger.fixed.get(name, 0) / prior.tables[name], 0)
     if not ledger.opens_zeros:
-        partials[values == 0] = np.nan
+        above = ancestors(prior.parents, _spoken(ledger))
+        used = np.repeat([name in above for name in prior.variables], np.diff(offsets))
+        partials[used & (values == 0)] = np.nan
     return values, partials
+
+
+def _spoken(ledger: Ledger) -> set[str]:
+    """The variables of the questions and of the statements on the way to them."""
+    features = [
+        feature for route in ledger.influences for stage in route.stages for feature in stage.features
+    ]
+    terms = [atom if isinstance(atom, Term) else atom.term for own in ledger.terms.values() for atom in own]
+    features += [feature for term in terms for feature in term.features]
+    return {leaf.variable for feature in features for leaf in leaves(feature)}
+
+
+def _of_used_tables(ledger: Ledger, factors: Factors, partials: Array) -> Array:
+    """On a large network, most tables have no bearing on an answer."""
+    offsets, sizes = factors.offsets[: factors.tables + 1], factors.sizes[: factors.tables]
+    used, counts = np.logical_or.reduceat(partials != 0, offsets[:-1]), np.diff(offsets)
+    own, slopes = np.flatnonzero(used.repeat(counts)), np.zeros(len(partials))
+    if len(own):
+        widths = sizes[used].repeat(counts[used] // sizes[used])
+        slopes[own] = _in_rows(ledger, factors.values[own], partials[own], widths)
+    return slopes
 
 
 def _tables(network: Network, flat: Array) -> Iterator[tuple[str, Array]]:
@@ -88,8 +122,9 @@ def _of_written(
                 ledger.add(block.entries[slot], float(slope))
     widths = np.concatenate([np.full(len(table), table.shape[-1]) for table in values])
     offsets = np.cumsum([0, *(table.size for table in values)])
-    flat = (np.concatenate(own, axis=None) for own in (values, found))
-    return _finished(ledger, next(flat), next(flat), widths, partial(_in_blocks, prior.blocks, offsets))
+    flat = np.concatenate(values, axis=None)
+    slopes = _in_rows(ledger, flat, np.concatenate(found, axis=None), widths)
+    return Entries(flat, slopes, partial(_in_blocks, prior.blocks, offsets))
 
 
 def _by_block_entry(block: Block, partials: Mapping[str, Array], tables: Mapping[str, Array]) -> Array:
@@ -103,26 +138,25 @@ def _by_block_entry(block: Block, partials: Mapping[str, Array], tables: Mapping
     return found.reshape(block.slots.shape)
 
 
-def _finished(
-    ledger: Ledger, values: Array, partials: Array, widths: Array, name: Callable[[int], str]
-) -> Entries:
+def _in_rows(ledger: Ledger, values: Array, partials: Array, widths: Array) -> Array:
     slopes = within_rows(values, partials, widths)
     if np.isnan(slopes).any():
         ledger.notes[_ZEROS] = None
     elif slopes[values == 0].any():
         ledger.notes[_ONE_WAY] = None
-    return Entries(values, slopes, name)
+    return slopes
 
 
-def _named(heads: Sequence[Variable], parents: Sequence[Variable], index: int) -> str:
+def _named(heads: Sequence[Variable], parents: Sequence[Variable], index: int) -> Entry:
     states = list(
         map(int, np.unravel_index(index, [len(variable.states) for variable in (*parents, *heads)]))
     )
     head, given = show_states(heads, states[len(parents) :]), show_states(parents, states[: len(parents)])
-    return f"P({head} | {given})" if given else f"P({head})"
+    mirror = len(heads) == 1 and len(heads[0].states) == 2 and states[-1] != (heads[0].true_state or 0)
+    return Entry(f"P({head} | {given})" if given else f"P({head})", mirror)
 
 
-def _in_network(network: Network, names: Sequence[str], offsets: Array, index: int) -> str:
+def _in_network(network: Network, names: Sequence[str], offsets: Array, index: int) -> Entry:
     table = int(offsets.searchsorted(index, "right")) - 1
     name, variables = names[table], network.variables
     return _named(
@@ -130,10 +164,10 @@ def _in_network(network: Network, names: Sequence[str], offsets: Array, index: i
     )
 
 
-def _in_blocks(blocks: Sequence[Block], offsets: Array, index: int) -> str:
+def _in_blocks(blocks: Sequence[Block], offsets: Array, index: int) -> Entry:
     table = int(offsets.searchsorted(index, "right")) - 1
     return _named(blocks[table].heads, blocks[table].parents, index - offsets[table])
 
 
-def _of_row(rows: Rows, index: int) -> str:
-    return f"P({rows.variables.place(index)})"
+def _of_row(rows: Rows, index: int) -> Entry:
+    return Entry(f"P({rows.variables.place(index)})")

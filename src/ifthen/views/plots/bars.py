@@ -48,13 +48,14 @@ def steepest(result: Solved, questions: Sequence[str]) -> style.Figure:
     asked = result.explained(questions)
     limits.require(len(asked) * STEEPEST, BARS, "bars for one figure", "Ask fewer questions.")
     found = [result.slopes(question) for question in asked]
-    names = [[style.label(str(name)) for name in each.columns(STEEPEST)["input"]] for each in found]
+    shown = [each.steepest(STEEPEST) for each in found]
+    names = [[style.label(name) for name, _, _ in rows] for rows in shown]
     longest = max((style.visible_length(name) for own in names for name in own), default=0)
     heights = [0.19 * len(own) + 0.6 for own in names]
     drawing = style.new_figure(3.4 + 0.065 * longest, sum(heights))
     panels = drawing.subplots(len(found), squeeze=False, height_ratios=heights)[:, 0]
-    for axes, each, own in zip(panels, found, names, strict=True):
-        slopes = each.slopes[:STEEPEST].round(12)
+    for axes, each, rows, own in zip(panels, found, shown, names, strict=True):
+        slopes = np.round([slope for _, _, slope in rows], 12)
         bars = axes.barh(range(len(own)), np.where(np.isfinite(slopes), slopes, 0), 0.7, color=COLOURS[0])
         axes.bar_label(bars, ["none" if np.isnan(s) else number(s, 3) for s in slopes], padding=2, fontsize=7)
         axes.axvline(0, color=INK, linewidth=0.6)

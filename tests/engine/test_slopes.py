@@ -166,7 +166,11 @@ def test_closed_forms():
         ("learn mean(X) = {}", "mean(X)", 2.2),
         ("learn Q(X) = ({0}, (1 - {0}) / 4, (1 - {0}) * 3 / 4)", "Q(X = 1)", 0.6),
         ("learn Q(X) = ((1 - {0}) / 4, {0}, (1 - {0}) * 3 / 4) with confidence 0.5", "Q(X = 2)", 0.2),
-        ("learn Q(C) = 0.9 with confidence ({} + 0)", "confidence in Q(C) = 0.9 with confidence (w + 0)", 0.3),
+        (
+            "learn Q(C) = 0.9 with confidence ({} + 0)",
+            "confidence in Q(C) = 0.9 with confidence (w + 0)",
+            0.3,
+        ),
         ("observe C with likelihood ratio {}", "likelihood ratio in C with likelihood ratio w", 3),
         ("learn Q(C) * Q(D) = {}", "target of Q(C) * Q(D) = w", 0.2),
         ("learn Q(C) * Q(D) <= {}", "target of Q(C) * Q(D) <= w", 0.05),

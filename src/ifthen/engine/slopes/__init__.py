@@ -6,7 +6,7 @@ carrying the `influence` of the beliefs. If it meets `kinks`, further passes tel
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def slopes(update: Update, expression: Expression, span: Span) -> Sensitivities:
 
 def _checked(update: Update, expression: Expression, answer: float) -> Sensitivities:
     """The slopes, but NaN for each that differs on the far side of some kinks."""
-    first = _pass(Ledger(update, kinks := Kinks()), expression)
+    first = _pass(near := Ledger(update, kinks := Kinks()), expression)
     if not kinks.met:
         return first
     units = np.maximum(np.abs(first.values), 1)
@@ -84,7 +84,7 @@ def _checked(update: Update, expression: Expression, answer: float) -> Sensitivi
     found, notes, known = first.slopes.copy(), dict.fromkeys(first.notes), dict(kinks.met)
     pending = [(reason,) for reason in list(known)[:_SINGLY]] + [tuple(known)] * (len(known) > 1)
     for crossed in pending:
-        other = _pass(Ledger(update, kinks := Kinks(frozenset(crossed), scale)), expression)
+        other = _pass(Ledger(update, kinks := Kinks(frozenset(crossed), scale)), expression, near)
         gaps = np.abs(other.slopes - first.slopes) * units
         differs = ~(gaps <= TIGHT * max(scale, float(np.nanmax(gaps, initial=0)))) & ~np.isnan(first.slopes)
         if (differs & ~np.isnan(found)).any() or (len(crossed) == 1 and differs.any()):
@@ -96,8 +96,11 @@ def _checked(update: Update, expression: Expression, answer: float) -> Sensitivi
     return Sensitivities(first.inputs, first.values, found, tuple(notes))
 
 
-def _pass(ledger: Ledger, expression: Expression | None) -> Sensitivities:
-    """Without an expression, it only lists the parameters and the entries."""
+def _pass(ledger: Ledger, expression: Expression | None, like: Ledger | None = None) -> Sensitivities:
+    """Without an expression, it only lists the parameters and the entries.
+
+    The far side of a kink may lead through other stages, so its inputs are made `like` those of the near side.
+    """
     update = ledger.update
     if expression is not None:
         ledger.add(expression, 1.0)
@@ -114,7 +117,8 @@ def _pass(ledger: Ledger, expression: Expression | None) -> Sensitivities:
     found = entries(ledger, update.at(PRIOR).beliefs, _influence(ledger, PRIOR))
     ledger.derive()
     parameters = list(update.problem.parameters)
-    stated = [each for _, each in sorted(ledger.stated.items(), key=lambda item: item[0][0])]
+    listed = sorted((like or ledger).stated.items(), key=lambda item: item[0][0][:2])
+    stated = [ledger.stated.get(key) or replace(each, slope=0.0) for key, each in listed]
     values = [update.values[name] for name in parameters] + [each.value for each in stated]
     first = [ledger.symbols[name] for name in parameters] + [each.slope for each in stated]
     return Sensitivities(

@@ -141,7 +141,7 @@ class Credits:
             name = "cases" if trust.confidence is None else "confidence"
             if not isinstance(expression, Symbol):  # which is listed by its own name
                 self._state(owner, f"{name} in {statement.span.text}", value, slope)
-        if by_worth:
+        if any(each.trust and each.trust.cases is not None for each in self.ending.statements):
             self._worth(by_worth)
 
     def _worth(self, by_log: float) -> None:
@@ -151,7 +151,7 @@ class Credits:
         if update.settings.worth is not None:
             self.ledger.add(update.settings.worth, by_log / cases)
             self.ledger.state((math.inf, 0, 0.0), "prior worth", cases, None, by_log / cases)
-        else:  # Kish's effective size, 1 / sum of p^2
+        elif by_log:  # Kish's effective size, 1 / sum of p^2
             assert isinstance(prior, Rows)
             self.ledger.influences[PRIOR].listed += -2 * by_log * cases * prior.probabilities**2
 

@@ -30,6 +30,7 @@ from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
 _ON_BOUND = (
     "No slope exists in some inputs, because a weight just reaches its bound, or a world just reaches 0."
 )
+_PASSES = 8  # what the covariances cost, in calibrations
 _NEAR_KL = 1e-5  # a power's distance from 1, times a log ratio, below which a series keeps more digits
 
 
@@ -219,7 +220,9 @@ class TreeResponse(Response):
     @cached_property
     def _chain(self) -> CellChain:
         assert isinstance(self.after, Network)
-        return CellChain.of(self.after.factors, [*self._grids, *(grid for grid, _ in self._own_scores)])
+        return CellChain.of(
+            self.after.factors, [*self._grids, *(grid for grid, _ in self._own_scores)], _PASSES
+        )
 
     @cached_property
     def _masses(self) -> Array:

@@ -35,6 +35,7 @@ _ROUGHLY = 1e-6  # the accuracy of the run that shows which statements clash
 _FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
 _SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
 _HOPELESS = 10  # times the rounding, or times the last move
+_EASING = 1e-10
 _VANISHED = 1e-20  # of its starting probability, below which an antecedent is on its way to 0
 _GUARD = -1  # the owner of rows that are no statement's
 _PRINTED = 10**14  # a denominator that only the printing of a float gives
@@ -169,9 +170,16 @@ def _nearest(
 ) -> Yielded | None:
     if not (found := _reached(backend, soft, metric, ROUNDING, most_gap)):
         return None
-    learning, own = backend.learning, found.quantities
+    yielded = _yielded(backend.learning, soft, found)
+    if yielded.vanishing or solve_exactly(backend.on(yielded.learning, KL)).solution.solved:
+        return yielded
+    return _yielded(backend.learning, soft, found.eased())
+
+
+def _yielded(learning: Learning, soft: Collection[Block], found: "_Reached") -> Yielded:
+    own, position = found.quantities, found.quantities.unmet(found.position)
     # What is left of a zero or a one is the slow end of the steps, and not a compromise.
-    reached = found.position.unless(own.certain & (np.abs(found.misses) < ROUNDING), own.target)
+    reached = position.unless(own.certain & (np.abs(found.misses) < ROUNDING), own.target)
     moved = np.abs(found.misses) > AIM * own.spread(reached)
     vanishing = (found.mass < _VANISHED * own.start_mass) & ~own.certain
     pairs = list(zip(learning.blocks, learning.spans, strict=True))
@@ -186,13 +194,21 @@ def _nearest(
 @dataclass(frozen=True)
 class _Reached:
     quantities: Quantities
-    position: Position  # for a bound that is met, the bound itself
+    position: Position
     mass: Array  # of each condition
     last_move: Array
+    inner: tuple[Position, Array]  # the same two, in beliefs that meet the exact rows and rule out no more
 
     @property
     def misses(self) -> Array:
-        return self.position.minus(self.quantities.target)
+        return self.quantities.unmet(self.position).minus(self.quantities.target)
+
+    def eased(self) -> "_Reached":
+        """A hair inside what is possible, for values at its very edge that rounding has carried over it."""
+        position, mass = self.inner
+        share = np.nan_to_num(_EASING * mass / (_EASING * mass + self.mass))
+        mixed = (own + share * (inner - own) for own, inner in zip(self.position, position, strict=True))
+        return replace(self, position=Position(*mixed))
 
 
 def _reached(
@@ -218,6 +234,8 @@ def _reached(
             if not np.isfinite(here.value).all():
                 return None
             pressure = np.abs(own.unmet(here).minus(own.target)) * rows[:, None]
+            if step <= 1:
+                inner = here, mass
             moved = here.minus(before)
             gap, move = (float((np.abs(each) * metric**0.5).max()) for each in (pressure, moved))
             most = min(_MOST_PULL / gap if gap else np.inf, _MOST_WEIGHT)
@@ -231,4 +249,4 @@ def _reached(
             if not np.isfinite(relaxation.solve(here, Ridge(rows, size, offset), 0.0)).all():
                 return None
             relaxation.rebase()
-    return _Reached(own, own.unmet(here), mass, moved)
+    return _Reached(own, here, mass, moved, inner)

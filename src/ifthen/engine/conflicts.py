@@ -21,6 +21,7 @@ from ifthen.engine.learning import Learning
 from ifthen.errors import Conflict, LimitError
 from ifthen.priors.rows import Rows
 from ifthen.solvers.divergences import KL, NAMED
+from ifthen.solvers.support import by_simplex
 from ifthen.status import Status
 from ifthen.tolerances import NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Grid
@@ -30,8 +31,9 @@ _CLASHES = 10  # that one run lists
 _SEARCHED_WORLDS = 10**4  # combinations of states, among which one that no row has is looked for
 _RANGED_LEVELS = 12  # of a distribution, past which no range is looked for
 _RANGED_CELLS = 200_000  # with bounds on their masses
+_EXACT_ENTRIES = 1000  # cells times rows, up to which a clashing set is checked again in decimals
 _RANGED_ROWS = 24
-_INWARDS = (1e-3, 0.1, 0.5)  # the shares of the way from an end to a value that fits, at which it is tried
+_INWARDS = (0, 1e-3, 0.1, 0.5)  # the shares of the way from an end to a value that fits, at which it is tried
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def explained(beliefs: Beliefs, failed: Projection, source: str) -> tuple[Confli
             return case.unattained()
         clashes: list[list[int]] = []
         while len(clashes) < _CLASHES and everything and (not clashes or case.clashes(everything)):
-            clashes.append(irreducible(everything, case.clashes))
+            clashes.append(case.trimmed(irreducible(everything, case.clashes)))
             everything = [owner for owner in everything if owner not in clashes[-1]]
         found = [case.conflict(clash, everything, len(clashes) > 1) for clash in sorted(clashes)]
     found[0][0].others = tuple(conflict for conflict, _ in found[1:])
@@ -116,6 +118,21 @@ class _Inquest:
 
     def clashes(self, owners: Sequence[int]) -> bool:
         return bool(self.solved(owners).solution.status[0] == Status.CONFLICT)
+
+    def trimmed(self, clash: list[int]) -> list[int]:
+        """At the edge of rounding, floats may see a clash in a set and miss the same clash in a part of it."""
+
+        def clashes_exactly(owners: list[int]) -> bool:
+            part = self.backend.on(self.learning.only(owners), KL)
+            if not (isinstance(part, OnCells) and part.cells.count * part.learning.size <= _EXACT_ENTRIES):
+                return False
+            if not (exact := part.dual().in_decimals()):
+                return False
+            left, places = by_simplex(exact).worlds, part.cells.worlds
+            needy = (block for block in part.learning.blocks if not block.certain[0])
+            return not left.any() or any(block.lost(places, part.prior > 0, left)[0] for block in needy)
+
+        return irreducible(clash, clashes_exactly) if len(clash) > 2 else clash
 
     def unattained(self) -> tuple[Conflict, list[Repair]]:
         """The statements can hold, but a divergence that allows zeros is least where a conditional has no value."""

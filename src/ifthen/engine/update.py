@@ -254,7 +254,10 @@ class Update(Walk[Revision]):
         conflict, repairs = explained(beliefs, done.projection, self._source(route))
         if not self.is_observation(route.stages[-1]):
             advice.advise(conflict, repairs, self.problem, route.stages[-1], self._works)
-            conflict.compromise = advice.compromise_offered(done.projection)
+            if self.settings.compromise:
+                conflict.hint = f"No compromise was found.\n{conflict.hint}".strip()
+            else:
+                conflict.compromise = advice.compromise_offered(done.projection)
         raise conflict
 
     def _works(self, problem: Problem, atom: Atom | None) -> bool:

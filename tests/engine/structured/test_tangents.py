@@ -109,3 +109,11 @@ def test_the_insurance_panel_is_closer_without_its_graph():
     for result in (kept, free):
         assert result.ask("Q(Theft | AntiTheft) / Q(Theft | not AntiTheft)") <= 0.5 + 1e-9
         assert result.ask("Q(Accident = None)") == pytest.approx(0.9, abs=1e-9)
+
+
+@pytest.mark.parametrize("rounded", [False, True])  # rounded, the values are few enough to search
+@pytest.mark.parametrize("view", ["sd(x) = 0.9", "corr(x, y) = 0.6"])
+def test_a_view_does_not_depend_on_where_the_columns_have_their_zero(scenarios, view, rounded):
+    x, y = (scenarios[0][name].round(0 if rounded else 6) for name in "xy")
+    near, far = (ifthen.from_rows({"x": x + zero, "y": y - zero}).learn(view).solve() for zero in (0, 1e5))
+    assert far.weights() == pytest.approx(near.weights(), rel=1e-6)

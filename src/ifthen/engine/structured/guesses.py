@@ -1,20 +1,23 @@
 """Beliefs that lie near the local minima of a stage with too many cells to search."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ifthen.arithmetic import Array
 from ifthen.compiler.constraints import Statement
 from ifthen.engine.structured.families import Reweighted
 from ifthen.engine.structured.request import Request
 from ifthen.engine.structured.tangents import PieceOnWorlds
 from ifthen.engine.structured.translation import Translation
+from ifthen.priors.rows import Rows
 from ifthen.solvers.structured.search import BranchAndBound
-from ifthen.worlds.beliefs import Beliefs
-from ifthen.worlds.features import leaves
+from ifthen.worlds.beliefs import Beliefs, Worlds
+from ifthen.worlds.features import Feature, leaves
 
 NEARBY_CELLS = 2**7
+SAMPLED_ROWS = 12_000
 _MOST_MINIMA = 4
 _RARE = 0.02  # the factor by which a guess plays some worlds down
 
@@ -44,6 +47,26 @@ def nearby_minima(request: Request, base: Beliefs, owners: set[int]) -> list[Bel
     return [cells.beliefs(minimum.tables) for minimum in found.minima[:_MOST_MINIMA] if minimum.attained]
 
 
+@dataclass(frozen=True, eq=False)
+class SampledRows(Rows):
+    """The rows at the places `drawn`, with their `probabilities`: a prior on which to rehearse a search."""
+
+    drawn: Array = field(kw_only=True)
+
+    def worlds(self, features: Iterable[Feature]) -> Worlds:
+        columns = super().worlds(features).columns
+        return Worlds({name: column[self.drawn] for name, column in columns.items()}, self.drawn.shape)
+
+
+def sample(beliefs: Beliefs) -> Beliefs | None:
+    """None unless there are so many rows that a search is much quicker on a few."""
+    if not isinstance(beliefs, Rows) or len(beliefs.probabilities) < 8 * SAMPLED_ROWS:
+        return None
+    drawn = np.random.default_rng(0).integers(len(beliefs.probabilities), size=SAMPLED_ROWS)
+    masses = beliefs.probabilities[drawn]
+    return SampledRows(beliefs.variables, masses / masses.sum(), drawn=drawn) if masses.any() else None
+
+
 def _variables(statement: Statement) -> set[str]:
     return {leaf.variable for feature in statement.features for leaf in leaves(feature)}
 
@@ -53,9 +76,7 @@ def lopsided(base: Beliefs, pieces: Sequence[PieceOnWorlds]) -> Iterator[Beliefs
     seen = set()
     for piece in pieces:
         masses = base.masses(piece.worlds).ravel()
-        for term, top, given, mean in zip(
-            piece.terms, piece.tops, piece.conditions, piece.numbers(masses)[0], strict=True
-        ):
+        for term, top, given, mean in zip(piece.terms, *piece.values, piece.numbers(masses)[0], strict=True):
             inside, high = given > 0, top > mean
             for rare in (inside & high, inside & ~high, inside) if term not in seen else ():
                 if not rare.all():

@@ -33,12 +33,15 @@ from ifthen.worlds.beliefs import Beliefs
 
 ITERATIONS = 80  # convex solves from one start
 _PATIENCE = 12  # of them in a row that may fail to halve the residual
-_SETTLED = 1e-11  # the residual at which more iterations would gain only rounding
+_SETTLED = TOLERANCE / 10  # the residual at which more iterations would gain only rounding
 _NEAR = 0.03  # standard deviations, within which a start is plainly heading for a known minimum
 _REACH = 0.7  # of the way to a tangent's best world, the most that one step is asked to go
 _WORK = 2 * 10**7  # worlds times constraints, added up over the convex solves once there is an answer
 _SOLVE_WORK = 5 * 10**5  # what any convex solve costs, in the same unit
 _FEWEST_SOLVES = 6
+_LEFT = 0.1  # the share of the starting belief that must keep some probability
+_RIVAL = 1.2  # times the least divergence on a sample, within which a minimum may be the least on all rows
+_NUDGE = 1e-4  # standard deviations, of the differences that give T'
 
 Numbers = list[Array]  # x, for each piece
 
@@ -87,19 +90,49 @@ class TangentSearch:
         else:
             if not (broken := self._broken(free)):
                 return self._concluded([free], proved=True)
-        size = max(math.prod(self.pieces[index].worlds.shape) for index in broken)
-        work, most = _SOLVE_WORK + size * (len(request.stage.statements) + len(broken)), 2 * ITERATIONS
         with progress.task("Searching") as self._progress:
-            for start in self._starts(free if free.is_finite else self._widest, broken):
-                had_none = not self.minima
-                self._descend(start, broken)
-                if had_none and self.minima:
-                    most = self.solves + max(_FEWEST_SOLVES, _WORK // work)
-                if self.solves >= most or (self.minima and (request.any_will_do or request.start)):
-                    break
+            if not request.start and (few := guesses.sample(request.beliefs)):
+                self._follow(TangentSearch(replace(request, beliefs=few, explain=False)), broken)
+            if not self.minima:
+                self._search(free if free.is_finite else self._widest, broken)
         if not self.minima:
             raise NothingFound
         return self._concluded(sorted(self.minima, key=lambda answer: answer.cost), proved=False)
+
+    def _search(self, free: _Answer, broken: list[int]) -> None:
+        request, size = self.request, max(math.prod(self.pieces[index].worlds.shape) for index in broken)
+        budget = _WORK // (_SOLVE_WORK + size * (len(request.stage.statements) + len(broken)))
+        most = self.solves + 4 * budget
+        for start in self._starts(free, broken):
+            had_none = not self.minima
+            self._descend(start, broken)
+            if had_none and self.minima:
+                most = self.solves + max(_FEWEST_SOLVES, budget)
+            if self.solves >= most or (self.minima and (request.any_will_do or request.start)):
+                break
+
+    def _follow(self, rehearsal: "TangentSearch", broken: list[int]) -> None:
+        """Descends from the minima on a sample of the rows that could be the best on them all."""
+        try:
+            rehearsal.run()
+        except (NothingFound, Conflict, Unsolved):
+            return
+        self._units = rehearsal._units
+        least = min((answer.cost.divergence for answer in rehearsal.minima), default=0)
+        for answer in rehearsal.minima:
+            if answer.cost.divergence <= _RIVAL * least:
+                active = sorted({*broken, *np.flatnonzero(answer.multipliers).tolist()})
+                self._descend(answer.numbers, active, rehearsal._newton_matrix(answer.numbers, active))
+
+    def _newton_matrix(self, numbers: Numbers, active: list[int]) -> Array | None:
+        """The inverse of I - T' at a fixed point, which turns T(x) - x into the step to it."""
+        point, columns = self._flat(numbers, active), []
+        for nudge in _NUDGE * np.eye(len(point)):
+            answer, is_whole = self._step(self._unflat(point + nudge, active, numbers), active)
+            if not (answer and is_whole):
+                return None
+            columns.append((point + nudge - self._flat(answer.numbers, active)) / _NUDGE)
+        return np.linalg.pinv(np.transpose(columns))
 
     @cached_property
     def _widest(self) -> _Answer:
@@ -154,7 +187,7 @@ class TangentSearch:
                 numbers[index] = own
         return numbers
 
-    def _descend(self, numbers: Numbers, active: list[int]) -> None:
+    def _descend(self, numbers: Numbers, active: list[int], newton: Array | None = None) -> None:
         """Adds the minimum to which these numbers lead, if it is a new one."""
         extrapolation, best, mark, idle = Extrapolation(), None, math.inf, 0
         for _ in range(ITERATIONS):
@@ -167,15 +200,27 @@ class TangentSearch:
             there = self._flat(answer.numbers, active)
             if any(np.abs(there - self._flat(known.numbers, active)).max() < _NEAR for known in self.minima):
                 return
-            if best.residual <= _SETTLED or idle > (_PATIENCE if best.residual > TOLERANCE / 10 else 0):
+            if best.residual <= _SETTLED or idle > (_PATIENCE if best.residual > TOLERANCE else 0):
+                break
+            if self._has_collapsed(answer):
                 break
             if more := set(self._broken(answer)).difference(active):
-                numbers, active, extrapolation = answer.numbers, sorted({*active, *more}), Extrapolation()
+                numbers, active = answer.numbers, sorted({*active, *more})
+                extrapolation, newton = Extrapolation(), None
             else:
-                ahead = extrapolation.after(self._flat(numbers, active), there, is_whole)
+                here = self._flat(numbers, active)
+                ahead = extrapolation.after(
+                    here, there if newton is None else here + newton @ (there - here), is_whole
+                )
                 numbers = self._unflat(ahead, active, answer.numbers)
         if best and best.residual <= TOLERANCE:
             self.minima.append(best)
+
+    def _has_collapsed(self, answer: _Answer) -> bool:
+        """Whether nearly all worlds have underflowed. The answers are then heading for a limit, ever more slowly."""
+        least = _LEFT if self.request.divergence.kink is None else _LEFT**3
+        pairs = zip(self._widest.masses, answer.masses, strict=True)
+        return any(not after.all() and before @ (after > 0) < least for before, after in pairs)
 
     def _step(self, numbers: Numbers, active: list[int]) -> tuple[_Answer | None, bool]:
         """The answer to the tangents; or, if they ask too much, to a share of what they ask. Tells which."""
@@ -231,7 +276,8 @@ class TangentSearch:
         errors = [answer.revision.residual, *self._misses(answer)]
         for index, used in tangents.items():
             if answer.multipliers[index]:
-                piece, possible = self.pieces[index], answer.masses[index] > 0
+                piece, masses = self.pieces[index], answer.masses[index]
+                possible = slice(None) if masses.all() else masses > 0
                 true = piece.tangent(answer.numbers[index]).coefficients
                 change, row = (piece.row(own)[possible] for own in (true - used.coefficients, true))
                 errors.append(float(np.ptp(change) / (np.ptp(row) or 1)))

@@ -40,6 +40,11 @@ class SmoothPiece:
                 return lambda _: constant
             if isinstance(part, Apply):
                 arguments = [compiled(argument) for argument in part.arguments]
+                if _is_product_of_means(part) and len(set(_posterior_terms(part))) < len(self.terms):
+                    # As in a covariance. Its scale is that of the deviations, however far the means are from 0.
+                    return lambda inputs: _applied(
+                        "*", [split(np.subtract(*each(inputs))) for each in arguments]
+                    )
                 return lambda inputs: _applied(part.function, [argument(inputs) for argument in arguments])
             assert isinstance(part, Term)
             return of_term(part)
@@ -49,6 +54,11 @@ class SmoothPiece:
 
 def _posterior_terms(expression: Expression) -> list[Term]:
     return [atom for atom in atoms(expression) if isinstance(atom, Term) and atom.side == "Q"]
+
+
+def _is_product_of_means(part: Apply) -> bool:
+    factors = [_posterior_terms(argument) for argument in part.arguments]
+    return part.function == "*" and all(len(terms) == 1 and terms[0].is_mean for terms in factors)
 
 
 def smooth_pieces(stage: Stage) -> Iterator[SmoothPiece]:

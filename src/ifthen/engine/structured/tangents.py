@@ -39,8 +39,7 @@ class PieceOnWorlds:
 
     worlds: Worlds
     terms: list[Term]
-    tops: Array  # (terms, worlds): f on G, and 0 elsewhere
-    conditions: Array  # (terms, worlds): G
+    values: Array  # (2, terms, worlds): each term's top, which is f on G and 0 elsewhere, and its condition G
     sides: Evaluator  # of the terms' values
     equality: bool
     clearance: float
@@ -53,24 +52,30 @@ class PieceOnWorlds:
         values = np.empty((2, len(terms), *worlds.shape))
         for position, term in enumerate(terms):
             values[0, position], values[1, position] = (f.on(worlds.columns) for f in term.features)
-        tops, conditions = values.reshape(2, len(terms), -1)
 
         def of_term(term: Term) -> Evaluator:
             position = terms.index(term)
             return lambda inputs: split(inputs[position])
 
         sides = piece.evaluator(request.numbers, of_term)
-        return cls(worlds, terms, tops, conditions, sides, piece.equality, request.piece_clearances[index])
+        return cls(
+            worlds,
+            terms,
+            values.reshape(2, len(terms), -1),
+            sides,
+            piece.equality,
+            request.piece_clearances[index],
+        )
 
     def numbers(self, masses: Array) -> Array:
         """x, as (2, terms)."""
-        totals = self.conditions @ masses
-        return np.array([self.tops @ masses / totals, np.log(totals)])
+        tops, totals = self.values @ masses
+        return np.array([tops / totals, np.log(totals)])
 
     def units(self, masses: Array) -> Array:
         """Of x: each term's standard deviation, and 1 for a logarithm."""
         values, logs = self.numbers(masses)
-        variances = (self.tops - values[:, None] * self.conditions) ** 2 @ masses / np.exp(logs)
+        variances = (self.values[0] - values[:, None] * self.values[1]) ** 2 @ masses / np.exp(logs)
         return np.array([np.where(variances > 0, np.sqrt(variances), 1), np.ones(len(values))])
 
     def tangent(self, numbers: Array) -> Tangent:
@@ -83,7 +88,7 @@ class PieceOnWorlds:
 
     def row(self, coefficients: Array) -> Array:
         """The tangent in each world, without g."""
-        return np.asarray(coefficients[0] @ self.tops + coefficients[1] @ self.conditions)
+        return np.asarray(coefficients.ravel() @ self.values.reshape(coefficients.size, -1))
 
     def constraint(self, gap: float, coefficients: Array) -> Constraint:
         totals: dict[Feature, float] = {ALWAYS: gap}

@@ -31,6 +31,7 @@ def commands():
         ],
         "run simulated-survey --save": ["run", "simulated-survey", "--save", "x.csv"],
         "run car-disabler": ["run", "car-disabler"],
+        "run ski-trip --why": ["run", "ski-trip", "--why"],
         "arguments four-inferences": ["arguments", "four-inferences"],
         "sweep ski-trip": ["sweep", "ski-trip", "--over", "s"],
         "sweep ski-trip --plot": ["sweep", "ski-trip", "--over", "s", "--plot", "x.png"],
@@ -53,14 +54,14 @@ def commands():
 def processes(folder):
     def timed(arguments, cache):
         command = [Path(sys.executable).with_name("ifthen"), *arguments]
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+        environment = os.environ | {"IFTHEN_CACHE_DIR": str(cache)}
         run = partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True, check=True)
         return best_time(run, 1)[0]
 
     for index, (title, arguments) in enumerate(commands().items()):
         cache = Path(folder, f"cache-{index}")
         first, later = timed(arguments, cache), min(timed(arguments, cache) for _ in range(2))
-        remark = f"first run, with nothing compiled: {first:.1f} s" if cache.exists() else "compiles nothing"
+        remark = f"first run, which compiles: {first:.1f} s" if cache.exists() else "compiles nothing"
         yield Row(f"Whole process: `ifthen {title}`", later, remark=remark)
     yield Row("Whole process: `ifthen papers`, one core", timed(["papers", "report", "--cores", "1"], cache))
 

@@ -105,8 +105,13 @@ def _neighbours(beliefs: Beliefs, name: str) -> list[str]:
         return [
             other for other in names[max(names.index(name) - 2, 0) : names.index(name) + 3] if other != name
         ]
-    families = [(child, *own) for child, own in beliefs.parents.items() if name in (child, *own)]
-    return [other for other in dict.fromkeys(each for family in families for each in family) if other != name]
+    children = [child for child, own in beliefs.parents.items() if name in own]
+    near = [
+        *beliefs.parents[name],
+        *children,
+        *(other for child in children for other in beliefs.parents[child]),
+    ]
+    return [other for other in dict.fromkeys(near) if other != name]
 
 
 def _shifts(results: Results, prior: Solved) -> dict[str, float]:

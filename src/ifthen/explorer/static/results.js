@@ -85,6 +85,7 @@ function reachOverflow() {
   for (const box of document.querySelectorAll(".content, #problem")) {
     if (box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight) box.tabIndex = 0;
     else box.removeAttribute("tabindex");
+    box.classList.toggle("overflowing", box.scrollWidth > box.clientWidth);
   }
 }
 addEventListener("resize", reachOverflow);

@@ -41,7 +41,7 @@ def measured(page, model, name, target):
     """Each slider in turn: the first only moves the curves' point, and the others change the curves."""
     page.settle("curves", "inferences", "claims")
     times, values, names = [], {}, list(model.parameters)
-    for move in range(-2, 12):
+    for move in range(-1, 8):
         index = move % len(names)
         seconds, values[names[index]] = page.run(MOVE, index, 0.15 + 0.7 * (move * 0.37 % 1))
         times += [seconds] * (move >= 0)

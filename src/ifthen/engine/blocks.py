@@ -299,7 +299,7 @@ class Shares(Block):
         rest = np.where(
             large, np.where(large, 0 * grouped, grouped).sum(axis=1, keepdims=True), total - grouped
         )
-        return rest.reshape(values.shape)
+        return np.asarray(rest.reshape(values.shape))
 
     def aimed(self, target: Position) -> Self:
         return replace(self, number=-1, shares=target.value)

@@ -53,14 +53,18 @@ class Learning:
     def statements(self) -> tuple[Statement, ...]:
         return self.values.stage.statements
 
+    @property
+    def items(self) -> tuple[Block | Evidence, ...]:
+        return self.blocks + self.evidence
+
     @cached_property
     def owners(self) -> list[int]:
         """The statements that this part holds."""
-        return sorted({item.owner for item in (*self.blocks, *self.evidence)}.union(self.nonlinear))
+        return sorted({item.owner for item in self.items}.union(self.nonlinear))
 
     @cached_property
     def features(self) -> list[Feature]:
-        return list(dict.fromkeys(f for item in (*self.blocks, *self.evidence) for f in item.features))
+        return list(dict.fromkeys(f for item in self.items for f in item.features))
 
     @cached_property
     def spans(self) -> list[slice]:

@@ -47,7 +47,7 @@ def project_cells(dual: CellDual, careful: bool = True) -> Solution:
     solution, guesses = project(dual, careful=False), _GUESSES
     if solution.solved or not careful:
         return solution
-    for member in np.flatnonzero(solution.status == Status.UNSOLVED):
+    for member in np.flatnonzero(solution.status == Status.UNSOLVED).tolist():
         if solution.status[member] != Status.UNSOLVED:
             continue
         one = slice(member, member + 1)

@@ -24,17 +24,17 @@ class Cells:
     """`index` gives each world's cell. `worlds` holds one world of each cell.
 
     In a long list where nearly all worlds differ, merging would cost more than it saves, and each is a cell.
-    So is each world of a list that is not to `merge`.
+    So is each world of a list whose merging is `deferred`.
     """
 
-    def __init__(self, worlds: Worlds, features: Iterable[Feature], merge: bool = True) -> None:
+    def __init__(self, worlds: Worlds, features: Iterable[Feature], defer: bool = False) -> None:
         size = math.prod(worlds.shape)
-        if len(worlds.shape) == 1 and (size > _SHORT or not merge):
-            found = _merged_list(worlds.columns, list(dict.fromkeys(features)), size) if merge else None
+        if len(worlds.shape) == 1 and (size > _SHORT or defer):
+            found = None if defer else _merged_list(worlds.columns, list(dict.fromkeys(features)), size)
         else:
             distinct = dict.fromkeys(features)
             found = _merged((_digit(feature.on(worlds.columns)) for feature in distinct), size)
-        self.merges = found is not None
+        self._merges, self.deferred = found is not None, defer and not found
         code, self.count = found or (np.arange(size), size)
         limits.require(self.count, limits.CELLS, "cells that the statements tell apart")
         self.index: Array = code if code.shape == worlds.shape else np.broadcast_to(code, worlds.shape)
@@ -52,12 +52,12 @@ class Cells:
 
     def spread(self, values: Array) -> Array:
         """A value for each world, from one for each cell."""
-        return np.asarray(values[self.index]) if self.merges else values
+        return np.asarray(values[self.index]) if self._merges else values
 
     def totals(self, masses: Array) -> Array:
         """Sum masses over the worlds of each cell. Both have the batch as their last axis."""
         index, masses = self.index.ravel(), masses.reshape(self.index.size, -1)
-        if not self.merges:
+        if not self._merges:
             return masses
         if masses.shape[1] == 1 and masses.dtype == float:
             return np.bincount(index, masses[:, 0], self.count)[:, None]

@@ -78,17 +78,19 @@ def choose(
     packs = not bounds and OnPacked.suits(learning, divergence, size)
     if packs:
         patterns = 2 ** min(len(worlds.columns), len(learning.blocks))  # a guess
-        cells = Cells(worlds, features, merge=size > min(_WORTH_MERGING * patterns, limits.CELLS))
+        cells = Cells(worlds, features, defer=size <= min(_WORTH_MERGING * patterns, limits.CELLS))
     elif bounds and bounds.kinds is not None:
         cells = Cells(Worlds({**worlds.columns, "": bounds.kinds}, worlds.shape), [*features, Value("", ())])
     else:
         cells = Cells(worlds, features)
     prior = cells.totals(beliefs.masses(worlds)[..., None])
     # No mass exceeds 1, so a cap of 2 changes nothing, and keeps the arithmetic finite.
-    ends = bounds and (
-        cells.totals(bounds.least[:, None]),
-        np.minimum(cells.totals(bounds.most[:, None]), 2),
-    )
+    ends = None
+    if bounds:
+        ends = (
+            cells.totals(bounds.least[:, None]),
+            np.minimum(cells.totals(bounds.most[:, None]), 2),
+        )
     return (OnPacked if packs else OnCells)(
         learning, divergence, cells, prior, ends, beliefs, worlds, bounds.text if bounds else ""
     ).filled()
@@ -98,13 +100,13 @@ def is_worth_batching(cells: int, stages: Sequence[Stage], has_tree: bool) -> bo
     """Whether a point of a batch on so many cells costs less than an update of its own."""
     rows = max((stage.size for stage in stages), default=0)
     if has_tree or any(statement.margins for stage in stages for statement in stage.statements):
-        return cells * (rows + 2) ** 2 <= 4 * _ONE_UPDATE
+        return cells * (rows + 2) ** 2 <= 3 * _ONE_UPDATE
     return True
 
 
 def is_better_alone(cells: int, rows: int) -> bool:
     """Whether the members of a batch should take turns, so that BLAS can work on each."""
-    return cells * (rows + 2) ** 2 > 4 * _ONE_UPDATE
+    return cells * (rows + 2) ** 2 > 2 * _ONE_UPDATE
 
 
 def _is_listed_cheaply(network: Network, learning: Learning) -> bool:

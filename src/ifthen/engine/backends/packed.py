@@ -37,7 +37,12 @@ class OnPacked(OnCells):
         )
 
     def solve(self, careful: bool = True) -> Projection:
-        if self.suits(self.learning, self.divergence, self.cells.count) and (packed := self._packed()):
+        alone = self.batch == 1 and self.prior.dtype == float
+        if (
+            alone
+            and self.suits(self.learning, self.divergence, self.cells.count)
+            and (packed := self._packed())
+        ):
             prior = np.ascontiguousarray(self.weighted[:, 0])
             dual = PackedDual(prior, packed, self.learning.inequality)
             with quietly():
@@ -64,7 +69,7 @@ class OnPacked(OnCells):
     def listed(self) -> OnCells:
         """On merged cells, with dense rows."""
         cells, prior = self.cells, self.prior
-        if not cells.merges:
+        if cells.deferred:
             cells = Cells(cells.worlds, self.learning.features)
             prior = cells.totals(prior)
         return OnCells(

@@ -57,7 +57,7 @@ class OnTree(Backend):
         """Items that read the same variables share a grid."""
         scopes: dict[Item, frozenset[str]] = {}
         shared: dict[frozenset[str], list[Feature]] = {}
-        for item in (*self.learning.blocks, *self.learning.evidence):
+        for item in self.learning.items:
             features = item.features
             scopes[item] = scope = frozenset(
                 [leaf.variable for feature in features for leaf in leaves(feature)]

@@ -87,7 +87,7 @@ class QuasiNewton:
         self._residuals.append(residual)
         self._went_far = len(self._residuals) % 2 == 1 and residual > np.tanh(_FAR / 2)
         if self._went_far and (step := self._far_step(multipliers[:, 0], ridge)) @ point.gradient[:, 0] < 0:
-            return step[:, None]
+            return np.asarray(step[:, None])
         self._went_far = False
         if self._price <= 1 or (self._age >= 0.7 * self._price and self._is_slow()):
             self._refresh(tight := self._tight(multipliers[:, 0]) | (ridge.soft if ridge else False))

@@ -129,7 +129,9 @@ class TreeDual(Dual):
         inner = self
         while True:
             if masks:
-                inner = TreeDual(inner.network.times(masks), [self.rows[i] for i in np.flatnonzero(kept)])
+                inner = TreeDual(
+                    inner.network.times(masks), [self.rows[i] for i in np.flatnonzero(kept).tolist()]
+                )
             try:
                 found = inner._one_signed() if inner.rows else []
                 possible = bool(inner.rows) or inner.network.log_total > -np.inf

@@ -87,7 +87,7 @@ class QuasiNewton:
         self._residuals.append(residual)
         self._went_far = len(self._residuals) % 2 == 1 and residual > np.tanh(_FAR / 2)
         if self._went_far and (step := self._far_step(multipliers[:, 0], ridge)) @ point.gradient[:, 0] < 0:
-            return np.asarray(step[:, None])
+            return step[:, None]
         self._went_far = False
         if self._price <= 1 or (self._age >= 0.7 * self._price and self._is_slow()):
             self._refresh(tight := self._tight(multipliers[:, 0]) | (ridge.soft if ridge else False))
@@ -119,7 +119,7 @@ class QuasiNewton:
         step = np.log(np.maximum(self._fall, LEAST)) - np.log(np.maximum(self._rise, LEAST))
         far = (np.abs(step) >= _FAR) & (~ridge.soft if ridge else True)
         step = np.where(far, np.clip(step, -50, 50), 0) / self.ranges
-        return np.where(self.inequality, np.maximum(step, -multipliers), step)
+        return np.asarray(np.where(self.inequality, np.maximum(step, -multipliers), step))
 
     def _tight(self, multipliers: Array) -> Array:
         loose = (multipliers == 0) & (self._means > SMALL_PIVOT * (self._rise + self._fall))

@@ -36,6 +36,7 @@ _LEAST_SCALE = 2e-4  # but so many are tried if eight times as long will do
 _FULL_CHUNK = 512  # a plan with smaller chunks has so many cells that it gets fewer points
 _FULL_DIMENSION = 20  # and so does a model with more free parameters
 _TRUSTED_SCALE = 0.02  # and one with partly trusted statements, which take many rounds of solving
+_ANTECEDENT_POINTS = 2000  # mostly enough to see one hold; the prover does the rest
 _JUDGED = 6  # candidates of each kind, from each task
 _EXACTLY = "in exact arithmetic"
 
@@ -58,7 +59,9 @@ def decide(problem: Problem, stated: Proposition, effort: Allowance) -> Verdict:
         verdict = _verdict(claim, effort)
         if verdict.status == "refuted":
             return verdict
-        brief = replace(effort, points=min(effort.points, _FIRST_TASK))
+        brief = replace(
+            effort, points=min(effort.points, _ANTECEDENT_POINTS if claim.batched else _FIRST_TASK)
+        )
         denials = {_verdict(claim.denying(each), brief).status for each in antecedents(stated.formula)}
     return replace(
         verdict, vacuous=True if "proved" in denials else None if "unrefuted" in denials else False

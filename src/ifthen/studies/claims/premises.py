@@ -19,7 +19,7 @@ import numpy as np
 import sympy
 
 from ifthen.arithmetic import Array
-from ifthen.compiler.expressions import Atom, Expression, Inference, Term
+from ifthen.compiler.expressions import Atom, Expression, Inference, Term, reach
 from ifthen.compiler.problem import Problem
 from ifthen.compiler.scope import Scope
 from ifthen.compiler.written import WrittenPrior
@@ -55,6 +55,7 @@ class PremiseEvaluator:
 
     def __init__(self, problem: Problem, expressions: Sequence[Expression], knowledge: Knowledge) -> None:
         self.problem, self.knowledge, self.needed = problem, knowledge, needs(problem, expressions)
+        self.expressions = list(expressions)
         if not self.needed.are_exact:
             raise NoClosedForm("a variable's numbers are known only as floats")
         if not all(isinstance(atom, Term | Inference) for atom in self.needed.atoms):
@@ -68,11 +69,14 @@ class PremiseEvaluator:
     @property
     def is_worth_trying(self) -> bool:
         """Whether it could prove something that another kind of knowledge, or a closed form, does not cover."""
-        is_written = isinstance(self.problem.prior, WrittenPrior)
+        problem = self.problem
         if self.knowledge is Knowledge.NO_PRIOR:
-            return any(term.side == "P" for term in self.needed.terms) and (
-                is_written or not self.needed.stages
-            )
+            if not any(term.side == "P" for term in self.needed.terms):
+                return False
+            if not isinstance(problem.prior, WrittenPrior):
+                return not self.needed.stages
+            entries = [entry for block in problem.prior.blocks for entry in block.entries]
+            return set(reach(entries, problem.derived)).isdisjoint(reach(self.expressions, problem.derived))
         return bool(self.needed.stages)
 
     @property

@@ -178,3 +178,16 @@ def test_a_later_stage_of_findings_is_set_beside_bayes_rule():
     assert "Q(tub = yes) = 0.0614, where Bayes' rule gives 0.1087" in note
     assert any("Bayes' rule gives" in note for note in asia.extend("then learn xray = yes").solve().notes)
     assert not any("observe" in note for note in asia.extend("then learn Q(xray = yes) = 0.5").solve().notes)
+
+
+def test_margins_that_the_graph_ties_together_are_met_within_their_rounding():
+    model = ifthen.parse(
+        "P(A) = 0.4; P(D) = 0.5; P(C | A, D) = 1; P(C | A, not D) = 0; P(C | not A, D) = 0\n"
+        "P(C | not A, not D) = 0; keep structure; learn Q(A) = (true: 0.333, false: 0.667)\n"
+        "learn Q(D) = (true: 0.333, false: 0.667)"
+    )
+    result = model.extend("learn Q(C) = (true: 0.111, false: 0.889)").solve()
+    assert [result.ask(f"Q({name})") for name in "ADC"] == pytest.approx([0.333, 0.333, 0.111], abs=5.001e-4)
+    assert any("range that its rounding leaves open" in note for note in result.notes)
+    with pytest.raises((ifthen.Conflict, ifthen.LimitError)):
+        model.extend("learn Q(C) = (true: 0.113, false: 0.887)").solve()

@@ -13,7 +13,7 @@ from ifthen import progress
 from ifthen.compiler.stage import StageValues
 from ifthen.engine import convex
 from ifthen.engine.revision import Revision, unsolved
-from ifthen.engine.structured import failures, methods, tails
+from ifthen.engine.structured import failures, methods, rounded, tails
 from ifthen.engine.structured.families import between
 from ifthen.engine.structured.request import NothingFound, Request, Unattained
 from ifthen.errors import Conflict, InputError
@@ -80,6 +80,8 @@ def revise(
             request = replace(request, divergence=KL, any_will_do=True, clearance=_CLEARANCE)
             methods.solve(request)
     except (NothingFound, Unattained, Conflict) as failure:
+        if isinstance(failure, NothingFound) and (reconciled := rounded.within_rounding(request)):
+            return reconciled
         if not explain or ridge:  # soft statements never clash, and the exact ones are solved first
             unproved = isinstance(failure, NothingFound) and not failure.proved
             raise unsolved(math.inf) if unproved else Conflict("The statements clash.") from None

@@ -15,7 +15,7 @@ from ifthen.compiler.stage import Stage
 from ifthen.compiler.statements import MINOR_PREMISE
 from ifthen.engine.structured import methods
 from ifthen.engine.structured.families import Retabled
-from ifthen.engine.structured.reach import Reach
+from ifthen.engine.structured.reach import TableReach
 from ifthen.engine.structured.request import NothingFound, Request, Unattained
 from ifthen.engine.structured.translation import Translation
 from ifthen.errors import Error
@@ -125,7 +125,7 @@ def _range(others: Request, start: Beliefs, term: Term, convex_fit: Fit | None) 
     ends = convex_fit[1:] if convex_fit and convex_fit[0] == str(term) else None
     if others.keep_structure:
         assert isinstance(start, Network)
-        ends = Reach(Retabled(Translation.of(others, [term])), term, start).ends()
+        ends = TableReach(Retabled(Translation.of(others, [term])), term, start).ends()
     if ends is None:
         return None
     (low, high), statements = ends, others.stage.statements

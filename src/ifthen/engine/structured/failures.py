@@ -9,6 +9,7 @@ from ifthen.engine.structured.request import NothingFound, Request, Unattained
 from ifthen.errors import Conflict, Error, Unsolved
 from ifthen.worlds.features import ALWAYS
 
+_LISTED = 10  # statements that the error of a failed search quotes
 _NARROWED = 8  # statements, among which failed searches are repeated to name the few that are to blame
 
 
@@ -61,7 +62,8 @@ def explained(request: Request, failure: NothingFound | Unattained | Conflict) -
         hints.insert(0, "With <= and >= in place of < and >, there is an answer.")
     if proved:
         return Conflict(f"No beliefs satisfy {these}:", spans, "\n".join(hints), fit)
-    lines = "".join(f"\n    {span.text}    ({span.file}, line {span.line})" for span in spans)
+    lines = "".join(f"\n    {span.text}    ({span.file}, line {span.line})" for span in spans[:_LISTED])
+    lines += f"\n    and {len(spans) - _LISTED} more" * (len(spans) > _LISTED)
     return Unsolved(
         f"A seeded search found no closest beliefs that satisfy {these}:{lines}",
         hint="\n".join(["That is no proof of a conflict, since the problem is not convex.", *hints]),

@@ -21,7 +21,7 @@ _KEPT = 1e-10  # the share of the last table that each new one keeps, so that ev
 
 
 @dataclass(frozen=True, eq=False)
-class Reach:
+class TableReach:
     """The family's translation watches the `term`. The tables of `start` meet its statements."""
 
     family: Retabled

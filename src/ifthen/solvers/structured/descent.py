@@ -12,7 +12,7 @@ import numpy as np
 
 from ifthen.arithmetic import Array
 from ifthen.solvers.structured.constraints import ONE_SIDED
-from ifthen.solvers.structured.iterate import TIGHT, FaceProblem, Iterate, gram_solver
+from ifthen.solvers.structured.point import TIGHT, FacePoint, FaceProblem, gram_solver
 from ifthen.tolerances import TOLERANCE
 
 ITERATIONS = 150
@@ -33,7 +33,7 @@ _CHORD_GAIN = 0.6  # the factor by which a step with old normals must cut the mi
 class DescentEnd:
     """`minimum` is None if the start led nowhere new. `fading` marks the entries that seem bound for 0."""
 
-    minimum: Iterate | None
+    minimum: FacePoint | None
     fading: Array
     logs: Array
     known: bool = False  # it was heading for a minimum that had been found
@@ -46,21 +46,21 @@ class Descent:
 
     problem: FaceProblem
     limit: float = math.inf
-    report: Callable[[Iterate], None] = lambda _: None
+    report: Callable[[FacePoint], None] = lambda _: None
 
     @property
     def is_small(self) -> bool:
         size = len(self.problem.is_entry)
         return size * max(self.problem.space.work, size**2) <= _FULL_HESSIAN
 
-    def run(self, logs: Array, known: Sequence[Iterate] = ()) -> DescentEnd:
+    def run(self, logs: Array, known: Sequence[FacePoint] = ()) -> DescentEnd:
         """Stops early when it is plainly heading for one of the `known` minima."""
         try:
             return self._run(logs, known)
         except np.linalg.LinAlgError:  # curvatures that span more than a float's digits, far from any minimum
             return DescentEnd(None, np.zeros(len(logs), dtype=bool), logs)
 
-    def _run(self, logs: Array, known: Sequence[Iterate]) -> DescentEnd:
+    def _run(self, logs: Array, known: Sequence[FacePoint]) -> DescentEnd:
         point, feasible = self._restored(self.problem.starting(logs), 60)
         entries, small = slice(len(logs)), self.is_small
         if not feasible:
@@ -96,8 +96,8 @@ class Descent:
         return DescentEnd(point, point.vanished[entries], point.logs)
 
     def _restored(
-        self, point: Iterate, iterations: int, guide: Iterate | None = None
-    ) -> tuple[Iterate, bool]:
+        self, point: FacePoint, iterations: int, guide: FacePoint | None = None
+    ) -> tuple[FacePoint, bool]:
         """Gauss-Newton steps onto the constraints. Fails if they hold only in the limit of an entry at 0."""
         point, slow = self._guided(point, guide) if guide else point, 0
         for _ in range(iterations):
@@ -125,7 +125,7 @@ class Descent:
                 break
         return point, False
 
-    def _guided(self, point: Iterate, guide: Iterate) -> Iterate:
+    def _guided(self, point: FacePoint, guide: FacePoint) -> FacePoint:
         """Where normals cost much more than values, steps onto the constraints with the `guide`'s normals."""
         while self.problem.space.plain_share < 0.5 and point.is_finite and point.miss > _FEASIBLE / 10:
             trial = self.problem.at(point.position + point.shortened(guide.correction(point.values), 1))
@@ -134,7 +134,7 @@ class Descent:
             point = trial
         return point
 
-    def _along(self, point: Iterate, step: Array, strictly: bool = False) -> Iterate | None:
+    def _along(self, point: FacePoint, step: Array, strictly: bool = False) -> FacePoint | None:
         """A feasible point in this direction that is no worse, or `strictly` better, by backtracking."""
         if strictly:
             step = step / np.abs(step).max()
@@ -157,7 +157,7 @@ class Descent:
             step, slope = step / 3, slope / 3
         return None
 
-    def _newton(self, point: Iterate) -> tuple[Array, Array | None]:
+    def _newton(self, point: FacePoint) -> tuple[Array, Array | None]:
         """The step, with curvatures taken as positive; and a direction in which one is negative, if any."""
         rows, root = self.problem.rows, point.root
         active = point.normals.any(axis=1) & (~self.problem.constraints.inequality | (point.multipliers > 0))

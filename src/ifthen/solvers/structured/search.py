@@ -17,7 +17,7 @@ from ifthen import progress
 from ifthen.arithmetic import Array
 from ifthen.solvers.structured.constraints import ONE_SIDED, MomentConstraints
 from ifthen.solvers.structured.descent import Descent
-from ifthen.solvers.structured.iterate import FaceProblem, Iterate
+from ifthen.solvers.structured.point import FacePoint, FaceProblem
 from ifthen.solvers.structured.space import OVERHEAD, Distance, Face, SearchSpace
 from ifthen.solvers.structured.starts import directed_starts, random_starts
 
@@ -34,7 +34,7 @@ class LocalMinimum:
 
     tables: Array
     masses: Array  # of the entries
-    point: Iterate
+    point: FacePoint
     attained: bool = True
 
     @property
@@ -207,7 +207,7 @@ class BranchAndBound:
     def _descend(self, node: _FaceNode) -> Iterator[_FaceNode | None]:
         """Collects the face's minima, and yields the faces that descents were heading for."""
         face, problem = node.face, FaceProblem(self.space, node.face, self.constraints)
-        known: list[Iterate] = []
+        known: list[FacePoint] = []
         if node.start is None:
             self.searched += 1
             self.doubts.append(face.bound)
@@ -243,11 +243,13 @@ class BranchAndBound:
         yield from ((tables, False) for tables in directed_starts(self.space, node.tables, self.constraints))
         yield from ((tables, True) for tables in random_starts(self.space))
 
-    def _report(self, point: Iterate) -> None:
+    def _report(self, point: FacePoint) -> None:
         steps = self.spent + point.problem.spent
         self._progress.detail = f"{steps:.0f} steps, {len(self.minima)} local minima, off by {point.miss:.0e}"
 
-    def _faded(self, node: _FaceNode, logs: Array, fading: Array, point: Iterate | None) -> _FaceNode | None:
+    def _faded(
+        self, node: _FaceNode, logs: Array, fading: Array, point: FacePoint | None
+    ) -> _FaceNode | None:
         """The face without the fading entries. A minimum at their bound of 0 is finished there at once."""
         tables, cut = np.zeros(len(node.face.used)), ~node.face.used
         tables[node.face.used], cut[node.face.used] = np.exp(logs), fading
@@ -262,7 +264,7 @@ class BranchAndBound:
             self._keep(exact)
         return None
 
-    def _keep(self, point: Iterate, attained: bool = True) -> None:
+    def _keep(self, point: FacePoint, attained: bool = True) -> None:
         used = point.problem.face.used
         tables, masses = np.zeros((2, len(used)))
         tables[used], masses[used] = np.exp(point.logs), point.measured.masses

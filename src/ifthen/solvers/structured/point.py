@@ -53,11 +53,11 @@ class FaceProblem:
             np.log(self.space.prior[self.face.used]), np.full(len(self.constraints.soft), -np.inf)
         )
 
-    def starting(self, logs: Array) -> "Iterate":
+    def starting(self, logs: Array) -> "FacePoint":
         """The point with these entries, and no slack."""
         return self.at(np.append(logs, np.zeros(len(self.constraints.soft))))
 
-    def at(self, position: Array) -> "Iterate":
+    def at(self, position: Array) -> "FacePoint":
         self.spent += self.space.plain_share
         entries = len(position) - len(self.constraints.soft)
         logs, slacks = self.rows.normalised(position)[:entries], position[entries:]
@@ -68,11 +68,11 @@ class FaceProblem:
         values, slopes = self.constraints.at(measured.moments, slacks)
         misses = self.constraints.misses(values)
         miss = float(np.abs(misses).max(initial=0))
-        return Iterate(self, position, logs, slacks, tables, measured, values, slopes, misses, miss)
+        return FacePoint(self, position, logs, slacks, tables, measured, values, slopes, misses, miss)
 
 
 @dataclass(eq=False)
-class Iterate:
+class FacePoint:
     problem: FaceProblem
     position: Array  # the `logs` and the `slacks`
     logs: Array

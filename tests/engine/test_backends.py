@@ -157,3 +157,10 @@ def test_sparse_and_dense_rows_agree(monkeypatch, more, divergence):
     dense = model.solve(divergence=divergence)
     assert sparse.weights() == pytest.approx(dense.weights(), rel=1e-8, abs=1e-14)
     assert sparse.pulls == pytest.approx(dense.pulls, abs=1e-7)
+
+
+def test_zeros_that_hundreds_of_levels_force_together_are_exact():
+    frame = zones(12_000, 600).assign(north=np.arange(12_000) % 600 < 300)
+    result = ifthen.from_rows(frame).learn("Q(zip) = P(zip)", "Q(north and sex = f) = P(north)").solve()
+    assert ((result.weights() == 0) == (frame.north & (frame.sex == "m"))).all()
+    assert set(result.pulls.values()) == {math.inf}

@@ -38,8 +38,8 @@ def advise(
             span = stage.statements[repair.owner].span
             if repair.kind not in lines and (edited := _edited(problem, repair, span)) and works(*edited):
                 line = "then minor premise" if edited[1] else f"then learn {span.text}"
-                line = line if len(line) <= _QUOTED else f"{line[:_QUOTED]} ..."
-                lines[repair.kind] = repair.advice.replace("{line}", line)
+                edit = f"write `{line}`" if len(line) <= _QUOTED else f"begin line {span.line} with `then`"
+                lines[repair.kind] = repair.advice.replace("{edit}", edit)
     if not lines and len(conflict.spans) > 1:
         lines[""] = "Drop or weaken one of these lines."
     conflict.hint = "\n".join(filter(None, [conflict.hint, *lines.values()]))

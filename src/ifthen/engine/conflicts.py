@@ -58,7 +58,7 @@ class _Fit:
     def __str__(self) -> str:
         low, high = _rounded(self.low, ROUND_CEILING), _rounded(self.high, ROUND_FLOOR)
         if low >= high:
-            return f"{self.term} can {'only be' if self.complete else 'be'} {self.low:.15g}"
+            return f"{self.term} can {'only be' if self.complete else 'be'} {low if low == high else self.low:.15g}"
         text = f"{self.term} can lie between {low:.12g} and {high:.12g}"
         return text if self.complete else f"{text}, and perhaps beyond"
 
@@ -185,7 +185,7 @@ class _Inquest:
         if free:
             hints.append(free)
         if many:
-            repairs.insert(0, Repair("in turn", clash[-1], "", "To learn them in turn, write `{line}`."))
+            repairs.insert(0, Repair("in turn", clash[-1], "", "To learn them in turn, {edit}."))
         spans = [statements[owner].span for owner in clash]
         return Conflict(
             message + ":", spans, "\n".join(hints), (str(fit.term), fit.low, fit.high) if fit else None

@@ -273,6 +273,11 @@ class Dual(Smooth):
     @abstractmethod
     def columns(self) -> Columns: ...
 
+    def vanishing(self, state: Iterate) -> tuple[Array, Array] | None:
+        """Where the simplex method cannot take enough rows: listed cells that Newton's step itself shows to be
+        forced zeros, and the rows that force them."""
+        return None
+
     def in_floats(self) -> Self:
         """The same problem, with its rows rounded."""
         return self

@@ -47,7 +47,12 @@ def find_support(dual: Dual) -> Support:
             if not (
                 blamed := _examine(dual, np.flatnonzero(support.kept[dual.first :])[order], support.worlds)
             ):
-                break
+                if not (shown := inner.vanishing(failed)):
+                    break
+                worlds = support.worlds.copy()
+                worlds[support.worlds] = ~shown[0][:, 0]
+                forcing[support.kept, 0] |= shown[1]
+                continue
             rows, found = blamed
             forcing[dual.first + rows] |= found.forcing[-len(rows) :]
             if not found.possible[0]:

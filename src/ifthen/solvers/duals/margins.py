@@ -19,7 +19,7 @@ from ifthen.solvers.divergences import Power
 from ifthen.solvers.dual import Iterate, Point, Support
 from ifthen.solvers.duals import margin_kernels
 from ifthen.solvers.duals.cells import CellDual
-from ifthen.tolerances import AIM, LEAST, SURE
+from ifthen.tolerances import AIM, LEAST, SMALL_PIVOT, SURE
 
 _SWEEPS = 60  # of proportional fitting at most; it also stops once a sweep does not halve the miss
 _PRODUCTS = 400  # for one Newton step
@@ -212,6 +212,18 @@ class MarginDual(CellDual):
         own = own - levels.of_group(own * levels.shares)
         dense = np.abs(state.multipliers[1 : len(self.rows), 0]) * self._sizes[1:, :, 0].max(axis=1)
         return np.append(dense + LEAST, np.abs(own) + LEAST)
+
+    def vanishing(self, state: Iterate) -> tuple[Array, Array] | None:
+        """Once the rows hold, a step that lowers some nearly empty cells and moves no other is a certificate."""
+        point = self.at(state)
+        step = self.step(state, point)
+        direction = self.combination(step)
+        steepest, zeros = -direction.min(), direction < direction.min() * SMALL_PIVOT**0.5
+        if not (state.converged[0] and steepest > SMALL_PIVOT and point.ratio[zeros].max() < SMALL_PIVOT):
+            return None
+        if direction.max() > steepest * SMALL_PIVOT**0.5:
+            return None
+        return zeros, np.append(False, self.suspicion(Iterate.at(step, direction)) > steepest / 100)
 
     def columns(self) -> Any:
         return self.only(np.arange(len(self.inequality) - 1)).columns()

@@ -267,3 +267,10 @@ def test_a_range_says_that_it_leaves_them_out():
     result = ifthen.parse(T + "learn Q(C) = 0.9 with confidence 0.5; ask range Q(C)").solve()
     assert [answer.posterior for answer in result.answers()] == [0, 1]
     assert "does not narrow a range" in result.notes[-1]
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_a_bound_that_is_met_does_not_pull_beside_plain_statements(prior):
+    model, settings = PRIORS[prior]()
+    plain, both = (model.learn("Q(C) = 0.61", *more) for more in ([], ["Q(A) >= 0.18 with confidence 0.1"]))
+    assert both.solve(**settings).ask("Q(A)") == pytest.approx(plain.solve(**settings).ask("Q(A)"), abs=1e-9)

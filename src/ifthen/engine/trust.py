@@ -214,7 +214,7 @@ class _Rounds:
             worst = np.where(mass == 0, 1.0 * ~held, np.maximum(np.max(errors, axis=0), pool.guessed))
             before, error = error, np.where(idle, 0, worst).max(axis=0)
             stalled = (error <= TOLERANCE) & (error > before / 2)
-            if not ((error > goal) & ~stalled).any() and (accuracy <= goal or not (error > 0).any()):
+            if not ((error > goal) & ~stalled).any() and accuracy <= goal:
                 break
             # The aims go less than the whole way where they swing, and further where they creep (Aitken's rule).
             last, drift = drift, np.where(idle, 0, sizes * here.minus(aimed))

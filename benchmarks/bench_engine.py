@@ -25,7 +25,7 @@ def whole_process():
         partial(output, sys.executable, Path(__file__).with_name("ski_trip_cvxpy.py")), 5
     )
     assert abs(json.loads(output(*command, "--json"))["answers"]["Q(E)"] - float(answer)) < 1e-4
-    return Row("`ifthen run ski-trip`, whole process", ours, "CVXPY script", theirs, "1.5x")
+    return Row("`ifthen run ski-trip`, whole process", ours, "CVXPY script", theirs, "2x")
 
 
 def table_problem(bits, conditionals):

@@ -142,3 +142,13 @@ def test_a_conflict_among_packed_probabilities():
     with pytest.raises(ifthen.Conflict) as error:
         answers(0, 3000)[1].learn(*MANY, "Q(x0 and x6) = 0.46").solve()
     assert error.value.statements == ["Q(x0) = 0.45", "Q(x0 and x6) = 0.46"]
+
+
+def test_a_model_that_is_solved_again_keeps_its_cells_but_not_their_masses(monkeypatch):
+    lines = "let s = 0.5 in [0, 1]; learn Q(x0) = s; then learn Q(x1 | x0) = 0.3"
+    model, built = answers(0, 3000)[1].extend(lines), []
+    model.solve()
+    monkeypatch.setattr(Cells, "totals", lambda *given, own=Cells.totals: built.append(1) or own(*given))
+    again = model.solve({"s": 0.2}).weights()
+    assert len(built) == 1  # for the second stage, whose starting beliefs are new
+    assert (again == answers(0, 3000)[1].extend(lines).solve({"s": 0.2}).weights()).all()

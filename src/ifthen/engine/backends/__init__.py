@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage
@@ -38,6 +39,21 @@ class WeightBounds:
     features: Sequence[Feature]
     kinds: Array | None
     text: str
+
+
+class _Listed(NamedTuple):
+    """The cells that some features tell apart in some beliefs, and their masses."""
+
+    beliefs: Beliefs
+    features: list[Feature]
+    packs: bool
+    worlds: Worlds
+    cells: Cells
+    prior: Array
+
+
+# A model that is solved again, at other parameters, keeps its cells for as long as it lives.
+_LAST_LISTED: WeakKeyDictionary[Stage, _Listed] = WeakKeyDictionary()
 
 
 def weight_bounds(prior: object, settings: Settings, earlier: Sequence[Stage]) -> WeightBounds | None:
@@ -72,28 +88,39 @@ def choose(
         and not _is_listed_cheaply(beliefs, learning)
     ):
         return OnTree(learning, divergence, beliefs, choose).filled()
-    features = [*learning.features, *(bounds.features if bounds else ())]
-    worlds = beliefs.worlds(features)
-    size = math.prod(worlds.shape)
-    packs = not bounds and OnPacked.suits(learning, divergence, size)
-    if packs:
-        patterns = 2 ** min(len(worlds.columns), len(learning.blocks))  # a guess
-        cells = Cells(worlds, features, defer=size <= min(_WORTH_MERGING * patterns, limits.CELLS))
-    elif bounds and bounds.kinds is not None:
-        cells = Cells(Worlds({**worlds.columns, "": bounds.kinds}, worlds.shape), [*features, Value("", ())])
-    else:
-        cells = Cells(worlds, features)
-    prior = cells.totals(beliefs.masses(worlds)[..., None])
-    # No mass exceeds 1, so a cap of 2 changes nothing, and keeps the arithmetic finite.
-    ends = None
     if bounds:
-        ends = (
-            cells.totals(bounds.least[:, None]),
-            np.minimum(cells.totals(bounds.most[:, None]), 2),
-        )
-    return (OnPacked if packs else OnCells)(
-        learning, divergence, cells, prior, ends, beliefs, worlds, bounds.text if bounds else ""
-    ).filled()
+        return _bounded(beliefs, learning, divergence, bounds).filled()
+    stage, packs = learning.values.stage, OnPacked.suits(learning, divergence)
+    last = _LAST_LISTED.get(stage)
+    if not (last and last.beliefs is beliefs and last.packs == packs and last.features == learning.features):
+        last = _LAST_LISTED[stage] = _listed(beliefs, learning, packs)
+    kind = OnPacked if packs else OnCells
+    return kind(learning, divergence, last.cells, last.prior, None, beliefs, last.worlds).filled()
+
+
+def _listed(beliefs: Beliefs, learning: Learning, packs: bool) -> _Listed:
+    worlds = beliefs.worlds(learning.features)
+    patterns = 2 ** min(len(worlds.columns), len(learning.blocks))  # a guess
+    defer = packs and math.prod(worlds.shape) <= _WORTH_MERGING * patterns
+    cells = Cells(worlds, learning.features, defer and OnPacked.takes(learning, math.prod(worlds.shape)))
+    prior = cells.totals(beliefs.masses(worlds)[..., None])
+    return _Listed(beliefs, learning.features, packs, worlds, cells, prior)
+
+
+def _bounded(beliefs: Beliefs, learning: Learning, divergence: Divergence, bounds: WeightBounds) -> OnCells:
+    features = [*learning.features, *bounds.features]
+    worlds = beliefs.worlds(features)
+    if bounds.kinds is None:
+        cells = Cells(worlds, features)
+    else:
+        cells = Cells(Worlds({**worlds.columns, "": bounds.kinds}, worlds.shape), [*features, Value("", ())])
+    prior, least, most = (
+        cells.totals(m[:, None]) for m in (beliefs.masses(worlds), bounds.least, bounds.most)
+    )
+    # No mass exceeds 1, so a cap of 2 changes nothing, and keeps the arithmetic finite.
+    return OnCells(
+        learning, divergence, cells, prior, (least, np.minimum(most, 2)), beliefs, worlds, bounds.text
+    )
 
 
 def is_worth_batching(cells: int, stages: Sequence[Stage], has_tree: bool) -> bool:

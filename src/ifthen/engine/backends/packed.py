@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifthen import limits
 from ifthen.arithmetic import quietly
 from ifthen.engine.backends.base import Projection
 from ifthen.engine.backends.cells import OnCells
@@ -26,23 +27,21 @@ class OnPacked(OnCells):
     """Its cells need not have been merged, since a pass over them costs less than merging does."""
 
     @staticmethod
-    def suits(learning: Learning, divergence: Divergence, cells: int) -> bool:
-        rows = len(learning.blocks)
+    def suits(learning: Learning, divergence: Divergence) -> bool:
         return (
-            rows in _ROWS
-            and _FEW_CELLS < cells <= _DIGITS // rows
+            len(learning.blocks) in _ROWS
             and is_kl(divergence)
             and not learning.values.stage.trusted
             and all(isinstance(block, Scalar) and block.is_probability for block in learning.blocks)
         )
 
+    @staticmethod
+    def takes(learning: Learning, cells: int) -> bool:
+        return _FEW_CELLS < cells <= min(_DIGITS // len(learning.blocks), limits.CELLS)
+
     def solve(self, careful: bool = True) -> Projection:
-        alone = self.batch == 1 and self.prior.dtype == float
-        if (
-            alone
-            and self.suits(self.learning, self.divergence, self.cells.count)
-            and (packed := self._packed())
-        ):
+        suited = self.suits(self.learning, self.divergence) and self.takes(self.learning, self.cells.count)
+        if suited and self.batch == 1 and self.prior.dtype == float and (packed := self._packed()):
             prior = np.ascontiguousarray(self.weighted[:, 0])
             dual = PackedDual(prior, packed, self.learning.inequality)
             with quietly():

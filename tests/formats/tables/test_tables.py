@@ -85,6 +85,18 @@ def test_a_faulty_file_gets_its_cause(tmp_path, content, message):
         solved(saved(tmp_path, content))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN + "Average,north,10,1\n",
+        CLEAN + ",,92201.5,1\n",
+        CLEAN.replace(",w", ",new_weight") + "Average,,23050.4,1\n",
+    ],
+)
+def test_a_last_case_that_only_resembles_a_summary_is_kept(tmp_path, text):
+    assert len(read_table(saved(tmp_path, text))) == 5
+
+
 @pytest.mark.parametrize(("other", "number"), [("0,5", 1500), ("0.5", 1.5)])
 def test_another_column_settles_the_decimal_mark(tmp_path, other, number):
     assert read_table(saved(tmp_path, f"a;b\n1.500;{other}\n2;1\n")).numbers("a").tolist() == [number, 2]

@@ -1,11 +1,12 @@
 """Finding the table among what people put around it: titles, further header rows, totals and notes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.formats.tables.numerals import is_missing, is_number
 from ifthen.formats.tables.sheet import Sheet, tidy
@@ -119,8 +120,16 @@ def refuse_footer(sheet: Sheet, last: Sequence[str]) -> Sheet:
     """A last row of totals would pass for one more case, and a heavy one; a note would be given a weight."""
     cells = {position: tidy(cell) for position, cell in enumerate(last) if cell.strip()}
     position, label = next(iter(cells.items()), (0, ""))
-    says_so = label.casefold().rstrip(":") in TOTALS | _AVERAGES and any(map(is_number, cells.values()))
-    if says_so or (position and _sums_the_rest(sheet, cells)):
+    word, numeric = label.casefold().rstrip(":"), [p for p, cell in cells.items() if is_number(cell)]
+    if word in TOTALS:
+        is_summary = bool(numeric)
+    elif sheet.name_at(len(last) - 1).startswith("new_weight"):  # we saved it, with every row as a case
+        is_summary = False
+    elif word in _AVERAGES:
+        is_summary = any(_summarises(sheet, p, np.mean) for p in numeric)
+    else:
+        is_summary = position > 0 and all(p in numeric and _summarises(sheet, p, np.sum) for p in cells)
+    if is_summary:
         kind = "a row of totals"
     elif len(cells) == 1 < len(last) and _NOTE.match(label):
         kind = "a note"
@@ -139,18 +148,13 @@ def _cells_above(sheet: Sheet, position: int) -> list[Any]:
     return list(stored.tolist() if isinstance(stored, np.ndarray) else stored.unique().to_pylist())
 
 
-def _sums_the_rest(sheet: Sheet, cells: dict[int, str]) -> bool:
-    """Whether each of the last row's cells is the sum of a column of several positive numbers."""
-    if not all(map(is_number, cells.values())):
+def _summarises(sheet: Sheet, position: int, summary: Callable[[Array], Any]) -> bool:
+    """Whether a column's last number is this summary of the others: several, which differ, and none negative."""
+    try:
+        numbers = sheet.numbers(sheet.name_at(position))
+    except InputError:
         return False
-    for position in cells:
-        try:
-            numbers = np.nan_to_num(sheet.numbers(sheet.name_at(position)))
-        except InputError:
-            return False
-        above = numbers[:-1]
-        if (above < 0).any() or np.count_nonzero(above) < _LEAST_SUMMED:
-            return False
-        if not np.isclose(above.sum(), numbers[-1], rtol=_SUM_ROUNDING, atol=0):
-            return False
-    return True
+    above = numbers[:-1][~np.isnan(numbers[:-1])]
+    if np.count_nonzero(above) < _LEAST_SUMMED or not 0 <= above.min() < above.max():
+        return False
+    return bool(np.isclose(summary(above), numbers[-1], rtol=_SUM_ROUNDING, atol=0))

@@ -135,11 +135,10 @@ class Estimator:
         found = point, inputs, values, losses, best.loss, best.marginal.sd(best.state.point), best.converged
         if not intervals:
             return Estimation(*found)
-        # The other unknowns get Wald intervals on the log odds of their place in the range.
         reach = (
-            _NORMAL_95 * np.diag(covariance)[: len(point)] ** 0.5 * (1 / (point - low) + 1 / (high - point))
-        )
-        wald = low + (high - low) / (1 + (high - point) / (point - low) * np.exp([reach, -reach]))
+            _NORMAL_95 * np.diag(covariance)[: len(point)] ** 0.5
+        )  # Wald's, for the unknowns that are not pooled
+        wald = np.clip([point - reach, point + reach], low, high)
         slots = self.objective.sparsity.slots
         ends = np.where(means[slots], ends, wald[:, slots])
         return Estimation(*found, ends, populations, best.doubt)

@@ -150,7 +150,10 @@ class _Judge:
     def baseline(self, weights: Array) -> Score:
         shares, noise = self.ratings.shares, self.ratings.noise
         values = np.array([plain_means(self.ratings.design, shares, row, noise) for row in weights])
-        losses = noise.losses(values, shares, noise.best_sd(values, shares, weights))[0]
+        sd = noise.best_sd(values, shares, weights)
+        if self.folds:  # their own residuals would make the means overconfident, and so too easy to beat
+            sd[1:] = noise.best_sd(self.folds.gathered(list(values[1:])), shares, weights[0])
+        losses = noise.losses(values, shares, sd)[0]
         return self.score(BASELINE, list(np.clip(values, 0, 1)), list(losses))
 
     def comparison(

@@ -28,7 +28,7 @@ from ifthen.fitting.unknowns import GIVEN_MARGIN, Unknowns
 _RUNGS = {1: (5, 11, 25, 51, 101), 2: (5, 9, 15), 3: (3, 5, 7), 4: (3, 4), 5: (3, 4)}
 _DRAWS = (128, 512)  # nodes in all, for more than those
 _COHORT_RATINGS, _COHORT_POINTS = 2**12, 2**20  # that are worked on at once; a point is a rating at a node
-_MODE_STEPS, _MODE_SETTLED = 40, 1e-3  # the second is the squared length of a step, in posterior SDs
+_MODE_STEPS, _MODE_SETTLED = 15, 1e-3  # the second is the squared length of a step, in posterior SDs
 _RESCALING = (0.4, 3.0)  # limits on the factor by which one quadrature may change the variance of the next
 _REGULAR = (
     0.7  # the most by which a regular posterior's mean and SD are off those at its mode, in its own SDs

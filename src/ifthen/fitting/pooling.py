@@ -16,7 +16,7 @@ FOR_ESTIMATES, FOR_SCORES = 1e-5, 1e-3
 _ROUGH = 0.04  # the same along a profile
 _BETTER = 0.3  # a fall that the error of a confirmed quadrature rule does not explain
 _SAME_OPTIMUM = 1.0  # the gap between two rough losses that does not call for more starts
-_STEPS, _EXPLORING_STEPS, _PROFILE_STEPS = 100, 25, 12
+_STEPS, _EXPLORING_STEPS, _PROFILE_STEPS = 100, 12, 12
 _IDLE = 6  # steps without a new low, after which the quadrature's error is all that moves the loss
 
 
@@ -188,7 +188,7 @@ def _fall(before: State, after: State) -> float:
 
 
 def explored(marginal: Marginal, starts: Iterable[Array]) -> State:
-    """The best of the rough optima from these starts. It stops early if the first two agree."""
+    """The best of the rough optima from these starts. It stops at the second, unless that beats the first."""
     ends: list[State] = []
     for start in starts:
         state, spreads = marginal.state(start, None), slice(-1 - len(marginal.cohorts[0].pooling.pooled), -1)
@@ -197,7 +197,7 @@ def explored(marginal: Marginal, starts: Iterable[Array]) -> State:
             start[spreads] /= 3
             state = marginal.state(start, None)
         ends.append(marginal.descend(state, np.ones(len(start), dtype=bool), _ROUGH, _EXPLORING_STEPS))
-        if len(ends) == 2 and abs(ends[0].loss - ends[1].loss) < _SAME_OPTIMUM:
+        if len(ends) == 2 and ends[0].loss < ends[1].loss + _SAME_OPTIMUM:
             break
     best = min(ends, key=lambda state: state.loss)
     if best.loss == np.inf:

@@ -303,7 +303,7 @@ def test_reasons_changes_bands_and_claims(page):
     page.shows("#changes", "C = true | A = true0.60000.9000+0.3000")
     page.click("#why h2 button")
     page.choose("#question", "Q(C)")
-    page.shows("#why", "It owes most to if A then C with probability x")
+    page.shows("#why tbody", "if A then C with probability x0.3600")  # P(C), as the other line holds anyway
     page.shows("#why", "Slope of Q(C)")
     eventually(lambda: page.count("#curves .band"), 2)
     page.shows("#claims .unjudged", "unjudged")

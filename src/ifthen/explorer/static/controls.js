@@ -1,6 +1,6 @@
 // The switches and menus, as the last reply and the draft have them.
 
-import { $, element, offer, rebuild } from "./dom.js";
+import { $, caption, element, offer, rebuild } from "./dom.js";
 import { session, setup } from "./session.js";
 
 export const SWITCHES = ["reading", "divergence", "keep_structure", "compromise"];
@@ -54,7 +54,7 @@ function showSwitches(switches) {
     if (!choices) control.checked = value;
     else {
       offer(control, same([...new Set([...Object.keys(choices), written])]), value);
-      $(`#about-${name}`).textContent = choices[value] ?? "As the text says.";
+      caption($(`#about-${name}`), choices[value] ?? "As the text says.");
     }
   }
 }

@@ -15,7 +15,7 @@ import pytest
 from support import DIVERGENCES, SHARED, T, needs_shared
 
 import ifthen
-from ifthen.engine.slopes import slopes
+from ifthen.engine.slopes import endings, slopes
 from ifthen.engine.update import Update
 
 ROUNDS = 1 + int(os.environ.get("IFTHEN_STRESS", 0)) // 1000
@@ -123,6 +123,19 @@ def test_slopes_through_a_search_match_differences(statements):
         divergence = generator.choice([*DIVERGENCES, "alpha({.3 1.2})"])
         model = ifthen.parse(drawn(f"{PRIOR}divergence {divergence}\n{statements}", generator))
         judge_parameters(model, generator.choice(QUESTIONS), generator)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [*STRUCTURED[:3], "keep structure\nlearn if C then A\nlearn Q(B) = {.4 .6}"],
+    ids=itertools.count(),
+)
+def test_a_tree_gives_the_same_slopes_under_keep_structure_as_a_list_of_worlds(statements, monkeypatch):
+    model = ifthen.parse(drawn(PRIOR + statements, random.Random(0)))
+    listed, _ = found(model, "mean(X | D) * Q(A)")
+    monkeypatch.setattr(endings, "_FEW_WORLDS", 0)
+    assert found(model, "mean(X | D) * Q(A)")[0] == pytest.approx(listed, abs=1e-9, nan_ok=True)
+    assert abs(listed["P(A)"]) > 1e-3
 
 
 @pytest.mark.parametrize(

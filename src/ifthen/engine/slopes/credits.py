@@ -96,8 +96,6 @@ class Credits:
     def effects(self, effects: Effects, after: Beliefs) -> None:
         """All but those of the likelihoods."""
         self.power(effects.power)
-        for name, slopes in effects.fixed.items():
-            self.ledger.fixed[name] = self.ledger.fixed.get(name, 0) + slopes
         prior, settings = self.ledger.update.problem.prior, self.ending.settings
         if isinstance(effects.clipped, np.ndarray) and settings.weight_bounds:
             assert isinstance(prior, Rows)

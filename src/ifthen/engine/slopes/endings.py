@@ -11,6 +11,7 @@ from ifthen.compiler.constraints import Statement
 from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import StageValues
 from ifthen.engine import trust
+from ifthen.engine.backends import choose
 from ifthen.engine.backends.cells import OnCells
 from ifthen.engine.backends.tree import OnTree
 from ifthen.engine.blocks import Block, Position, Shares, located
@@ -20,13 +21,16 @@ from ifthen.engine.slopes.basis import Basis
 from ifthen.engine.slopes.influence import Influence
 from ifthen.engine.slopes.kinks import TIGHT, NoSlopes
 from ifthen.engine.slopes.responses import CellResponse, Response, TreeResponse
-from ifthen.engine.slopes.tables import TableResponse, on_ancestors
+from ifthen.engine.slopes.tables import ListedTableResponse, SummedTableResponse, above, on_worlds
+from ifthen.inference.factors import whole
 from ifthen.priors.network import Network
-from ifthen.solvers.divergences import Divergence
+from ifthen.solvers.divergences import Divergence, is_kl
 from ifthen.tolerances import SURE
 from ifthen.worlds.beliefs import Beliefs
 from ifthen.worlds.cells import Cells
 from ifthen.worlds.features import Feature
+
+_FEW_WORLDS = 2**12
 
 
 @dataclass(eq=False)
@@ -143,12 +147,12 @@ class Ending:
     def backend(self) -> OnCells | OnTree:
         if self._is_searched:
             features = self.numbers.stage.features
-            return self._listed(self._stated[0], features).filled()
+            return self._backend_for(self._stated[0], features).filled()
         assert self.revision.projection
         backend = self.revision.projection.backend
         assert isinstance(backend, OnCells | OnTree)
         if isinstance(backend, OnTree) and self.needs_cells:
-            return self._listed(backend.learning, backend.learning.features)
+            return self._backend_for(backend.learning, backend.learning.features)
         return backend
 
     @property
@@ -163,10 +167,15 @@ class Ending:
     def _stated(self) -> tuple[Learning, dict[int, Array]]:
         return trust.split(Learning.of(self.numbers))
 
-    def _listed(self, learning: Learning, features: list[Feature]) -> OnCells:
+    def _backend_for(self, learning: Learning, features: list[Feature]) -> OnCells | OnTree:
+        """Cells, unless a network that keeps its structure has too many worlds, and a tree can serve."""
         if self.keeps_structure:
             assert isinstance(self.before, Network)
-            return on_ancestors(self.before, learning, features, self.divergence)
+            sizes = above(self.before, features)
+            summable = is_kl(self.divergence) and not (self.needs_cells or learning.nonlinear)
+            if summable and math.prod(sizes.values()) > _FEW_WORLDS:
+                return OnTree(learning, self.divergence, self.before, choose)
+            return on_worlds(self.before, learning, sizes, self.divergence)
         worlds = self.before.worlds(features)
         cells = Cells(worlds, features)
         prior = cells.totals(self.before.masses(worlds)[..., None])
@@ -193,11 +202,12 @@ class Ending:
             if isinstance(original, Shares) and original.shares is None:
                 start = backend.before(block)[0]
                 original = original.aimed(Position(np.nan_to_num(start.value), start.rest))
-            if isinstance(backend, OnTree):
-                assert projection
+            if isinstance(backend, OnCells):
+                masses = self._cell_masses
+            elif projection:
                 masses = backend.masses(projection.solution, block)
             else:
-                masses = self._cell_masses
+                masses = self.revision.beliefs.masses(backend.places(block)).reshape(-1, 1)
             ended = Ended(
                 block if block.number >= 0 else original,
                 block,
@@ -211,6 +221,10 @@ class Ending:
                 here, mass = ended.reached
                 ended.block = block.aimed(here.unless(~(mass > 0), block.target))
             found.append(ended)
+        if isinstance(backend, OnTree) and not projection:  # a tree knows its blocks by their identity
+            self.backend = replace(backend, learning=learning.having(ended.block for ended in found))
+            for ended in found:
+                ended.backend = self.backend
         return found
 
     def require_smooth(self) -> None:
@@ -228,24 +242,47 @@ class Ending:
             raise NoSlopes("Slopes were not computed, because this compromise itself depends on the prior.")
 
     def response(self, basis: Basis, influence: Influence, wants_evidence: bool) -> Response:
-        if isinstance(self.backend, OnTree):
-            return TreeResponse(basis, influence, self.revision.beliefs, self.backend, wants_evidence)
-        return self._response(basis, influence, self.revision.beliefs, self.backend, self._cell_masses)
+        masses = self._cell_masses if isinstance(self.backend, OnCells) else None
+        return self._response(basis, influence, self.revision.beliefs, self.backend, masses, wants_evidence)
 
     def _response(
-        self, basis: Basis, influence: Influence, after: Beliefs, backend: OnCells, masses: Array
+        self,
+        basis: Basis,
+        influence: Influence,
+        after: Beliefs,
+        backend: OnCells | OnTree,
+        masses: Array | None,
+        wants_evidence: bool,
     ) -> Response:
-        if self.keeps_structure:
-            return TableResponse(basis, influence, after, backend, masses[:, 0], self.settings.free_tables)
-        return CellResponse(basis, influence, after, backend, masses[:, 0])
+        """`masses` are those of the cells, if they are known."""
+        free = self.settings.free_tables
+        if isinstance(backend, OnCells):
+            own = _masses_on(backend, after) if masses is None else masses
+            inner = CellResponse(basis, influence, after, backend, own[:, 0])
+            if not self.keeps_structure:
+                return inner
+            assert isinstance(after, Network)
+            return ListedTableResponse(
+                basis, influence, after, inner, list(backend.cells.worlds.columns), free
+            )
+        if not self.keeps_structure:
+            return TreeResponse(basis, influence, after, backend, wants_evidence)
+        assert isinstance(after, Network)
+        names = list(above(after, backend.learning.features))
+        families = [
+            whole(dict(zip((*after.parents[name], name), after.tables[name].shape, strict=True)))
+            for name in names
+        ]
+        tree = TreeResponse(basis, Influence(), after, backend, True, families)
+        return SummedTableResponse(basis, influence, after, tree, names, free)
 
     def alone(self, block: Block, levels: Array) -> tuple[Response, Array | None]:
         """The response if nothing but this block were learned, and its multipliers if the solver has them."""
         learning = self.backend.learning.bare(block := block.as_equal())
         if isinstance(self.backend, OnCells) and self.backend.bounds:
-            backend = replace(self.backend, learning=learning)
+            backend: OnCells | OnTree = replace(self.backend, learning=learning)
         else:
-            backend = self._listed(learning, block.features)
+            backend = self._backend_for(learning, block.features)
         if self.keeps_structure:
             from ifthen.engine import searched, structured
 
@@ -264,9 +301,9 @@ class Ending:
             projection.backend.posterior(projection.solution),
             projection.solution.multipliers,
         )
-        masses = _masses_on(backend, after) if self.keeps_structure else projection.solution.masses
+        masses = None if self.keeps_structure else projection.solution.masses
         return (
-            self._response(Basis([block]), Influence(), after, backend, masses),
+            self._response(Basis([block]), Influence(), after, backend, masses, False),
             None
             if self.keeps_structure
             else free_multipliers(block, multipliers[:, 0].astype(float), levels),

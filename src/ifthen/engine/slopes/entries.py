@@ -1,6 +1,6 @@
 """The slopes in the entries of the prior's tables, from the prior's influence."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.compiler.expressions import Constant, Term
 from ifthen.compiler.written import Block, WrittenPrior, show_states
-from ifthen.engine.slopes.influence import Influence, listed_masses
+from ifthen.engine.slopes.influence import Influence, by_name, listed_masses
 from ifthen.engine.slopes.ledger import Ledger
 from ifthen.inference.elimination import ancestors
 from ifthen.inference.factors import Factors
@@ -43,7 +43,7 @@ def entries(ledger: Ledger, prior: Beliefs, influence: Influence) -> Entries:
     if isinstance(prior, Network):
         values, partials = _by_entry(ledger, prior, influence)
         if isinstance(written, WrittenPrior):
-            return _of_written(ledger, written, dict(_tables(prior, partials)), prior.tables)
+            return _of_written(ledger, written, dict(by_name(prior, partials)), prior.tables)
         name = partial(_in_network, prior, list(prior.variables), prior.factors.offsets)
         return Entries(values, _of_used_tables(ledger, prior.factors, partials), name)
     values = listed_masses(prior).ravel()
@@ -59,18 +59,9 @@ def entries(ledger: Ledger, prior: Beliefs, influence: Influence) -> Entries:
 def _by_entry(ledger: Ledger, prior: Network, influence: Influence) -> tuple[Array, Array]:
     """All entries end to end, and the partial derivative by each: NaN where that is not known."""
     offsets = prior.factors.offsets[: prior.factors.tables + 1]
-    end = offsets[-1]
-    values, partials = prior.factors.values[:end], np.zeros(end)
-    for network, scores in influence.scores.items():
-        own = network.slopes(list(scores.items())).partials
-        if network.tables is not prior.tables:
-            own, ledger.opens_zeros = (
-                own * np.where(values > 0, network.factors.values[:end] / values, 1),
-                False,
-            )
-        partials += own
-    for name, own in _tables(prior, partials) if ledger.fixed else ():
-        own += np.where(prior.tables[name] > 0, ledger.fixed.get(name, 0) / prior.tables[name], 0)
+    values, partials = prior.factors.values[: offsets[-1]], influence.partials(prior)
+    for name, own in by_name(prior, partials) if influence.by_table else ():
+        own += np.where(prior.tables[name] > 0, influence.by_table[name] / prior.tables[name], 0)
     if not ledger.opens_zeros:
         above = ancestors(prior.parents, _spoken(ledger))
         used = np.repeat([name in above for name in prior.variables], np.diff(offsets))
@@ -97,12 +88,6 @@ def _of_used_tables(ledger: Ledger, factors: Factors, partials: Array) -> Array:
         widths = sizes[used].repeat(counts[used] // sizes[used])
         slopes[own] = _in_rows(ledger, factors.values[own], partials[own], widths)
     return slopes
-
-
-def _tables(network: Network, flat: Array) -> Iterator[tuple[str, Array]]:
-    offsets = network.factors.offsets.tolist()
-    for index, name in enumerate(network.variables):
-        yield name, flat[offsets[index] : offsets[index + 1]].reshape(network.tables[name].shape)
 
 
 def _of_written(

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from ifthen.arithmetic import Array
 from ifthen.compiler.expressions import Atom, Expression, Extreme, Quantile, Symbol, Term
 from ifthen.compiler.scope import Scope
 from ifthen.engine.slopes.calculus import partials
@@ -34,7 +33,6 @@ class Ledger:
     stated: dict[tuple[Key, str, Span | None], Stated] = field(default_factory=dict)
     terms: dict[Route, defaultdict[Term | Quantile, float]] = field(default_factory=dict)
     influences: defaultdict[Route, Influence] = field(default_factory=lambda: defaultdict(Influence))
-    fixed: dict[str, Array] = field(default_factory=dict)  # see `Effects`
     notes: dict[str, None] = field(default_factory=dict)
     opens_zeros: bool = True  # whether the influence also tells what a world that is impossible would do
 

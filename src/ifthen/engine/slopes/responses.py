@@ -7,6 +7,7 @@ takes the influence u back through the stage: u - q (r . b + r0) is the influenc
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -41,7 +42,6 @@ class Effects:
     evidence: list[Array] = field(default_factory=list)  # by the log of each ratio of each likelihood
     power: float = 0.0  # by that of the divergence
     clipped: Array | float = 0.0  # by the log of each row's weight, where a bound holds it
-    fixed: dict[str, Array] = field(default_factory=dict)  # by the log of each entry of tables that are kept
 
 
 @dataclass(eq=False)
@@ -159,21 +159,20 @@ class CellResponse(Response):
         remaining = self.totals - self.masses * shift
         by_power = -(self._seed - growth * shift) @ slope_by_power(self.backend.divergence, self.ratio)
         if not self._clipped.any():
-            return Effects(self.leave(remaining), float(by_power))
+            return Effects(self._leave(remaining), float(by_power))
         # A row on its bound owes its weight to the bound, and not to the beliefs before the stage.
         spread_out = self.backend.cells.spread
         own = self.influence.listed * spread_out(self._clipped)
         clipped = own - listed_masses(self.after) * spread_out(shift * self._clipped)
         self.influence.listed = self.influence.listed - own
         self.totals = self.totals * ~self._clipped
-        return Effects(self.leave(remaining * ~self._clipped), float(by_power), clipped)
+        return Effects(self._leave(remaining * ~self._clipped), float(by_power), clipped)
 
-    def leave(self, remaining: Array) -> list[Array]:
+    def _leave(self, remaining: Array) -> list[Array]:
         """Give the influence these totals, which are by the log `reference`. Returns `Effects.evidence`."""
         backend = self.backend
         assert backend.beliefs and backend.worlds
-        base = backend.weighted[:, 0] if backend.divergence.finite_at_zero else self.reference
-        remaining = remaining - base * remaining.sum()
+        remaining = self.rescaled(remaining)
         change = remaining - self.totals
         # On a network, terms on the same beliefs share one pass.
         alive = not change[self.masses == 0].any() and not backend.bounds
@@ -181,7 +180,15 @@ class CellResponse(Response):
         self.influence.add(
             beliefs, backend.worlds, backend.cells.spread(np.where(masses > 0, change / masses, 0))
         )
-        return [_by_event(item, backend.cells.worlds, remaining) for item in backend.learning.evidence]
+        return self.by_evidence(remaining)
+
+    def rescaled(self, totals: Array) -> Array:
+        """From slopes in the log `reference`, those in the log masses that were rescaled to make it."""
+        base = self.backend.weighted[:, 0] if self.backend.divergence.finite_at_zero else self.reference
+        return np.asarray(totals - base * totals.sum())
+
+    def by_evidence(self, totals: Array) -> list[Array]:
+        return [_by_event(item, self.backend.cells.worlds, totals) for item in self.backend.learning.evidence]
 
     def add_start(self, influence: Influence, coefficients: Array) -> None:
         backend = self.backend
@@ -195,9 +202,10 @@ class TreeResponse(Response):
 
     backend: OnTree
     wants_evidence: bool
+    probes: Sequence[Grid] = ()  # further grids for the chain to tell apart
 
     @cached_property
-    def _grids(self) -> dict[Grid, slice]:
+    def grids(self) -> dict[Grid, slice]:
         items: list[Item] = [*self.basis.blocks, *self.backend.learning.evidence * self.wants_evidence]
         grids = list(dict.fromkeys(map(self.backend.places, items)))
         starts = [0, *accumulate(math.prod(grid.shape) for grid in grids)]
@@ -207,9 +215,9 @@ class TreeResponse(Response):
     def functions(self) -> Matrix:
         def located(index: int) -> tuple[Grid, int]:
             grid = self.backend.places(self.basis.blocks[index])
-            return grid, self._grids[grid].start
+            return grid, self.grids[grid].start
 
-        return self.basis.on(located, len(self._masses))
+        return self.basis.on(located, len(self.masses))
 
     @cached_property
     def _own_scores(self) -> list[tuple[Grid, Array]]:
@@ -218,56 +226,58 @@ class TreeResponse(Response):
         return [spread(grid, score) if score.ndim == 1 else (grid, score) for grid, score in scores]
 
     @cached_property
-    def _chain(self) -> CellChain:
+    def chain(self) -> CellChain:
         assert isinstance(self.after, Network)
         return CellChain.of(
-            self.after.factors, [*self._grids, *(grid for grid, _ in self._own_scores)], _PASSES
+            self.after.factors, [*self.grids, *self.probes, *(grid for grid, _ in self._own_scores)], _PASSES
         )
 
     @cached_property
-    def _masses(self) -> Array:
-        return self._chain.masses[: self._chain.starts[len(self._grids)]]
+    def masses(self) -> Array:
+        return self.chain.masses[: self.chain.starts[len(self.grids)]]
 
     @cached_property
     def means(self) -> Array:
-        return np.asarray(self.functions @ self._masses)
+        return np.asarray(self.functions @ self.masses)
 
     def _covariances(self, scores: Array) -> Array:
         """Of each place with each column of scores, which are for the first so many of the chain's cells."""
-        chain, padded = self._chain, np.zeros((self._chain.starts[-1], scores.shape[1]))
+        chain, padded = self.chain, np.zeros((self.chain.starts[-1], scores.shape[1]))
         padded[: len(scores)] = scores
         return np.asarray(
-            chain.scored(padded)[: len(self._masses)] - np.outer(self._masses, chain.masses @ padded)
+            chain.scored(padded)[: len(self.masses)] - np.outer(self.masses, chain.masses @ padded)
         )
 
     def along(self, directions: Array, slope: Array, kinks: Kinks) -> tuple[Array, Array, Array]:
         assert isinstance(self.after, Network)
         rows = dense(self.functions.T @ directions.T)
-        scores = np.zeros((self._chain.starts[-1], 1 + len(directions)))
+        scores = np.zeros((self.chain.starts[-1], 1 + len(directions)))
         scores[len(rows) :, 0] = np.concatenate(
             [np.zeros(0), *(own for _, own in self._own_scores)], axis=None
         )
         scores[: len(rows), 1:] = rows
         found = self._covariances(scores)
         self._totals = found[:, 0] + np.concatenate(
-            self.influence.on_grids(self._grids, self.after), axis=None
+            self.influence.on_grids(self.grids, self.after), axis=None
         )
-        return self.functions @ self._totals, self.functions @ found[:, 1:], np.sqrt(self._masses @ rows**2)
+        return self.functions @ self._totals, self.functions @ found[:, 1:], np.sqrt(self.masses @ rows**2)
 
     def pull_back(self, reaction: Array) -> Effects:
         shift = self.functions.T @ reaction
         self._add(self.influence, self.after, -shift)
         if not self.wants_evidence:
             return Effects()
-        remaining = self._totals - self._covariances(shift[:, None])[:, 0]
+        return Effects(self.by_evidence(self._totals - self._covariances(shift[:, None])[:, 0]))
+
+    def by_evidence(self, totals: Array) -> list[Array]:
         grids = [(item, self.backend.places(item)) for item in self.backend.learning.evidence]
-        return Effects([_by_event(item, grid, remaining[self._grids[grid]]) for item, grid in grids])
+        return [_by_event(item, grid, totals[self.grids[grid]]) for item, grid in grids]
 
     def add_start(self, influence: Influence, coefficients: Array) -> None:
         self._add(influence, self.backend.network, self.functions.T @ coefficients)
 
     def _add(self, influence: Influence, beliefs: Beliefs, scores: Array) -> None:
-        for grid, places in self._grids.items():
+        for grid, places in self.grids.items():
             influence.add(beliefs, grid, scores[places].reshape(grid.shape))
 
 

@@ -73,7 +73,10 @@ class Reversal:
             ending.require_smooth()
             features = list(Curves(ending.numbers, np.zeros(0)).symbols)
             # Certainties and likelihoods multiply each world by a fixed ratio, which leaves the influence as it is.
-            if self._bindings or features or wants_evidence or not ending.is_free:
+            restricted = not ending.backend.is_free or (
+                ending.keeps_structure and ending.backend.learning.features
+            )
+            if self._bindings or features or wants_evidence or restricted:
                 basis = Basis([binding.ended.block for binding in self._bindings], features)
                 by_log_ratio = self._react(ending.response(basis, influence, wants_evidence)) or by_log_ratio
             influence.include(self.aside)
@@ -85,8 +88,10 @@ class Reversal:
 
     def _opens_zeros(self) -> bool:
         """Whether the stage's ratios are also right for the worlds that were impossible before it."""
+        if self.ending.keeps_structure:
+            return False
         if isinstance(backend := self.ending.backend, OnCells):
-            return not self.ending.keeps_structure and bool(backend.prior.all())
+            return bool(backend.prior.all())
         blocks = [each for each in self.ending.blocks if each.odds is not None or not each.block.certain[0]]
         return all(ended.masses.all() for ended in blocks)
 

@@ -11,6 +11,7 @@ from ifthen.compiler.expressions import Term, VaryingPower
 from ifthen.compiler.stage import StageValues
 from ifthen.engine import convex, notes, ranges, trust
 from ifthen.engine.backends.cells import OnCells
+from ifthen.engine.backends.packed import OnPacked
 from ifthen.engine.blocks import of_members
 from ifthen.engine.exact import solve_exactly
 from ifthen.engine.learning import Learning
@@ -31,7 +32,7 @@ class BatchSolver:
     def solve(self, numbers: StageValues, cells: Cells, prior: Array, weighted: bool = False) -> Array:
         """The new masses. `prior` may be `weighted` by the stage's likelihoods already."""
         scope, chosen, learning = numbers.scope, numbers.divergence, Learning.of(numbers)
-        whole = OnCells(replace(learning, evidence=()) if weighted else learning, KL, cells, prior).filled()
+        whole = OnPacked(replace(learning, evidence=()) if weighted else learning, KL, cells, prior).filled()
         powers = FLOAT.array(scope.evaluate(chosen.power)) if isinstance(chosen, VaryingPower) else np.ones(1)
         usable = _usable(whole) & (np.abs(powers) <= POWER_RANGE)
         masses = np.full((cells.count, len(usable)), scope.arithmetic.array(np.nan))

@@ -232,6 +232,11 @@ class Dual(Smooth):
     most_rows = 2**31  # that it can take at all
 
     @property
+    def final_iterations(self) -> int:
+        """The most that a last resort may take, for it to end in seconds."""
+        return 2**31
+
+    @property
     def is_plain(self) -> bool:
         """Whether the start is the answer, as it is when no row is left."""
         return len(self.inequality) == self.first

@@ -98,7 +98,9 @@ def _attempt(dual: Dual, final: bool) -> Solution:
     if dual.is_plain:  # only certainties: conditioning, under every divergence
         state = dual.start()
     else:
-        state = newton.minimise(dual, ITERATIONS if final else min(dual.quick_iterations, ITERATIONS))
+        state = newton.minimise(
+            dual, min(dual.final_iterations if final else dual.quick_iterations, ITERATIONS)
+        )
     solution, point = checked(dual, state, final)
     dual.failed = None if solution.solved else state
     if len(solution.status) == 1 and solution.solved and (repeats := dual.redundancies(state, point)):

@@ -17,6 +17,7 @@ from ifthen.tolerances import AMPLIFIED, NO_PIVOT, REFUTED, ROUNDING, SMALL_PIVO
 
 _MOST_BALANCED = 4  # constraints; with more, a Newton step is cheaper than a turn for each
 _DECIMAL_WORK = 10**6  # operations an iteration, past which decimals would take minutes
+_FINAL_WORK = 10**9  # entries of the rows that a last resort may visit
 _POLE = 1e8  # the greatest factor on a starting slope; more would cancel its digits
 
 
@@ -39,6 +40,10 @@ class CellDual(Dual):
     exact: Callable[[], Array] | None = None
     ridge: Ridge | None = None
     decimals: bool = True  # whether they may be used
+
+    @property
+    def final_iterations(self) -> int:
+        return max(2 * self.quick_iterations, _FINAL_WORK // self.rows.size if self.decimals else 0)
 
     # The rows as a linear map
 

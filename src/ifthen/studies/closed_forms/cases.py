@@ -14,6 +14,8 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 import sympy
+from sympy.core.random import seed
+from sympy.polys.polyconfig import using
 from sympy.polys.polyerrors import HeuristicGCDFailed
 
 from ifthen.errors import Conflict, InputError
@@ -25,6 +27,7 @@ Quotient = Any  # of SymPy's field of rational functions
 Outcome = TypeVar("Outcome")
 
 UNKNOWNS = 14  # roots, logarithms and the like, in one case
+_FACTORING_POINTS = 10  # with SymPy's 3, all may show a spurious factor, which takes minutes to rule out
 _NEGATED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "=", "!=": "!="}
 
 
@@ -233,7 +236,9 @@ def factored(polynomial: Polynomial) -> tuple[int, list[tuple[Polynomial, int]]]
     if not used:
         return int(polynomial.LC), []
     small = ring.clone(symbols=tuple(ring.symbols[index] for index in used))
-    content, factors = polynomial.set_ring(small).factor_list()
+    seed(0)  # SymPy factors by way of random points, and a proof's time must not be left to chance
+    with using(EEZ_NUMBER_OF_CONFIGS=_FACTORING_POINTS):
+        content, factors = polynomial.set_ring(small).factor_list()
     return int(content), [(factor.set_ring(ring), power) for factor, power in factors]
 
 

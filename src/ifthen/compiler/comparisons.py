@@ -1,6 +1,7 @@
 """What a learned comparison comes to: a target, a distribution, a linear constraint or a curved one."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -31,6 +32,7 @@ from ifthen.worlds import features as f
 from ifthen.worlds.variables import Variable, share_rounding
 
 _STRICT = "In `{}`, < and > were taken to include equality; otherwise no beliefs would be closest."
+_DASHED = re.compile(r"([0-9.]+%?)(?:-| ?[–—] ?)([0-9.]+%?)")
 
 
 class Link(NamedTuple):
@@ -133,6 +135,8 @@ class Comparisons:
         quantity, value = self.names.expression(link.left), self.names.expression(link.right)
         if not varies(quantity):
             raise InputError("Each comparison in a statement must speak of Q.", link.span)
+        if isinstance(link.right, s.Call) and isinstance(value, Constant) and value.value < 0:
+            _refuse_dashed_range(link)
         if isinstance(quantity, Term) and not varies(value):
             stated = isinstance(value, (Constant, Symbol)) and not quantity.is_mean
             bound = Bound(value, link.right.span, "A probability", 1 if stated else None)
@@ -227,6 +231,17 @@ class Comparisons:
             leaf.variable: self.names.rows.variables.use(leaf.variable).values for leaf in f.leaves(event)
         }
         return bool(event.on(columns).any())
+
+
+def _refuse_dashed_range(link: Link) -> None:
+    """In prose 10-20 is a range, and as a difference it would pass for -10."""
+    if link.relation == "=" and (ends := _DASHED.fullmatch(link.right.span.text)):
+        raise InputError(
+            f"{ends[0]} could be a range or a difference.",
+            link.right.span,
+            f"For the range, write `{link.left.span.text} in [{ends[1]}, {ends[2]}]`. "
+            f"To subtract, write {ends[1]} - {ends[2]}.",
+        )
 
 
 def _balancing_notes(link: Link, left: Expression, right: Expression) -> tuple[str, ...]:

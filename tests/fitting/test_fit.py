@@ -319,3 +319,11 @@ def test_the_notes_of_a_theory_reach_the_fit_and_the_plan():
     assert f"own: {note}" in result.notes
     assert f"own: {note}" in result.summary()["notes"]
     assert f"own: {note}" in ifthen.simulate(model, people=2, runs=1, noise=5).notes
+
+
+@needs_shared
+def test_the_plain_means_are_not_overconfident_under_censored_noise():
+    """With the SD of their own residuals, they would lose to a theory that predicts worse."""
+    result = fit(theory="oaksford-2000", noise="censored", **DESIGNS[3])
+    assert result.baseline.held_out_rmse < result.best.held_out_rmse
+    assert result.baseline.held_out_log_loss < result.best.held_out_log_loss

@@ -97,15 +97,17 @@ class Unknowns:
         predictor, notes = self.objective.predictor, []
         values = predictor.at(inputs[None])[0][0]
         for prompt, ratings in zip(self.design.prompts, predictor.ratings, strict=True):
-            points, back = np.unique(
-                np.hstack([inputs, predictor.given])[ratings], axis=0, return_inverse=True
-            )
+            points, back = np.hstack([inputs[ratings], predictor.given[ratings]]), np.arange(len(ratings))
+            if (
+                not (trace := self.theory.prediction(prompt).trace) or trace.stages
+            ):  # else sorting takes longer
+                points, back = np.unique(points, axis=0, return_inverse=True)
             checked, own = self.theory.predict(prompt, points.T, careful=False)
             if len(hard := np.flatnonzero(np.isnan(checked))):
                 hard = hard[:: -(-len(hard) // _HARD_CHECKS)]
                 checked[hard], more = self.theory.predict(prompt, points[hard].T)
                 own = [*own, *more]
-            checked, trace = checked[back.ravel()], self.theory.prediction(prompt).trace
+            checked = checked[back.ravel()]
             wrong = np.flatnonzero(~(np.isnan(checked) | (np.abs(checked - values[ratings]) <= AGREEMENT)))
             if len(wrong) and trace and trace.has_root and np.isfinite(values).all():
                 named = zip(self.theory.parameters, inputs[ratings[wrong[0]]], strict=True)

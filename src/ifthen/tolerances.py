@@ -7,6 +7,7 @@ TOLERANCE = 1e-9  # of every answer's constraints and optimality conditions: the
 SURE = 1e-11  # a greater miss may be a fine contradiction, so the linear program must look before it passes
 AIM = 1e-12  # the miss at which iteration stops, where a further step would cost a pass over many worlds
 ROUNDING = 1e-13  # what float64 leaves of a sum that is truly 0, with room for some hundreds of terms
+LAST_BITS = 4e-15  # a miss that a further Newton step would not mend
 DECIMAL_ROUNDING = 1e-55  # the same in 80 digits, of which pivoting may use up 25
 REFUTED = 1e-10  # by how much prices must show every world to fail, to prove a conflict without the simplex
 

@@ -164,3 +164,10 @@ def test_zeros_that_hundreds_of_levels_force_together_are_exact():
     result = ifthen.from_rows(frame).learn("Q(zip) = P(zip)", "Q(north and sex = f) = P(north)").solve()
     assert ((result.weights() == 0) == (frame.north & (frame.sex == "m"))).all()
     assert set(result.pulls.values()) == {math.inf}
+
+
+def test_a_range_under_thousands_of_levels():
+    frame = zones(21_001, 7_000)
+    low, high = ifthen.from_rows(frame).learn("Q(zip) = P(zip)").range("mean(x)")
+    by_zip = frame.groupby("zip").x
+    assert (low, high) == pytest.approx([by_zip.transform(end).mean() for end in ("min", "max")], abs=1e-8)

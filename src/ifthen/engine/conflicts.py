@@ -58,7 +58,8 @@ class _Fit:
     def __str__(self) -> str:
         low, high = _rounded(self.low, ROUND_CEILING), _rounded(self.high, ROUND_FLOOR)
         if low >= high:
-            return f"{self.term} can {'only be' if self.complete else 'be'} {low if low == high else self.low:.15g}"
+            value = f"{low if low == high else self.low:.15g}"
+            return f"{self.term} can only be {value}" if self.complete else f"{self.term} = {value} would fit"
         text = f"{self.term} can lie between {low:.12g} and {high:.12g}"
         return text if self.complete else f"{text}, and perhaps beyond"
 

@@ -33,7 +33,13 @@ def of_reading(problem: Problem, parameters: Mapping[str, float] | None) -> list
         if isinstance(prior, Network)
         else ()
     )
-    return [*read, *problem.notes_at(parameters)]
+    stages = problem.stages(problem.settings.reading)
+    counted = sum(any(s.trust and s.trust.cases is not None for s in stage.statements) for stage in stages)
+    in_turn = (
+        "In each stage the beliefs so far count for the prior's worth, without the cases of earlier stages. "
+        "To pool the studies, learn them in one stage."
+    )
+    return [*read, *problem.notes_at(parameters), *[in_turn] * (counted > 1)]
 
 
 def of_ranges(problem: Problem, settings: Settings, expressions: Sequence[Expression]) -> list[str]:

@@ -237,6 +237,11 @@ class Dual(Smooth):
         return 2**31
 
     @property
+    def starts_solved(self) -> bool:
+        """Whether the start is a closed form that is likely to pass the check as it is."""
+        return False
+
+    @property
     def is_plain(self) -> bool:
         """Whether the start is the answer, as it is when no row is left."""
         return len(self.inequality) == self.first

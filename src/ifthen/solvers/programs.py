@@ -1,8 +1,11 @@
 """Two short cuts for `support.extremes`: a whole batch by a few bases, and very large programs by HiGHS."""
 
+from typing import Any
+
 import numpy as np
 
 from ifthen.arithmetic import Array, quietly
+from ifthen.errors import LimitError
 from ifthen.solvers.duals.cells import CellDual
 from ifthen.solvers.simplex import with_slacks
 from ifthen.solvers.support import extremes
@@ -118,12 +121,15 @@ def bounded_extremes(
     equalities, first = [sparse.csr_array(np.vstack([np.ones(count), rows[~inequality]]))], 0
     shared = [sparse.csr_array((equalities[0].shape[0], groups))]
     for levels, shares in margins:
-        inside, every = np.flatnonzero(levels < shares.size), np.arange(shares.size)
-        equalities.append(
-            sparse.csr_array((np.ones(len(inside)), (levels[inside], inside)), (shares.size, count))
-        )
-        places = every, first + every // shares.shape[1]
-        shared.append(sparse.csr_array((-shares.ravel(), places), (shares.size, groups)))
+        # A group's shares sum to 1 only to rounding. So its greatest is left implied, and that row says instead
+        # that the group's cells add up to its mass.
+        inside, every, width = np.flatnonzero(levels < shares.size), np.arange(shares.size), shares.shape[1]
+        own, implied = levels[inside].astype(np.intp), shares.argmax(axis=1) + every[::width]
+        others = own != implied[own // width]
+        places = np.append(implied[own // width], own[others]), np.append(inside, inside[others])
+        equalities.append(sparse.csr_array((np.ones(len(places[0])), places), (shares.size, count)))
+        factors = np.where(np.isin(every, implied), -1, -shares.ravel())
+        shared.append(sparse.csr_array((factors, (every, first + every // width)), (shares.size, groups)))
         first += len(shares)
     matrix = sparse.hstack([sparse.vstack(equalities), sparse.vstack(shared)])
     program = {  # masses are scaled to about 1, since the solver's tolerances are absolute
@@ -135,11 +141,18 @@ def bounded_extremes(
         "options": {"presolve": bool(margins), "time_limit": _SECONDS, "primal_feasibility_tolerance": 1e-9},
         "method": "highs-ipm",
     }
+
+    def solved(costs: Array) -> Any:
+        found = linprog(np.pad(costs, (0, groups)), **program)
+        if found.status not in (0, 2):  # neither optimal nor infeasible
+            raise LimitError(f"The linear program for this range was not solved within {_SECONDS} seconds.")
+        return found
+
     first_guess = most
     if (
         not bottom.all()
     ):  # the guess must be one that some masses reach, or the divisor could vanish on the way
-        found = linprog(np.pad(-bottom, (0, groups)), **program)
+        found = solved(-bottom)
         first_guess = found.x[:count] if found.success else 0 * most
     if not bottom @ first_guess > 0:
         return None
@@ -147,7 +160,7 @@ def bounded_extremes(
     for sign in (1, -1):
         quotient = float(top @ first_guess / (bottom @ first_guess))
         for attempt in range(50):
-            found = linprog(np.pad(sign * (top - quotient * bottom), (0, groups)), **program)
+            found = solved(sign * (top - quotient * bottom))
             if (
                 found.success
                 and (attempt or not bottom.all())

@@ -16,7 +16,7 @@ from ifthen.solvers.check import checked
 from ifthen.solvers.dual import Dual, Iterate, Solution, Support
 from ifthen.solvers.support import find_support
 from ifthen.status import Status
-from ifthen.tolerances import NEGLIGIBLE, ROUNDING, TOLERANCE
+from ifthen.tolerances import LAST_BITS, NEGLIGIBLE, ROUNDING, TOLERANCE
 
 ITERATIONS = 3000  # enough to shrink a probability to 1e-300
 
@@ -79,12 +79,15 @@ def _carefully(dual: Dual) -> Solution:
 
 def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
     """Solve on the support. Unless this is the `final` try, the answer must also be beyond doubt."""
+    inner = dual.within(support) if support.possible.any() else None
+    if inner is dual and not support.forcing.any():
+        return _attempt(dual, final)
     whole = dual.blank()
     whole.forcing |= support.forcing
     whole.status[~support.possible] = Status.CONFLICT
-    if not support.possible.any():
+    if inner is None:
         return whole
-    part = _attempt(dual.within(support), final)
+    part = _attempt(inner, final)
     members = slice(None) if support.possible.all() else support.possible
     whole.residual[members], whole.status[members] = part.residual, part.status
     whole.multipliers[np.ix_(support.kept, support.possible)] = part.multipliers
@@ -95,12 +98,15 @@ def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
 
 
 def _attempt(dual: Dual, final: bool) -> Solution:
-    if dual.is_plain:  # only certainties: conditioning, under every divergence
-        state = dual.start()
-    else:
-        state = newton.minimise(
-            dual, min(dual.final_iterations if final else dual.quick_iterations, ITERATIONS)
-        )
+    state = dual.start()
+    if dual.starts_solved and not final:
+        state.converged[:] = True
+        solution, _ = checked(dual, state, final)
+        if solution.solved and solution.residual.max() <= LAST_BITS:
+            return solution
+    if not dual.is_plain:  # with only certainties the start is conditioning, under every divergence
+        iterations = dual.final_iterations if final else dual.quick_iterations
+        newton.minimise(dual, min(iterations, ITERATIONS), state)
     solution, point = checked(dual, state, final)
     dual.failed = None if solution.solved else state
     if len(solution.status) == 1 and solution.solved and (repeats := dual.redundancies(state, point)):

@@ -45,6 +45,12 @@ class CellDual(Dual):
     def final_iterations(self) -> int:
         return max(2 * self.quick_iterations, _FINAL_WORK // self.rows.size if self.decimals else 0)
 
+    @property
+    def starts_solved(self) -> bool:
+        """One probability tells three cells apart at most, and `balance` is exact for it."""
+        alone = len(self.inequality) == 2 and len(self.prior) <= 3 and self.has_floats
+        return alone and isinstance(self.divergence, Power) and self.divergence.kink is None
+
     # The rows as a linear map
 
     def totals(self, masses: Array) -> Array:

@@ -2,61 +2,60 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
 
 import click
 
-from ifthen.cli import COMMANDS, main, options, saving, working
+from ifthen.cli import COMMANDS, main
+
+# These pages explain their command's own options at length, so the reference only names them.
+GUIDES = {
+    "arguments": "arguments.md",
+    "papers": "papers.md",
+    "fit": "fitting.md",
+    "simulate": "planning.md",
+}
 
 
 def page() -> str:
     context = click.Context(main, info_name="ifthen")
-    shared = {
-        "Options on a model": options.parameters_of(options.takes_model),
-        "Options to compare": options.parameters_of(lambda each: options.divergences(options.readings(each))),
-        "Options on a figure": options.parameters_of(saving.takes_look),
-        "Options on workers": options.parameters_of(working.takes_workers),
-    }
-    parts = [
-        "# Commands",
-        "<!-- Made by `make docs` from the commands' own help. -->",
-        *_paragraphs(main)[2:],
-    ]
-    for command in filter(None, (main.get_command(context, name) for name in COMMANDS)):
-        own = _rows(command.params)
-        taken = [title for title, group in shared.items() if set(_rows(group)) <= set(own)]
-        own = [row for row in own if not any(row in _rows(shared[title]) for title in taken)]
-        links = [f"[{title.lower()}](#{title.lower().replace(' ', '-')})" for title in taken]
-        arguments = [
-            each.make_metavar(context) for each in command.params if isinstance(each, click.Argument)
-        ]
-        parts += [f"## {command.name}", f"`{' '.join(['ifthen', str(command.name), *arguments])}`"]
-        parts += [*_paragraphs(command), _table(own), f"Also the {', '.join(links)}." * bool(links)]
-    for title, group in shared.items():
-        parts += [f"## {title}", _table(_rows(group))]
+    commands = {name: command for name in COMMANDS if (command := main.get_command(context, name))}
+    takers: dict[tuple[str, str], list[str]] = defaultdict(list)  # of each option's spelling and meaning
+    for name, command in commands.items():
+        for option in command.params:
+            if isinstance(option, click.Option) and (record := option.get_help_record(context)):
+                takers[record].append(name)
+    groups: dict[tuple[str, ...], list[tuple[str, str]]] = defaultdict(list)
+    for record, names in takers.items():
+        groups[tuple(names)].append(record)
+
+    parts = ["# Commands", "<!-- Made by `make docs`. -->", *_paragraphs(main)[1:]]
+    parts += ["Most commands also take [shared options](#shared-options)."]
+    for name, command in commands.items():
+        words = [each.make_metavar(context) for each in command.params if isinstance(each, click.Argument)]
+        parts += [f"## {' '.join([name, *words])}"]
+        own = groups.pop((name,), [])
+        if name in GUIDES:
+            flags = ", ".join(
+                f"`{flag}`" for spelling, _ in own for flag in re.findall(r"--[\w-]+", spelling)
+            )
+            parts += [f"{_paragraphs(command)[0]} [Its page]({GUIDES[name]}) explains {flags}."]
+        else:
+            parts += [" ".join(_paragraphs(command)), _listed(own)]
+    parts += ["## Shared options"]
+    for sharers, records in groups.items():
+        parts += [f"**{', '.join(sharers)}**", _listed(records)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _paragraphs(command: click.Command) -> list[str]:
+    """A command's help, without the examples, which the other pages give."""
     paragraphs = inspect.cleandoc(command.help or "").replace("\b\n", "").split("\n\n")
-    return [re.sub(r"Try: (.*)", r"Try `\1`.", " ".join(text.split())) for text in paragraphs]
+    return [text for each in paragraphs if (text := re.sub(r" ?Try: .*", "", " ".join(each.split())))]
 
 
-def _rows(parameters: Sequence[click.Parameter]) -> list[str]:
-    def cells(option: click.Parameter) -> Iterator[str]:
-        for spelling, meaning in filter(None, [option.get_help_record(click.Context(main))]):
-            yield from (f"`{spelling}`", " ".join(meaning.split()))
-
-    rows = (
-        [cell.replace("|", r"\|") for cell in cells(each)]
-        for each in parameters
-        if isinstance(each, click.Option)
-    )
-    return [f"| {' | '.join(row)} |" for row in rows if row]
-
-
-def _table(rows: Sequence[str]) -> str:
-    return "\n".join(["| Option | Meaning |", "|---|---|", *rows]) if rows else ""
+def _listed(records: list[tuple[str, str]]) -> str:
+    return "\n".join(f"- `{spelling}` {' '.join(meaning.split())}" for spelling, meaning in records)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,11 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from support import SHARED
 
 import ifthen
 from ifthen.cli import main
@@ -34,10 +34,7 @@ def run_console(block):
 @every_page
 def test_examples(page, tmp_path, monkeypatch):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
-    if any("shared/" in block for _, block in blocks):
-        if not SHARED.is_dir():
-            pytest.skip("needs the data in ../shared")
-        (tmp_path / "shared").symlink_to(SHARED)
+    assert not any("shared/" in block for _, block in blocks), "An installed copy has no such files."
     monkeypatch.chdir(tmp_path)
     namespace = {}
     for language, block in blocks:
@@ -51,13 +48,29 @@ def test_examples(page, tmp_path, monkeypatch):
             assert ifthen.parse(block).variables
 
 
+def without_code(page):
+    return re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", without_code(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @every_page
 def test_links(page):
-    text = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", without_code(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_changelog_and_the_citation_give_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")

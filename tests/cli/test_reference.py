@@ -1,5 +1,6 @@
 """The manual's page on the commands, and completion in a shell."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,18 @@ from click.testing import CliRunner
 
 from ifthen.cli import main, reference
 
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
 
 def test_the_page_is_current():
-    page = Path(__file__).resolve().parents[2] / "docs" / "commands.md"
-    assert page.read_text(encoding="utf-8") == reference.page(), "Run `make docs`."
+    assert (DOCS / "commands.md").read_text(encoding="utf-8") == reference.page(), "Run `make docs`."
+
+
+@pytest.mark.parametrize("guide", reference.GUIDES.values())
+def test_a_guide_has_the_options_that_the_page_leaves_to_it(guide):
+    (line,) = re.findall(rf"\({guide}\) explains (.*)", reference.page())
+    explained = re.findall(r"--[\w-]+", (DOCS / guide).read_text(encoding="utf-8"))
+    assert set(re.findall(r"--[\w-]+", line)) <= set(explained)
 
 
 @pytest.mark.parametrize(

@@ -351,6 +351,20 @@ def test_only_the_slopes_that_do_not_exist_are_missing(lines, question, missing,
     assert said in notes and bool(notes) == bool(missing)
 
 
+@pytest.mark.parametrize("divergence", DIVERGENCES)
+def test_a_rare_event_made_common_keeps_its_digits(divergence):
+    model = ifthen.parse(T.replace("0.4", "1e-12") + "learn Q(A) = 0.3")
+    own, _ = found(model, "Q(A and not C)", divergence=divergence)
+    assert [own["Q(A)"], own["P(C | A)"], 1e-12 * own["P(A)"]] == pytest.approx([0.4, -0.3, 0], abs=1e-12)
+
+
+def test_a_slope_that_rounding_would_spoil_is_left_out():
+    model = ifthen.parse(T.replace("0.4", "1e-12") + "learn Q(A and C) = 0.3\nlearn Q(A and not C) = 0.1")
+    assert found(model, "Q(A)")[0]["Q(A and C)"] == pytest.approx(1)
+    own, notes = found(model, "Q(A)", divergence="neyman")
+    assert math.isnan(own["Q(A and C)"]) and "rounding" in notes
+
+
 def test_a_world_that_just_reaches_zero_is_a_kink():
     # Under chi2 the ratios are 1 + t (X - 2), so the first world vanishes when the mean is 2 + 2/3.
     model = ifthen.parse("var X: 1, 2, 3\nprior uniform\ndivergence chi2\nlet m = 8/3\nlearn mean(X) = m")

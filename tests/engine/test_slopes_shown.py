@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from support import T
@@ -53,6 +54,13 @@ def test_an_inference_keeps_its_meaning_without_its_conditional():
     ).solve()
     without = ifthen.parse(T + "learn if C then A with strength 0.2").solve().ask("Q(C | A)")
     assert result.without_each("MP")[1].value == pytest.approx(without)
+
+
+def test_single_rows_are_in_the_frame_but_not_in_the_report():
+    rows = ifthen.from_rows(pd.DataFrame({"g": list("aabbb"), "y": [1, 2, 3, 4, 9.0]}))
+    result = rows.learn("Q(g = a) = 0.5").solve()
+    assert len(result.sensitivity("mean(y)")) == 6
+    assert "-3.8333" in (text := str(result.why("mean(y)"))) and "P(row" not in text
 
 
 def test_any_prior_has_no_entries():

@@ -12,6 +12,7 @@ from ifthen.compiler.problem import Problem, Question
 from ifthen.engine.update import Update
 from ifthen.errors import Error
 from ifthen.language.syntax import Assertion
+from ifthen.priors.rows import Rows
 
 _TIED = 1e-12  # of the steepest slope: those that agree so far keep the model's order
 
@@ -36,6 +37,7 @@ class Sensitivity:
     names: Sequence[str]  # in the engine's order, and spelled only on demand, as a network has very many
     is_mirror: Callable[[int], bool]  # in that order too
     order: Array
+    listed: int  # the inputs, in the engine's order, that come before any rows of a table
 
     def columns(self) -> dict[str, list[str] | list[float]]:
         return {
@@ -45,8 +47,10 @@ class Sensitivity:
         }
 
     def steepest(self, most: int) -> list[tuple[str, float, float]]:
-        """Inputs with their values and slopes, without those such as P(not A) that only mirror another."""
-        ranks = (rank for rank in range(len(self.order)) if not self.is_mirror(self.order[rank]))
+        """Inputs with their values and slopes, but not single rows of a table, nor mirrors such as P(not A)."""
+        ranks = (
+            rank for rank in np.flatnonzero(self.order < self.listed) if not self.is_mirror(self.order[rank])
+        )
         return [
             (self.names[self.order[rank]], float(self.values[rank]), float(self.slopes[rank]))
             for rank in islice(ranks, most)
@@ -66,7 +70,8 @@ def sensitivity(update: Update, question: Question) -> Sensitivity:
     rest[moving] = False
     order = np.concatenate([moving[ranks], np.flatnonzero(rest), np.flatnonzero(missing)])
     values, own, names = found.values[order], found.slopes[order] + 0.0, found.inputs
-    return Sensitivity(question.label, values, own, found.notes, names, names.is_mirror, order)
+    listed = len(names.first if isinstance(update.problem.prior, Rows) else names)
+    return Sensitivity(question.label, values, own, found.notes, names, names.is_mirror, order, listed)
 
 
 def omissions(update: Update, questions: Sequence[Question]) -> list[list[Omission]]:

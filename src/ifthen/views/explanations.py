@@ -71,7 +71,7 @@ def _slopes(found: Sensitivity) -> Iterator[Block]:
         [name, column_number(at), "none" if math.isnan(slope) else signed(round(slope, 12))]
         for name, at, slope in shown[:STEEPEST]
     ]
-    title = f"Steepest {len(rows)} of {len(found.slopes):,} inputs" if len(rows) < len(shown) else "Input"
+    title = f"Steepest {len(rows)} of {found.listed:,} inputs" if len(rows) < len(shown) else "Input"
     if any(not math.isnan(slope) for _, _, slope in shown):
         yield Table([title, "Value", f"Slope of {found.question}"], rows)
     yield notes(found.notes)

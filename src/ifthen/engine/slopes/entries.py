@@ -105,7 +105,7 @@ def _of_written(
             for slot in varying:
                 slope = by_slot[slot] if np.isfinite(by_slot[slot]) else ledger.kinks.any_slopes(_ZEROS)[0]
                 ledger.add(block.entries[slot], float(slope))
-    widths = np.concatenate([np.full(len(table), table.shape[-1]) for table in values])
+    widths = np.concatenate([np.full(len(block.slots), block.slots.shape[1]) for block in prior.blocks])
     offsets = np.cumsum([0, *(table.size for table in values)])
     flat = np.concatenate(values, axis=None)
     slopes = _in_rows(ledger, flat, np.concatenate(found, axis=None), widths)

@@ -32,6 +32,7 @@ _ON_BOUND = (
     "No slope exists in some inputs, because a weight just reaches its bound, or a world just reaches 0."
 )
 _PASSES = 8  # what the covariances cost, in calibrations
+_UNEVEN = 100  # the factor between two cells' sensitivities from which on their sums need care
 _NEAR_KL = 1e-5  # a power's distance from 1, times a log ratio, below which a series keeps more digits
 
 
@@ -116,23 +117,31 @@ class CellResponse(Response):
         return self.backend.cells.totals(self.influence.on(self.after, worlds)[..., None])[:, 0]
 
     @cached_property
-    def _moments(self) -> tuple[Array, Array, Array]:
-        """dq/dslope, and the functions' means and covariances under it."""
-        growth = self.masses * self.sensitivity
-        if not growth.any():
+    def _growth(self) -> Array:
+        """dq/dslope."""
+        if not self.sensitivity.any():
             raise NoSlopes("No slopes exist, because every weight lies on one of its bounds.")
-        centre = self.functions @ growth / growth.sum()
-        squares = products(self.functions, growth, self.functions)
-        return growth, centre, squares - growth.sum() * np.outer(centre, centre)
+        return np.asarray(self.masses * self.sensitivity)
+
+    @cached_property
+    def _shifted(self) -> Matrix:
+        """The functions, measured from the cell that grows most if its terms could swamp those of the others."""
+        free = self.sensitivity[self._growth > 0]
+        if free.max() < _UNEVEN * free.min():
+            return self.functions
+        return self.functions - self.functions[:, np.full(len(self.masses), self._growth.argmax())]
 
     def along(self, directions: Array, slope: Array, kinks: Kinks) -> tuple[Array, Array, Array]:
-        growth, centre, covariances = self._moments
+        functions, growth = self._shifted, self._growth
         self._seed = self.sensitivity * self.totals
         if (edge := self._on_edge(slope)).any():
             self._seed[edge] += kinks.any_slopes(_ON_BOUND, int(edge.sum()))
-        moved = covariances @ directions.T
-        squares = (directions.T * moved).sum(axis=0) + growth.sum() * (directions @ centre) ** 2
-        return self.functions @ self._seed - centre * self._seed.sum(), moved, np.sqrt(np.abs(squares))
+        centre, squares = functions @ growth / growth.sum(), products(functions, growth, functions)
+        return (
+            functions @ self._seed - centre * self._seed.sum(),
+            (squares - growth.sum() * np.outer(centre, centre)) @ directions.T,
+            np.abs(directions) @ np.sqrt(squares.diagonal()),
+        )
 
     def _on_edge(self, coefficients: Array) -> Array:
         """The cells that are at a bound or at 0, and that the least change of their slope would free."""
@@ -154,8 +163,8 @@ class CellResponse(Response):
         return fitted((values * weights).T, slopes * weights)[:-1]
 
     def pull_back(self, reaction: Array) -> Effects:
-        growth, centre, _ = self._moments
-        shift = self.functions.T @ reaction + (self._seed.sum() / growth.sum() - centre @ reaction)
+        growth, shift = self._growth, self._shifted.T @ reaction
+        shift += (self._seed.sum() - growth @ shift) / growth.sum()
         remaining = self.totals - self.masses * shift
         by_power = -(self._seed - growth * shift) @ slope_by_power(self.backend.divergence, self.ratio)
         if not self._clipped.any():

@@ -31,8 +31,8 @@ from ifthen.engine.slopes.influence import Influence
 from ifthen.engine.slopes.kinks import TIGHT, Kinks
 from ifthen.engine.slopes.responses import Response
 from ifthen.solvers.divergences import is_kl
-from ifthen.tolerances import NO_PIVOT
 
+_REGULAR = 1e-10  # the least singular value of a scaled system whose solution keeps six digits
 _ROWS = 3000  # of one dense system, whose work grows with their cube
 
 
@@ -220,15 +220,18 @@ class Reversal:
         system = (system - np.diag(direct)) / sizes
         heights = np.where(direct != 0, np.abs(system).max(axis=1), sizes)
         left, singular, right = np.linalg.svd(system / heights[:, None])
-        regular = singular > NO_PIVOT * max(singular[0], 1)
+        regular = singular > _REGULAR * max(singular[0], 1)
         found = right[regular].T @ (left[:, regular].T @ (values / heights) / singular[regular])
         if not regular.all():
             involved = np.abs(right[~regular]).max(axis=0) > TIGHT**0.5
             names = list(dict.fromkeys(text for text, taken in zip(texts, involved, strict=False) if taken))
             listed = ", ".join(f"`{name}`" for name in names[:3]) + " and others" * (len(names) > 3)
-            reason = f"No slope exists in some inputs, because {listed} could not all follow them both ways."
-            reason = reason.replace(" all ", " ") if len(names) == 1 else reason
-            found += self.kinks.any_slopes(reason, int((~regular).sum())) @ right[~regular]
+            reason = (
+                f"No slope exists in some inputs, because {listed} could not follow them both ways "
+                "(or so barely that the slope is lost in rounding)."
+            )
+            loose = self.kinks.any_slopes(reason, int((~regular).sum())) @ right[~regular]
+            found += loose * max(1, sizes[involved].max())  # large enough to show, whatever the rows' units
             self.credits.ledger.opens_zeros &= isinstance(self.ending.backend, OnCells)
         return np.asarray(found / sizes)
 

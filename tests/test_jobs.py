@@ -58,6 +58,15 @@ def test_a_range_with_a_dash_is_not_taken_for_a_difference(written):
     assert model.learn("mean(x) = 0.1 - 0.2").solve().ask("mean(x)") == pytest.approx(-0.1)
 
 
+def test_a_stray_word_and_a_name_with_a_space_get_their_repair(tmp_path):
+    (path := tmp_path / "data.csv").write_text("my score,id\n1,a\n,b\n2,c\nrefused,d\n")
+    result = ifthen.load(path).solve()
+    with pytest.raises(ifthen.InputError, match="spaces in quotes"):
+        result.ask("Q(my score = 1)")
+    with pytest.raises(ifthen.InputError, match="first in row 5"):
+        result.ask('mean("my score")')
+
+
 def test_a_condition_is_advised_for_blanks_only_where_it_helps(survey):
     model = ifthen.from_rows(survey)
     with pytest.raises(ifthen.InputError, match="party != blank"):

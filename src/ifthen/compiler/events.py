@@ -141,7 +141,7 @@ class Events:
         if isinstance(left, s.Name) and number is not None and (variable := self.find(left)):
             if not variable.states:
                 return f.Compares(variable.name, relation, float(number))
-            _require_numbers(variable, left, "order")
+            self._require_numbers(variable, left, "order")
             return f.Is(
                 variable.name,
                 tuple(f.COMPARISONS[relation](np.array(variable.decimals), np.array(number)).tolist()),
@@ -170,7 +170,7 @@ class Events:
                 return f.Value(
                     variable.name, (float(variable.true_state == 0), float(variable.true_state == 1))
                 )
-            _require_numbers(variable, node, what)
+            self._require_numbers(variable, node, what)
             return f.Value(variable.name, variable.numbers or (), rounded=variable.rounded)
         if not isinstance(node, s.Call):
             hint = "Only variables, plain numbers and arithmetic can stand here. A tail mean is written "
@@ -180,6 +180,19 @@ class Events:
         if base := LOG_BASES.get(node.function):
             return _operation("/", _operation("log", *operands), math.log(base))
         return _operation(node.function, *operands)
+
+    def _require_numbers(self, variable: Variable, name: s.Name, what: str) -> None:
+        if variable.numbers is not None:
+            return
+        odd = next(state for state in variable.states if Variable("", (state,)).numbers is None)
+        message = f"{quoted(variable.name)} has no {what}, since its state {quoted(odd)} is not a number."
+        hint = ""
+        if self.rows:
+            column = self.rows.variables.use(variable.name)
+            if (found := (column.values == variable.places[odd]) & ~column.is_blank).any():
+                place = self.rows.variables.place(int(found.argmax()))
+                hint = f"It is first in {place}. If the column is to hold numbers, make such cells plain numbers or blank."
+        raise InputError(message, name.span, hint)
 
     def place(self, variable: Variable, state: s.Name) -> int:
         """The index of a state."""
@@ -243,10 +256,3 @@ def _number(node: s.Node) -> Decimal | None:
         case s.Name(text=text) if not text[:1].isalpha():
             return next(iter(Variable("", (text.replace("−", "-"),)).decimals), None)
     return None
-
-
-def _require_numbers(variable: Variable, name: s.Name, what: str) -> None:
-    if variable.numbers is None:
-        odd = next(state for state in variable.states if Variable("", (state,)).numbers is None)
-        message = f"{quoted(variable.name)} has no {what}, since its state {quoted(odd)} is not a number."
-        raise InputError(message, name.span)

@@ -98,7 +98,8 @@ class Phrases(Reader):
             self.fail(
                 "`)`",
                 "Write a conditional as `if A then C`." * conditional
-                or "Join events with `and` or `or`, and put conditions after one `|`.",
+                or "Join events with `and` or `or`, and put conditions after one `|`."
+                + ' Put a name that has spaces in quotes, as in "my column".' * (self.peek().kind == "word"),
             )
 
     def _arithmetic_ahead(self) -> bool:

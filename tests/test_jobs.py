@@ -67,6 +67,17 @@ def test_a_stray_word_and_a_name_with_a_space_get_their_repair(tmp_path):
         result.ask('mean("my score")')
 
 
+@pytest.mark.parametrize(
+    "line", ["Q(A) between 0.2 and 0.4", "Q(A) = 0.3 confidence 0.8", "C unless A", "A only if C"]
+)
+def test_everyday_wordings_get_a_line_that_works(line):
+    model = ifthen.parse("P(A) = 0.5; P(C) = 0.5")
+    with pytest.raises(ifthen.InputError) as caught:
+        model.learn(line)
+    repair = re.findall("`(?:learn )?(.*?)`", caught.value.hint)[-1]
+    assert model.learn(repair).solve().divergence > 0
+
+
 def test_a_condition_is_advised_for_blanks_only_where_it_helps(survey):
     model = ifthen.from_rows(survey)
     with pytest.raises(ifthen.InputError, match="party != blank"):

@@ -191,7 +191,7 @@ class Events:
             column = self.rows.variables.use(variable.name)
             if (found := (column.values == variable.places[odd]) & ~column.is_blank).any():
                 place = self.rows.variables.place(int(found.argmax()))
-                hint = f"It is first in {place}. If the column is to hold numbers, make such cells plain numbers or blank."
+                hint = f"It is first in {place}. Make such cells plain numbers, or blank."
         raise InputError(message, name.span, hint)
 
     def place(self, variable: Variable, state: s.Name) -> int:

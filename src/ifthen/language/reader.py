@@ -14,6 +14,13 @@ T = TypeVar("T")
 
 QUOTE_STATES = 'Put a state that holds symbols in quotes, as in Age = "<5".'
 NAME_KINDS = ("word", "quoted", "number")
+_STRAY_HINTS = {  # by the token at which reading stopped
+    "±": "A range is learned, as in `learn Q(A) = 0.3 ± 0.1`. To subtract, write - alone.",
+    "between": "Write a range as in `learn Q(A) in [0.2, 0.4]`.",
+    "confidence": "Write, say, `learn Q(A) = 0.3 with confidence 0.8`.",
+    "unless": "For `C unless A`, write `if not A then C`.",
+    "only": "For `A only if C`, write `if A then C`.",
+}
 
 # Two whole numbers round a bare comma, unless they fill a pair of brackets as in [0,1].
 _DECIMAL_COMMA = re.compile(r"(?<![\w.,(\[])[0-9]++,[0-9]++(?![\w.])|(?<=[(\[])[0-9]++,[0-9]++(?![\w.)\]])")
@@ -62,8 +69,7 @@ class Reader:
         token = self.peek()
         self.refuse_comma(self.tokens[max(0, self.position - 4)].start, token.start)
         found = "the line ends" if token.kind == "end" else f"found `{token.text[:60]}`"
-        if token.key == "±":
-            hint = "A range is learned, as in `learn Q(A) = 0.3 ± 0.1`. To subtract, write - alone."
+        hint = _STRAY_HINTS.get(token.key, hint)
         raise InputError(f"Expected {wanted}, but {found}.", self.since(token), hint)
 
     def refuse_comma(self, start: int, last: int) -> None:

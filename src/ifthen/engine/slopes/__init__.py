@@ -15,7 +15,7 @@ from ifthen.arithmetic import Array, quietly
 from ifthen.compiler.expressions import Expression, VaryingPower
 from ifthen.engine.slopes.credits import Credits
 from ifthen.engine.slopes.endings import Ending
-from ifthen.engine.slopes.entries import Entry, entries
+from ifthen.engine.slopes.entries import NamedEntry, entries
 from ifthen.engine.slopes.influence import Influence
 from ifthen.engine.slopes.kinks import TIGHT, Kinks, NoSlopes
 from ifthen.engine.slopes.ledger import Ledger, Stated
@@ -36,7 +36,7 @@ class Inputs(Sequence[str]):
     """The names of the parameters, of the statements' numbers, and of the prior's entries, spelled on demand."""
 
     first: list[str]
-    entry: Callable[[int], Entry]
+    entry: Callable[[int], NamedEntry]
     size: int
 
     def __len__(self) -> int:

@@ -27,7 +27,7 @@ from ifthen.worlds.features import Feature
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class CurvedStatements:
     numbers: StageValues
     means: Array  # of the `features`, once they are known
 

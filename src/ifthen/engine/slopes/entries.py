@@ -24,7 +24,7 @@ _ONE_WAY = "An entry of 0 or 1 can move only one way, and its slope is for that 
 _ZEROS = "Slopes in entries of 0 or 1 were not computed: those can move only one way, and the answer may then jump."
 
 
-class Entry(NamedTuple):
+class NamedEntry(NamedTuple):
     name: str
     is_mirror: bool = False
 
@@ -32,14 +32,14 @@ class Entry(NamedTuple):
 class Entries(NamedTuple):
     values: Array
     slopes: Array
-    entry: Callable[[int], Entry]
+    entry: Callable[[int], NamedEntry]
 
 
 def entries(ledger: Ledger, prior: Beliefs, influence: Influence) -> Entries:
     """Also credits the parameters that a written prior's entries depend on."""
     written = ledger.update.problem.prior
     if ledger.update.problem.any_prior:
-        return Entries(np.zeros(0), np.zeros(0), lambda _: Entry(""))
+        return Entries(np.zeros(0), np.zeros(0), lambda _: NamedEntry(""))
     if isinstance(prior, Network):
         values, partials = _by_entry(ledger, prior, influence)
         if isinstance(written, WrittenPrior):
@@ -132,16 +132,16 @@ def _in_rows(ledger: Ledger, values: Array, partials: Array, widths: Array) -> A
     return slopes
 
 
-def _named(heads: Sequence[Variable], parents: Sequence[Variable], index: int) -> Entry:
+def _named(heads: Sequence[Variable], parents: Sequence[Variable], index: int) -> NamedEntry:
     states = list(
         map(int, np.unravel_index(index, [len(variable.states) for variable in (*parents, *heads)]))
     )
     head, given = show_states(heads, states[len(parents) :]), show_states(parents, states[: len(parents)])
     mirror = len(heads) == 1 and len(heads[0].states) == 2 and states[-1] != (heads[0].true_state or 0)
-    return Entry(f"P({head} | {given})" if given else f"P({head})", mirror)
+    return NamedEntry(f"P({head} | {given})" if given else f"P({head})", mirror)
 
 
-def _in_network(network: Network, names: Sequence[str], offsets: Array, index: int) -> Entry:
+def _in_network(network: Network, names: Sequence[str], offsets: Array, index: int) -> NamedEntry:
     table = int(offsets.searchsorted(index, "right")) - 1
     name, variables = names[table], network.variables
     return _named(
@@ -149,10 +149,10 @@ def _in_network(network: Network, names: Sequence[str], offsets: Array, index: i
     )
 
 
-def _in_blocks(blocks: Sequence[Block], offsets: Array, index: int) -> Entry:
+def _in_blocks(blocks: Sequence[Block], offsets: Array, index: int) -> NamedEntry:
     table = int(offsets.searchsorted(index, "right")) - 1
     return _named(blocks[table].heads, blocks[table].parents, index - offsets[table])
 
 
-def _of_row(rows: Rows, index: int) -> Entry:
-    return Entry(f"P({rows.variables.place(index)})")
+def _of_row(rows: Rows, index: int) -> NamedEntry:
+    return NamedEntry(f"P({rows.variables.place(index)})")

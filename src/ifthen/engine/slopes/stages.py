@@ -25,7 +25,7 @@ from ifthen.engine.slopes import rule
 from ifthen.engine.slopes.basis import Basis, loose_terms
 from ifthen.engine.slopes.calculus import number
 from ifthen.engine.slopes.credits import Credits
-from ifthen.engine.slopes.curves import Curves
+from ifthen.engine.slopes.curves import CurvedStatements
 from ifthen.engine.slopes.endings import Ended, Ending, free_multipliers
 from ifthen.engine.slopes.influence import Influence
 from ifthen.engine.slopes.kinks import TIGHT, Kinks
@@ -71,7 +71,7 @@ class Reversal:
         by_log_ratio = [np.zeros(len(item.ratios)) for item in ending.backend.learning.evidence]
         if matters := influence.matters:
             ending.require_smooth()
-            features = list(Curves(ending.numbers, np.zeros(0)).symbols)
+            features = list(CurvedStatements(ending.numbers, np.zeros(0)).symbols)
             # Certainties and likelihoods multiply each world by a fixed ratio, which leaves the influence as it is.
             restricted = not ending.backend.is_free or (
                 ending.keeps_structure and ending.backend.learning.features
@@ -122,7 +122,7 @@ class Reversal:
         rows, conditions = (np.concatenate(own) for own in zip((none, none), *pairs, strict=True))
         for binding in bindings:
             binding.pull = self._pull(binding) if binding.ended.odds is not None else None
-        curves = Curves(self.ending.numbers, response.means[basis.starts[-1] :])
+        curves = CurvedStatements(self.ending.numbers, response.means[basis.starts[-1] :])
         gradients = self._tight_curves(curves)
         rows, multipliers = self._with_multipliers(response, rows, curves, gradients)
         count, curved = len(rows), slice(basis.starts[-1], None)
@@ -173,7 +173,7 @@ class Reversal:
             response.add_start(self.aside, opening)
         return effects.evidence
 
-    def _tight_curves(self, curves: Curves) -> dict[int, list[Expression]]:
+    def _tight_curves(self, curves: CurvedStatements) -> dict[int, list[Expression]]:
         """The gradient of each statement that is not linear and holds with equality."""
         found = {}
         for index, ((_, curve), expression) in enumerate(
@@ -185,7 +185,11 @@ class Reversal:
         return found
 
     def _with_multipliers(
-        self, response: Response, rows: Array, curves: Curves, gradients: dict[int, list[Expression]]
+        self,
+        response: Response,
+        rows: Array,
+        curves: CurvedStatements,
+        gradients: dict[int, list[Expression]],
     ) -> tuple[Array, Array]:
         """All rows and their multipliers. A bound that only just binds, and is not crossed, gets a row of zeros."""
         tangents = np.zeros((len(gradients), rows.shape[1]))
@@ -297,7 +301,7 @@ class Reversal:
 
     def _credit_curves(
         self,
-        curves: Curves,
+        curves: CurvedStatements,
         gradients: dict[int, list[Expression]],
         multipliers: Array,
         reactions: Array,

@@ -47,7 +47,8 @@ def read_margins(pages: Sequence[Page], words: Vocabulary) -> list[TargetMargin]
 
 
 def _margins(block: Block, page: Page) -> list[TargetMargin]:
-    margins, columns = [], {}
+    margins: list[TargetMargin] = []
+    columns = {}
     for variables, entries in block.margins.items():
         columns[variables], numbers = _numbers(block, entries, page)
         heading, text = (

@@ -9,6 +9,7 @@ import pytest
 from support import SHARED, T, needs_shared
 
 import ifthen
+from ifthen.engine import backends
 from ifthen.engine.backends import cells, tree
 
 PRIOR = T + "var X: a, b, c; P(X | C) = (0.2, 0.3, 0.5); P(X | not C) = (0.5, 0.5, 0)\n"
@@ -171,3 +172,13 @@ def test_a_range_under_thousands_of_levels():
     low, high = ifthen.from_rows(frame).learn("Q(zip) = P(zip)").range("mean(x)")
     by_zip = frame.groupby("zip").x
     assert (low, high) == pytest.approx([by_zip.transform(end).mean() for end in ("min", "max")], abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("count", "limit"), [(24, "cells times constraints"), (25, "cells that the statements")]
+)
+def test_too_many_cells_are_refused_before_they_are_listed(monkeypatch, count, limit):
+    monkeypatch.delattr(backends, "Cells")
+    model = ifthen.parse("".join(f"P(X{i}) = 0.3; learn Q(X{i}) = 0.5;" for i in range(count)))
+    with pytest.raises(ifthen.LimitError, match=limit):
+        model.solve(divergence="hellinger")

@@ -274,3 +274,14 @@ def test_a_bound_that_is_met_does_not_pull_beside_plain_statements(prior):
     model, settings = PRIORS[prior]()
     plain, both = (model.learn("Q(C) = 0.61", *more) for more in ([], ["Q(A) >= 0.18 with confidence 0.1"]))
     assert both.solve(**settings).ask("Q(A)") == pytest.approx(plain.solve(**settings).ask("Q(A)"), abs=1e-9)
+
+
+@every_divergence
+@pytest.mark.parametrize("confidence", [0.999999, 1 - 1e-15])
+def test_nearly_certain_sources_that_disagree_leave_the_antecedent_alone(divergence, confidence):
+    lines = [f"{text} with confidence {confidence!r}" for text in ("Q(C | A) = 0.9", "Q(not C | A) = 0.9")]
+    result, odds = ifthen.parse(T).learn(*lines).solve(divergence=divergence), confidence / (1 - confidence)
+    plain = (
+        ifthen.parse(T).learn(f"Q(C | A) = {(0.6 + odds) / (1 + 2 * odds)!r}").solve(divergence=divergence)
+    )
+    assert result.table() == pytest.approx(plain.table(), abs=1e-10) and not result.notes

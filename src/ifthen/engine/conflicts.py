@@ -231,7 +231,9 @@ class _Inquest:
         backend = self.backend
         if isinstance(backend, OnCells) and backend.bounds and backend.cells.count > _RANGED_CELLS:
             return None
-        for owner in reversed(clash):
+        # A statement that only keeps the starting shares, as `by` adds, has no number for the user to change.
+        statements = self.learning.statements
+        for owner in sorted(clash, key=lambda i: (any(m.shares is None for m in statements[i].margins), -i)):
             others = sorted({*clash, *innocent} - {owner})
             if others and not self.solved(others).solution.solved:
                 continue

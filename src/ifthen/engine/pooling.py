@@ -13,6 +13,7 @@ makes K(y) (y - p) equal to L(y), which a solve of that statement alone gives.
 Arrays have a row for every row of the learning, and then the batch.
 """
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,6 +23,7 @@ from ifthen.arithmetic import Array
 from ifthen.engine.backends.base import Backend
 from ifthen.engine.blocks import Block, Position, Scalar, Shares
 from ifthen.solvers.divergences import is_kl
+from ifthen.worlds.features import Feature
 
 FLOOR = 1e-280  # of a probability at which the rule is evaluated
 _NUDGE = 1e-6  # the least distance from p, in units of the quantity's spread, at which L(y) / (y - p) has its digits
@@ -83,6 +85,33 @@ class Quantities:
     def spread(self, position: Position) -> Array:
         """The mean absolute deviation of each quantity: at these values for a probability, else at the start."""
         return np.where(self.is_probability, 2 * position.value * position.rest, self._start_spread)
+
+    def merged(self, weight: Array) -> tuple["Quantities", Array, Array]:
+        """With the equations on each one probability as one, at their weighted mean and with all their weight.
+
+        Their own multipliers would nearly cancel. Also returns the new weights, and which rows were merged.
+        """
+        groups: dict[frozenset[Feature], list[tuple[int, Feature]]] = {}
+        for block, span in zip(self.blocks, self.backend.learning.spans, strict=True):
+            if (
+                isinstance(block, Scalar)
+                and block.is_probability
+                and not block.inequality
+                and weight[span].any()
+            ):
+                groups.setdefault(frozenset(block.features), []).append((span.start, block.features[0]))
+        merged, weight, shared = copy(self), weight.copy(), np.zeros((len(weight), 1), dtype=bool)
+        merged.target = Position(*(own.copy() for own in self.target))
+        for group in (group for group in groups.values() if len(group) > 1):
+            rows = [row for row, _ in group]
+            own = self.target.at(np.array(rows))
+            own = own.unless(np.array([[event != group[0][1]] for _, event in group]), Position(*own[::-1]))
+            total = weight[rows].sum(axis=0)
+            for pooled, stated in zip(merged.target, own, strict=True):
+                pooled[rows[0]] = np.where(total > 0, (weight[rows] * stated).sum(axis=0) / total, stated[0])
+            weight[rows], shared[rows] = 0, True
+            weight[rows[0]] = total
+        return merged, weight, shared
 
     def unmet(self, position: Position) -> Position:
         """The position, but the bound itself for one that is met."""

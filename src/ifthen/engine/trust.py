@@ -28,6 +28,7 @@ _LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
 _SMALL_SHARE = np.array([0.25])
+_MOST_OPPOSED = 1e10  # for the second greatest multiplier, which then costs the slopes ten of their digits
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
 
 
@@ -144,8 +145,9 @@ def _settled(
     patient: bool = False,
 ) -> tuple[Projection, Array]:
     """A solution, and the mass of each row's condition. The weights of the `gradual` rows grow from nothing."""
-    rounds = _Rounds(quantities.backend.relaxation(hard, quantities.batch), quantities, soft)
-    finite = np.where(weight < math.inf, weight, 0)
+    stated = np.where(weight < math.inf, weight, 0)
+    merged, finite, shared = quantities.merged(stated)
+    rounds = _Rounds(quantities.backend.relaxation(hard, quantities.batch), merged, soft)
     if heaviest := (finite * gradual).max():
         for cap in (0, *_GROWTH ** np.arange(-1.0, math.log(max(heaviest, 1), _GROWTH))):
             rounds.run(np.where(gradual, np.minimum(finite, cap), finite), TOLERANCE ** (1 / 3))
@@ -155,6 +157,15 @@ def _settled(
     projection = rounds.relaxation.finish()
     solution = projection.solution
     solution.residual = np.maximum(solution.residual, error)
+    # Multipliers that all but cancel leave the slopes with too few digits.
+    sizes = np.sort(
+        np.abs(solution.multipliers) * np.where(merged.is_probability, 1, merged.spread(merged.start)), 0
+    )
+    solution.residual[np.nan_to_num(sizes[-2:]).min(axis=0) * (len(sizes) > 1) > _MOST_OPPOSED] = np.inf
+    if shared.any():
+        assert rounds.tangent
+        pull = stated * Pool(quantities, soft, stated).pull(rounds.tangent)[0]
+        solution.multipliers = np.where(shared & ~rounds.pinned, pull, solution.multipliers)
     # In a batch, a statement may be certain for some members only. Those are solved on their own.
     certain = ((weight == math.inf) & (quantities.start_mass > 0)).any(axis=0)
     solution.status[~(solution.residual <= TOLERANCE) | certain] = Status.UNSOLVED

@@ -86,6 +86,7 @@ class Walk(ABC, Generic[State]):
         self.problem, self.settings = problem, settings
         self.scope = Scope(values, problem.derived, arithmetic, checks, self._measure)
         self._states: dict[Route, State] = {}
+        self._routes: dict[object, Route] = {}
         self._failures: dict[Route, Error] = {}
         self._terms: dict[tuple[Route, object], Array] = {}
 
@@ -144,6 +145,10 @@ class Walk(ABC, Generic[State]):
         return numbers
 
     def _measure(self, atom: Atom) -> Array:
+        if isinstance(atom, Term):  # its route takes a look at every statement, and many terms share it
+            if (key := (atom.side, atom.variant)) not in self._routes:
+                self._routes[key] = routed(self.problem, self.settings, atom)[0]
+            return self._value(self._routes[key], atom)
         route, term = routed(self.problem, self.settings, atom)
         if not isinstance(atom, Extreme):
             return self._value(route, atom if isinstance(atom, Quantile) else term)

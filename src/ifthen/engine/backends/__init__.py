@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage
@@ -20,10 +21,11 @@ from ifthen.errors import InputError
 from ifthen.priors.network import Network
 from ifthen.priors.rows import Rows
 from ifthen.solvers.divergences import Divergence
-from ifthen.worlds.beliefs import Beliefs, Worlds
+from ifthen.worlds.beliefs import Beliefs, Grid, Worlds
 from ifthen.worlds.cells import Cells
-from ifthen.worlds.features import Feature, Value
+from ifthen.worlds.features import Feature, Value, leaves
 
+_LARGE_GRID = 2**22  # whose cells take seconds to list
 _FEW_WORLDS = 16  # that are listed in less time than a junction tree takes to plan
 _MANY_LEVELS = 500  # of one distribution; the tree gives each a row over all of them
 _WORTH_MERGING = 4  # worlds to a cell, where the cells are packed
@@ -100,11 +102,21 @@ def choose(
 
 def _listed(beliefs: Beliefs, learning: Learning, packs: bool) -> _Listed:
     worlds = beliefs.worlds(learning.features)
+    if isinstance(worlds, Grid) and math.prod(worlds.shape) > _LARGE_GRID:
+        _refuse_early(beliefs, learning)
     patterns = 2 ** min(len(worlds.columns), len(learning.blocks))  # a guess
     defer = packs and math.prod(worlds.shape) <= _WORTH_MERGING * patterns
     cells = Cells(worlds, learning.features, defer and OnPacked.takes(learning, math.prod(worlds.shape)))
     prior = cells.totals(beliefs.masses(worlds)[..., None])
     return _Listed(beliefs, learning.features, packs, worlds, cells, prior)
+
+
+def _refuse_early(beliefs: Beliefs, learning: Learning) -> None:
+    """Features of one variable each tell all their combinations apart, so their count is known without listing."""
+    least = math.prod(beliefs.worlds(f for f in learning.features if len(list(leaves(f))) == 1).shape)
+    limits.require(least, limits.CELLS, "cells that the statements tell apart")
+    scalars = sum(block.count == 1 for block in learning.blocks)
+    limits.require(least * scalars, limits.COEFFICIENTS, "cells times constraints")
 
 
 def _bounded(beliefs: Beliefs, learning: Learning, divergence: Divergence, bounds: WeightBounds) -> OnCells:

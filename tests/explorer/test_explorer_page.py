@@ -136,6 +136,9 @@ def test_two_tabs_never_overwrite_each_other(page, server):
     page.reload()
     assert page.model == MODEL + "# second"
     assert page.texts("option[value^=file]") == ["mine.ifthen", "mine.ifthen (copy)"]
+    page.call(
+        "session", "({ session }) => session.draft.forget()"
+    )  # or the next browser's menu would list it
     page.driver.close()
     tabs.window(first)
     page.reload()
@@ -425,4 +428,6 @@ def test_the_keyboard_reaches_everything_and_axe_finds_no_fault(page, width):
     assert not cut_off(page, "header button, #settings select, section")
     assert width < 1280 or not cut_off(page, "td, th")
     eventually(lambda: not page.run("return document.getAnimations().length"))  # a panel that is fading in
-    assert not violations(page)
+    eventually(
+        lambda: violations(page), []
+    )  # a panel that overflows takes the focus a moment after it is filled

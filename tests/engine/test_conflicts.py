@@ -151,7 +151,10 @@ def test_a_compromise_keeps_the_structure_and_works_in_a_sweep():
     assert swept.values.ravel() == pytest.approx([0.4, 0.6, 0.7], abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("IFTHEN_STRESS", 1500)) // 100))
+ON_AN_EDGE = [1000050, 1000068, 1000081, 1000116, 1000204]  # the nearest beliefs empty a cell, some only just
+
+
+@pytest.mark.parametrize("seed", [*range(int(os.environ.get("IFTHEN_STRESS", 1500)) // 100), *ON_AN_EDGE])
 def test_a_compromise_has_the_least_squared_misses(seed):
     rng = np.random.default_rng(seed)
     events = rng.permuted(np.tile(np.arange(5) < rng.integers(1, 5, (7, 1)), 1), axis=1)

@@ -61,3 +61,14 @@ def test_random_ranges_are_exact(monkeypatch, network):
         assert found == pytest.approx(
             [exact_end(prior, rows, event, given, sign) for sign in (1, -1)], abs=1e-9
         ), seed
+
+
+def test_a_set_thinner_than_rounding_is_not_taken_for_empty():
+    lines = [
+        "Q(X = 1) = 10000000/30000001",
+        "Q(X = 0) >= 20000000/30000001",
+        "Q(X = 1) <= 10000000/30000001",
+        "Q(X = 0 | X != 1) >= 20000000/20000001",
+    ]
+    found = ifthen.from_table([0.2, 0.3, 0.5], ["X"]).learn(*lines).range("Q(X = 2 | X != 1)")
+    assert found == pytest.approx([0, 1 / 20000001], rel=1e-9, abs=1e-18)

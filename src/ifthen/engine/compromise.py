@@ -28,6 +28,7 @@ _STEPS = 60
 _MOST_PULL = (
     300.0  # of one step, in log odds: enough to empty a cell, and little enough to keep the others' digits
 )
+_LATE_PULLS = 1e4  # times that, if half of the steps were not enough
 _MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in rounding
 _CLASHING = 1e-2  # a miss that is less than this share of the greatest may be slow convergence to 0,
 _STEADY = 1e-3  # unless the last step changed it by less than this share
@@ -180,6 +181,10 @@ def _yielded(learning: Learning, soft: Collection[Block], found: "_Reached") -> 
     own, position = found.quantities, found.quantities.unmet(found.position)
     # What is left of a zero or a one is the slow end of the steps, and not a compromise.
     reached = position.unless(own.certain & (np.abs(found.misses) < ROUNDING), own.target)
+    # So is what keeps a probability from 0 or 1. Its few digits would not agree with those of the others.
+    edge = Position(1.0 * (reached.value > 0.5), 1.0 * (reached.value <= 0.5))
+    near = np.minimum(reached.value, reached.rest) < ROUNDING * np.abs(found.misses)
+    reached = reached.unless(own.is_probability & near, edge)
     moved = np.abs(found.misses) > AIM * own.spread(reached)
     vanishing = (found.mass < _VANISHED * own.start_mass) & ~own.certain
     pairs = list(zip(learning.blocks, learning.spans, strict=True))
@@ -238,7 +243,9 @@ def _reached(
                 inner = here, mass
             moved = here.minus(before)
             gap, move = (float((np.abs(each) * metric**0.5).max()) for each in (pressure, moved))
-            most = min(_MOST_PULL / gap if gap else np.inf, _MOST_WEIGHT)
+            # A cell that only just vanishes does so like 1 / weight, which is worth some of the others' digits.
+            pull = _MOST_PULL * np.clip(2.0 ** (step - _STEPS // 2), 1, _LATE_PULLS)
+            most = min(pull / gap if gap else np.inf, _MOST_WEIGHT)
             if step and weight >= most / 2 and move <= max(accuracy * gap, LAST_DIGITS / 10):
                 break
             if gap > most_gap and weight * gap > 1 and move < gap / _HOPELESS:

@@ -296,4 +296,6 @@ class Update(Walk[Revision]):
         done = self._solved(convex.attempt(backend, True, self.settings.compromise), state.beliefs, route)
         watched = ranges.watching(done.projection.backend.learning, term)
         low, high = ranges.ends(self._backend(state.beliefs, watched, route, KL))
+        if np.isnan(low[0]) and self.read(convex.revision(done), term)[1][0] > 0:  # it has a value after all
+            raise unsolved(math.inf)
         return low, high

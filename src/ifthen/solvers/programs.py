@@ -31,7 +31,9 @@ def batch_extremes(dual: CellDual) -> Array:
         matrices, costs = np.delete(columns, -2, axis=1), columns[:, -2]
         found = np.array([_least(matrices, costs), 0.0 - _least(matrices, -costs)])
     for member in np.flatnonzero(np.isnan(found).any(axis=0) & np.isfinite(costs).all(axis=1)):
-        found[:, member] = extremes(dual.select(slice(member, member + 1))) or np.nan
+        one = dual.select(slice(member, member + 1))
+        # Rounding can empty a set that is very thin.
+        found[:, member] = extremes(one) or ((exact := one.in_decimals()) and extremes(exact)) or np.nan
     return found
 
 

@@ -22,7 +22,7 @@ PEOPLE = "Sex,Age,income\nfemale,young,10\nmale,young,\nmale,old,35\nmale,old,60
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(browser, tmp_path_factory):
     return tmp_path_factory.mktemp("page")
 
 

@@ -118,7 +118,10 @@ def examine(seed, network=False):
     return "forced zeros" if len(support) < sum(map(bool, prior)) else "interior", error
 
 
-@pytest.mark.parametrize("seed", [332, 9251, 11308, 11465, 12465, 23349, 25148, 76375, 96297])
+HARDEST = [332, 9251, 11308, 11465, 12465, 23349, 25148, 76375, 96297, 2020398, 2062449, 2077227]
+
+
+@pytest.mark.parametrize("seed", HARDEST)
 def test_problems_that_rounding_makes_hardest(seed):
     kind, error = examine(seed)
     assert kind != "conflict within rounding"

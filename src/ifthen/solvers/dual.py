@@ -260,6 +260,10 @@ class Dual(Smooth):
     def plain_support(self) -> Support:
         """What is left once each row of one sign, such as a certainty, has ruled out its own worlds."""
 
+    def pruned(self, support: Support) -> Support:
+        """Without the inequalities that no world fails. With a multiplier, one would drive its worlds to 0."""
+        return support
+
     @abstractmethod
     def within(self, support: Support) -> Self:
         """The problem on the support's worlds and kept rows."""

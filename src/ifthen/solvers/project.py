@@ -79,6 +79,7 @@ def _carefully(dual: Dual) -> Solution:
 
 def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
     """Solve on the support. Unless this is the `final` try, the answer must also be beyond doubt."""
+    support = dual.pruned(support)
     inner = dual.within(support) if support.possible.any() else None
     if inner is dual and not support.forcing.any():
         return _attempt(dual, final)

@@ -13,7 +13,7 @@ from ifthen.solvers.divergences import KL, Divergence, Power, is_kl
 from ifthen.solvers.dual import Columns, Dual, Iterate, Line, Point, Ridge, Solution, Support
 from ifthen.solvers.duals.signs import one_signed
 from ifthen.status import Status
-from ifthen.tolerances import AMPLIFIED, NO_PIVOT, REFUTED, ROUNDING, SMALL_PIVOT, SURE, UNDERFLOW
+from ifthen.tolerances import AMPLIFIED, NO_PIVOT, REFUTED, ROUNDING, SMALL_PIVOT, SURE, TOLERANCE, UNDERFLOW
 
 _MOST_BALANCED = 4  # constraints; with more, a Newton step is cheaper than a turn for each
 _DECIMAL_WORK = 10**6  # operations an iteration, past which decimals would take minutes
@@ -179,9 +179,13 @@ class CellDual(Dual):
         return point, np.asarray(gaps.max(axis=0))
 
     def is_interior(self, state: Iterate, point: Point, residual: Array) -> Array:
+        assert point.scale is not None
         active = ~self.inequality[:, None] | (state.multipliers != 0)
         sure = (residual <= SURE) & (point.sensitivity.max(axis=0) < AMPLIFIED)
         sure &= linear.well_conditioned(state.pivots, self.rows, point.masses, active)
+        if (idle := ~active & (np.abs(point.gradient) < SURE * point.scale)).any():
+            # An inequality that is tight without a multiplier may be forcing a zero on a cell that is tiny anyway.
+            sure &= ~idle.any(axis=0) | (point.masses.min(axis=0) > TOLERANCE)
         if suits_decimals(len(self.prior), len(self.rows)):
             # A row that seems to repeat others, and is missed by more than rounding, says something of its own.
             sure &= (residual <= ROUNDING) | (state.pivots.min(axis=0) > SMALL_PIVOT)
@@ -220,6 +224,13 @@ class CellDual(Dual):
         if not alive.all():
             kept[1 : len(self.rows)] = ((self.rows[1:] != 0) & alive).any(axis=(1, 2))
         return Support(alive, np.asarray(alive.any(axis=0)), self.inequality, kept, forcing)
+
+    def pruned(self, support: Support) -> Support:
+        if not len(rows := np.flatnonzero(support.inequality[: len(self.rows)])):
+            return support
+        kept = support.kept.copy()
+        kept[rows] &= [((self.rows[row] < 0) & support.worlds).any() for row in rows]
+        return replace(support, kept=kept)
 
     def excluded(self, alive: Array) -> tuple[Array, Array] | None:
         """The rows that have one sign on the living cells, and the cells that they rule out."""

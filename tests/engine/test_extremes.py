@@ -10,6 +10,9 @@ from gmpy2 import mpq
 
 import ifthen
 from ifthen.engine.backends import tree
+from ifthen.errors import Unsolved
+
+THIN = [5000462, 5005842]  # sets whose ends the rounding of the targets moves by 1e-8
 
 
 def states(cells):
@@ -33,6 +36,13 @@ def problem(seed):
     return np.array(prior) / sum(prior), lines, rows, rng.sample(range(size), rng.randint(1, size - 1)), given
 
 
+def as_network(prior):
+    lists = (", ".join(map(repr, items)) for items in (range(len(prior)), prior.tolist()))
+    return ifthen.parse(
+        "var X: {}; P(X) = ({}); P(A) = 0.5; P(B) = 0.5; P(C) = 0.5; P(D) = 0.5".format(*lists)
+    )
+
+
 def exact_end(prior, rows, event, given, sign):
     """By Dinkelbach's method, from the other end of the scale."""
     value, cells = mpq(sign > 0), [i for i, mass in enumerate(prior) if mass]
@@ -49,18 +59,20 @@ def exact_end(prior, rows, event, given, sign):
 @pytest.mark.parametrize("network", [False, True], ids=["cells", "tree"])
 def test_random_ranges_are_exact(monkeypatch, network):
     monkeypatch.setattr(tree, "FEW_CELLS", 0)
-    for seed in range(int(os.environ.get("IFTHEN_STRESS", 1500)) // 10):
+    for seed in [*range(int(os.environ.get("IFTHEN_STRESS", 1500)) // 10), *([] if network else THIN)]:
         prior, lines, rows, event, given = problem(seed)
-        model = ifthen.from_table(prior, ["X"])
-        if network:
-            lists = (", ".join(map(repr, items)) for items in (range(len(prior)), prior.tolist()))
-            model = ifthen.parse(
-                "var X: {}; P(X) = ({}); P(A) = 0.5; P(B) = 0.5; P(C) = 0.5; P(D) = 0.5".format(*lists)
-            )
+        model = as_network(prior) if network else ifthen.from_table(prior, ["X"])
         found = model.learn(*lines).range(f"Q({states(event)} | {states(given)})")
         assert found == pytest.approx(
             [exact_end(prior, rows, event, given, sign) for sign in (1, -1)], abs=1e-9
         ), seed
+
+
+def test_an_end_that_rounding_has_hidden_is_an_error(monkeypatch):
+    monkeypatch.setattr(tree, "FEW_CELLS", 0)
+    prior, lines, _, event, given = problem(5006473)
+    with pytest.raises(Unsolved):
+        as_network(prior).learn(*lines).range(f"Q({states(event)} | {states(given)})")
 
 
 def test_a_set_thinner_than_rounding_is_not_taken_for_empty():

@@ -31,10 +31,19 @@ def batch_extremes(dual: CellDual) -> Array:
         matrices, costs = np.delete(columns, -2, axis=1), columns[:, -2]
         found = np.array([_least(matrices, costs), 0.0 - _least(matrices, -costs)])
     for member in np.flatnonzero(np.isnan(found).any(axis=0) & np.isfinite(costs).all(axis=1)):
-        one = dual.select(slice(member, member + 1))
-        # Rounding can empty a set that is very thin.
-        found[:, member] = extremes(one) or ((exact := one.in_decimals()) and extremes(exact)) or np.nan
+        found[:, member] = _careful_extremes(dual.select(slice(member, member + 1))) or np.nan
     return found
+
+
+def _careful_extremes(dual: CellDual) -> tuple[float, float] | None:
+    """Rounding can empty or shift a very thin set, so a doubtful range is found again from the exact numbers."""
+    rough = extremes(dual)
+    doubtful = not rough or ((dual.rows != 0) & (np.abs(dual.rows) < SMALL_PIVOT)).any()
+    if not (doubtful and (exact := dual.in_decimals()) and (fine := extremes(exact))):
+        return rough
+    # A range that shrinks by much has taken the last digits of rounded targets for a statement of their own.
+    lost = max(fine[0] - rough[0], rough[1] - fine[1]) if rough else 0
+    return rough if lost > SMALL_PIVOT * max(1, *map(abs, fine)) else fine
 
 
 def _least(matrices: Array, costs: Array) -> Array:

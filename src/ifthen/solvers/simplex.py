@@ -12,7 +12,7 @@ import numpy as np
 
 from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of
 from ifthen.errors import LimitError
-from ifthen.tolerances import DECIMAL_ROUNDING, ROUNDING
+from ifthen.tolerances import DECIMAL_ROUNDING, NEGLIGIBLE, ROUNDING, TOLERANCE
 
 _ZERO: Any = Decimal(0)
 
@@ -34,7 +34,7 @@ class Simplex:
         self.columns, self.sizes = columns, np.abs(FLOAT.array(columns))
         self.rounding = DECIMAL_ROUNDING if columns.dtype == object else ROUNDING
         self.inverse = PRECISE.array(np.diag(np.where(right < 0, -1.0, 1.0)))
-        self.values = np.abs(right)
+        self.right, self.values = FLOAT.array(right), np.abs(right)
         self.basis = np.full(len(columns), -1)
 
     def add(self, column: Array) -> None:
@@ -46,6 +46,15 @@ class Simplex:
         values = FLOAT.array(self.values)
         values = np.where(values < DECIMAL_ROUNDING * values.max(initial=0), 0, values)
         return float(np.where(self.basis < 0, 0, costs[self.basis]) @ values)
+
+    def is_feasible(self) -> bool:
+        """Whether the present solution meets each row, as it may not if a small entry was taken for rounding."""
+        real = self.basis >= 0
+        terms = FLOAT.array(self.columns[:, self.basis[real]]) * FLOAT.array(self.values[real])
+        sizes = np.abs(terms).sum(axis=1)
+        return bool(
+            (np.abs(terms.sum(axis=1) - self.right) <= TOLERANCE * sizes + NEGLIGIBLE * sizes.max()).all()
+        )
 
     def shortfall(self) -> float:
         """The sum of the artificial variables."""

@@ -119,7 +119,7 @@ def by_simplex(dual: Dual) -> Support:
 def extremes(dual: Dual) -> tuple[float, float] | None:
     """The least and greatest quotient of the last two rows' expectations, over the solutions of the others.
 
-    None if there is no solution, or the divisor is 0 in all of them.
+    None if there is no solution, or the divisor is 0 in all of them, or rounding has hidden the ends.
     """
     columns, inequality = dual.columns(), dual.inequality[dual.first : -2].copy()
     count = len(inequality)
@@ -139,7 +139,8 @@ def extremes(dual: Dual) -> tuple[float, float] | None:
             return None
         program.simplex.independent_rows()
         top = 1.0 * (np.arange(count + 2) == count)
-        return program.least(top) + 0.0, 0.0 - program.least(-top)
+        low, high = program.least(top) + 0.0, 0.0 - program.least(-top)
+        return None if np.isnan(low + high) else (low, high)
 
 
 def _narrow(columns: Columns, inequality: Array) -> tuple[Array, Array]:
@@ -211,9 +212,9 @@ class _Program:
         return self._descend(np.zeros(len(self.columns.listed)), artificial_cost=1.0)
 
     def least(self, objective: Array) -> float:
-        """The least expectation of the rows' combination `objective`."""
+        """The least expectation of the rows' combination `objective`; NaN if rounding has led astray."""
         self._descend(objective, artificial_cost=0.0)
-        return self.simplex.value(self._costs(objective))
+        return self.simplex.value(self._costs(objective)) if self.simplex.is_feasible() else np.nan
 
     def _costs(self, objective: Array) -> Array:
         listed = self.columns.listed

@@ -247,6 +247,15 @@ def test_targets_for_a_network(tmp_path):
     assert result.ask("Q(C)") == pytest.approx(0.7 * 0.6 + 0.3 * 0.2)
 
 
+@pytest.mark.parametrize("header", ["regoin,share", "regoin,Wert", "area,", ","])
+def test_a_margin_under_a_faulty_header_is_never_dropped(tmp_path, people, header):
+    text = "sex,share,,{}\nf,0.52,,north,30\nm,0.48,,south,45\n,,,west,25\n"
+    with pytest.raises(ifthen.InputError, match="region"):
+        ifthen.from_rows(people).targets(saved(tmp_path, text.format(header))).solve()
+    mended = ifthen.from_rows(people).targets(saved(tmp_path, text.format("region,target"))).solve()
+    assert mended.ask("Q(region = north)") == pytest.approx(0.3)
+
+
 def test_damaged_files_give_errors_or_weights_that_are_sound(tmp_path, people):
     rng, model = np.random.default_rng(1), ifthen.from_rows(people)
     pieces = [",", "\n", '"', "Total", "sex", "wave", "%", "0", "1e5", "-", ";", "f", "*", ""]

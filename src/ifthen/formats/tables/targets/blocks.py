@@ -168,7 +168,9 @@ class BlockReader:
             raise InputError(
                 f"The headings above {self.place(body[0])} could be categories of "
                 f"{' or '.join(map(quoted, best[:10]))}.",
-                hint=f"Name the one that is meant in the corner, as in `{header[max(keys)]} / {best[0]}`.",
+                hint=f"Name the one that is meant in the corner, as in `{header[max(keys)]} / {best[0]}`."
+                if keys
+                else f"Give {quoted(best[0])} a column of its own, if it is the one that is meant.",
             )
         return best[0] if best else None
 

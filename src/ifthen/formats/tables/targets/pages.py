@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ifthen import limits
+from ifthen.errors import InputError
 from ifthen.formats.tables.sheet import Page, cell_text, tidy
 from ifthen.formats.tables.targets.amounts import is_amount, names_numbers
 from ifthen.formats.tables.targets.blocks import (
@@ -16,6 +17,7 @@ from ifthen.formats.tables.targets.blocks import (
     Line,
     Vocabulary,
 )
+from ifthen.language.tokens import quoted
 
 TARGET_ROWS = 2**18  # on one page
 
@@ -32,7 +34,9 @@ def find_blocks(page: Page, words: Vocabulary) -> list[Block]:
     reader = _PageReader(page, words)
     if plain := reader.plain(lines):
         return [plain]
-    return [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
+    blocks = [block for part in reader.beside(lines) for block in reader.above(part) if block.margins]
+    reader.refuse_leftovers(lines, blocks)
+    return blocks
 
 
 class _PageReader(BlockReader):
@@ -121,6 +125,29 @@ class _PageReader(BlockReader):
                     above = lines[index - 1].texts if index else header
                     return [*above[:position], own[0], *above[position + 1 :]], lines[index:]
         return None
+
+    def refuse_leftovers(self, lines: list[Line], blocks: list[Block]) -> None:
+        """Unread numbers beside the categories of a variable that has no margin were meant as its targets."""
+        read: dict[int, list[object]] = {}
+        for entry in (entry for block in blocks for own in block.margins.values() for entry in own):
+            read.setdefault(entry.line.number, []).extend([*entry.categories, *entry.cells])
+        used = {name for block in blocks for names in block.margins for name in names}
+        unused = [name for name in self.words.names if name not in used]
+        seen: dict[tuple[int, str], tuple[str, Line]] = {}
+        for line in lines if blocks else ():
+            own = read.get(line.number, [])
+            for position, (text, number) in enumerate(pairwise(line.texts)):
+                is_read = text in own or line.cells[position + 1] in own
+                if is_read or not text or is_amount(text) or not is_amount(number):
+                    continue
+                for name in (name for name in unused if self.words.has_state(name, text)):
+                    first, start = seen.setdefault((position, name), (text, line))
+                    if first != text:
+                        raise InputError(
+                            f"The numbers from {self.place(start)} on look like targets for {quoted(name)}, "
+                            "but have no header that says so.",
+                            hint=f"Head them `{name}` and `target`, or delete them.",
+                        )
 
     def refuse_near_misses(self, lines: list[Line]) -> None:
         """Lines with a column of shares or counts, or of some variable's categories, were meant as targets."""

@@ -118,7 +118,7 @@ def examine(seed, network=False):
     return "forced zeros" if len(support) < sum(map(bool, prior)) else "interior", error
 
 
-HARDEST = [332, 9251, 11308, 11465, 12465, 23349, 25148, 76375, 96297, 2020398, 2062449, 2077227]
+HARDEST = [332, 9251, 11308, 11465, 12465, 23349, 25148, 76375, 96297, 2020398, 2062449, 2077227, 8078165]
 
 
 @pytest.mark.parametrize("seed", HARDEST)

@@ -72,9 +72,13 @@ def _carefully(dual: Dual) -> Solution:
                 return solution
         if dual.has_floats and (solution := in_floats()).settled:
             return solution
-    if (solution := in_decimals(support)).settled:
+    solution = in_decimals(support)
+    if solution.settled and not (solution.solved and solution.residual[0] > ROUNDING):
         return solution
-    return in_decimals(exact_support())  # a difference between two rows was taken for rounding, and is not
+    # A difference between two rows was taken for rounding, and is not.
+    finer = in_decimals(exact_support())
+    is_better = finer.solved and (exact_support().worlds >= support.worlds).all()
+    return finer if is_better or not solution.solved else solution
 
 
 def _on_support(dual: Dual, support: Support, final: bool) -> Solution:

@@ -119,6 +119,7 @@ def examine(seed, network=False):
 
 
 HARDEST = [332, 9251, 11308, 11465, 12465, 23349, 25148, 76375, 96297, 2020398, 2062449, 2077227, 8078165]
+HARDEST += [20042040, 20045147, 20054926]
 
 
 @pytest.mark.parametrize("seed", HARDEST)
@@ -126,6 +127,10 @@ def test_problems_that_rounding_makes_hardest(seed):
     kind, error = examine(seed)
     assert kind != "conflict within rounding"
     assert error < 1e-9
+
+
+def test_an_antecedent_that_underflows_is_no_clash():
+    assert examine(21002846, network=True)[0] == "antecedent lost"
 
 
 @pytest.mark.parametrize("network", [False, True], ids=["table", "network"])

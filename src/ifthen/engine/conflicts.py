@@ -118,7 +118,19 @@ class _Inquest:
         return self._solved[key]
 
     def clashes(self, owners: Sequence[int]) -> bool:
-        return bool(self.solved(owners).solution.status[0] == Status.CONFLICT)
+        projection = self.solved(owners)
+        return bool(projection.solution.status[0] == Status.CONFLICT) and not self._underflowed(projection)
+
+    def _underflowed(self, projection: Projection) -> bool:
+        """Whether antecedents are lost although nothing rules them out, by being too improbable for a float."""
+        backend, lost = projection.backend, needed_but_lost(projection)
+        if (
+            not (lost and backend.is_free)
+            or backend.learning.evidence
+            or backend.forcing(projection.solution).any()
+        ):
+            return False
+        return all((backend.before(block)[1] > 0).all() for block in lost)
 
     def trimmed(self, clash: list[int]) -> list[int]:
         """At the edge of rounding, floats may see a clash in a set and miss the same clash in a part of it."""
@@ -145,9 +157,10 @@ class _Inquest:
         message = f"Under {name} the closest beliefs rule out {condition}, so this has no value there:"
         lines = [f"Q({condition}) >= {bound:g}" for bound in (0.01, 1e-4, 1e-8)]
         repairs = [Repair("add", block.owner, line, f"Or add a bound such as {line}.") for line in lines]
-        return Conflict(
-            message, [self.learning.statements[block.owner].span], "Under kl it has one."
-        ), repairs
+        hint = "Under kl it has one."
+        if self._underflowed(self.solved(self.learning.owners)):
+            hint = "Under kl it is left a probability that is too small for a float."
+        return Conflict(message, [self.learning.statements[block.owner].span], hint), repairs
 
     def conflict(
         self, clash: list[int], innocent: list[int], among_many: bool

@@ -16,7 +16,7 @@ from ifthen.solvers.check import checked
 from ifthen.solvers.dual import Dual, Iterate, Solution, Support
 from ifthen.solvers.support import find_support
 from ifthen.status import Status
-from ifthen.tolerances import LAST_BITS, NEGLIGIBLE, ROUNDING, TOLERANCE
+from ifthen.tolerances import LAST_BITS, NEGLIGIBLE, ROUNDING, SURE, TOLERANCE
 
 ITERATIONS = 3000  # enough to shrink a probability to 1e-300
 
@@ -77,8 +77,9 @@ def _carefully(dual: Dual) -> Solution:
         return solution
     # A difference between two rows was taken for rounding, and is not.
     finer = in_decimals(exact_support())
-    is_better = finer.solved and (exact_support().worlds >= support.worlds).all()
-    return finer if is_better or not solution.solved else solution
+    if not solution.solved or (finer.settled and solution.residual[0] > SURE):
+        return finer
+    return finer if finer.solved and (exact_support().worlds >= support.worlds).all() else solution
 
 
 def _on_support(dual: Dual, support: Support, final: bool) -> Solution:

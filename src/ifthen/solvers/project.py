@@ -61,7 +61,7 @@ def _carefully(dual: Dual) -> Solution:
     in_floats = partial(_on_support, dual, support, final=False)
     in_decimals = partial(_on_support, exact, final=True)
     exact_support = cache(partial(find_support, exact))
-    if not (support.forcing.any() or not support.possible[0]):
+    if support.possible[0] and not support.forcing.any():
         if dual.has_floats and (solution := in_floats()).solved:
             return solution
     else:

@@ -183,7 +183,7 @@ class CellDual(Dual):
         active = ~self.inequality[:, None] | (state.multipliers != 0)
         sure = (residual <= SURE) & (point.sensitivity.max(axis=0) < AMPLIFIED)
         sure &= linear.well_conditioned(state.pivots, self.rows, point.masses, active)
-        if (idle := ~active & (np.abs(point.gradient) < SURE * point.scale)).any():
+        if not active.all() and (idle := ~active & (np.abs(point.gradient) < SURE * point.scale)).any():
             # An inequality that is tight without a multiplier may be forcing a zero on a cell that is tiny anyway.
             sure &= ~idle.any(axis=0) | (point.masses.min(axis=0) > TOLERANCE)
         if suits_decimals(len(self.prior), len(self.rows)):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from exact import Polytope
 from gmpy2 import mpq
+from support import as_network
 
 import ifthen
 from ifthen.engine.backends import tree
@@ -34,13 +35,6 @@ def problem(seed):
         rows.append((row, relation == "="))
     given = {0, *rng.sample(range(size), rng.randint(1, size))}
     return np.array(prior) / sum(prior), lines, rows, rng.sample(range(size), rng.randint(1, size - 1)), given
-
-
-def as_network(prior):
-    lists = (", ".join(map(repr, items)) for items in (range(len(prior)), prior.tolist()))
-    return ifthen.parse(
-        "var X: {}; P(X) = ({}); P(A) = 0.5; P(B) = 0.5; P(C) = 0.5; P(D) = 0.5".format(*lists)
-    )
 
 
 def exact_end(prior, rows, event, given, sign):

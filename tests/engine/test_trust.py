@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import brentq
-from support import DIVERGENCES, T
+from support import DIVERGENCES, T, as_network
 
 import ifthen
 
@@ -60,10 +60,7 @@ def text_of(event, given, relation, target, confidence):
 
 
 def as_model(prior, network):
-    if not network:
-        return ifthen.from_table(prior, ["X"])
-    states, masses = (", ".join(map(repr, items)) for items in (range(len(prior)), prior.tolist()))
-    return ifthen.parse(f"var X: {states}; P(X) = ({masses})" + "".join(f"; P({v}) = 0.5" for v in "ABCD"))
+    return as_network(prior) if network else ifthen.from_table(prior, ["X"])
 
 
 def judge(seed):

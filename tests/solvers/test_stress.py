@@ -9,7 +9,7 @@ import random
 import pytest
 from exact import Polytope, judge
 from gmpy2 import mpq
-from support import DIVERGENCES
+from support import DIVERGENCES, as_network
 
 import ifthen
 
@@ -64,14 +64,6 @@ def solvable_on(prior, statements):
     constraints = [(row, equality) for _, row, equality, _ in statements]
     support = Polytope(constraints, [i for i, mass in enumerate(prior) if mass]).support()
     return support if all(needed & set(support) for *_, needed in statements) else []
-
-
-def as_network(prior):
-    """The prior among enough other variables that KL goes to the solver for networks."""
-    states, masses = (", ".join(map(str, items)) for items in (range(len(prior)), prior))
-    return ifthen.parse(
-        f"var X: {states}; P(X) = ({masses})" + "".join(f"; P({name}) = 0.5" for name in "ABCD")
-    )
 
 
 def examine(seed, network=False):

@@ -15,6 +15,7 @@ LONG = (
 COUNTS = (
     "variable,category,count\nsex,f,1300\nsex,m,1200\nregion,north,900\nregion,south,1350\nregion,west,750\n"
 )
+SECTIONS = "Category,Percent\nSex,\nf,52\nm,48\nRegion,\nnorth,30\nsouth,45\nwest,25\n"
 CROSSED = "sex,region,n\nf,north,10\nf,south,20\nf,west,15\nm,north,25\nm,south,12\nm,west,118\n"
 CELLS = {("f", "north"): 10, ("f", "south"): 20, ("f", "west"): 15}
 CELLS |= {("m", "north"): 25, ("m", "south"): 12, ("m", "west"): 118}
@@ -74,7 +75,12 @@ def weights(frame, source, **options):
         LONG.replace("share", "2021"),
         "variable,category,sample_pct,census\n"
         + "".join(f"{v},{c},10,{n}\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),
-        "Category,Percent\nSex,\nf,52\nm,48\nRegion,\nnorth,30\nsouth,45\nwest,25\n",
+        SECTIONS,
+        "Sex\nCategory,Percent\nf,52\nm,48\n\nRegion\nCategory,People\nnorth,6\nsouth,9\nwest,5\n",
+        ",Sample,Census\nSex\nf,30,52\nm,70,48\nRegion\nnorth,1,30\nsouth,1,45\nwest,1,25\n",
+        "Published,2022\nSample size:,950\nwave,2\n\n" + LONG,
+        ",category,variable,year\n"
+        + "".join(f"{n},{c},{v},2021\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),
     ],
 )
 def test_layouts_of_two_margins(tmp_path, people, expected, text):
@@ -90,6 +96,7 @@ def test_layouts_of_two_margins(tmp_path, people, expected, text):
         CROSSED.replace("m,north", "f,Total,45\nm,north") + "m,Total,155\nTotal,Total,200\n",
         "sex,region,n\nf,north,10\n,south,20\n,west,15\nf Total,,45\nm,north,25\n,south,12\n,west,118\nTotal,,200\n",
         "sex,north,south,west,Total\nf,10,20,15,45\nm,25,12,118,155\nTotal,35,32,133,200\n",
+        "sex,north,south,west,Total population\nf,10,20,15,45\nm,25,12,118,155\n",
         "region / sex,f,m\nnorth,10,25\nsouth,20,12\nwest,15,118\n",
         "variable,category,n\n" + "".join(f"sex x region,{s} x {r},{n}\n" for (s, r), n in CELLS.items()),
     ],
@@ -217,6 +224,20 @@ def test_rounded_shares_are_rescaled_and_the_result_says_so(tmp_path, people):
         ("wave,sex,share\n1,f,0.5\n1,m,0.5\n2,f,0.4\n2,m,0.6\n", "within each wave.*`by wave`"),
         ("variable,category,share\nx,0.5,1\n", "x holds measurements"),
         (LONG.replace("region,north", 'region,"north'), "row 4 .* never closed"),
+        (SECTIONS.replace("f,", "fs,"), "Did you mean f for fs"),
+        (SECTIONS.replace("f,", "women,").replace("m,", "men,"), r"no row of the data: women \(row 3\)"),
+        (SECTIONS.replace("Sex,\nf,52\nm", "Gender,\nwomen,52\nmen"), "no variable Gender"),
+        ("sex,share\nf 52\nm,48\n\nregion,n\nnorth,6\nsouth,9\nwest,5\n", "look like targets for sex"),
+        ("sex,m,0.48x\nsx,f,0.52\n" + LONG[LONG.index("region") :], "no variable sx"),
+        (LONG.replace("sex,f,0.52\nsex,m", "sx,m").replace("share", "2021"), "look like targets for sex"),
+        (",region,share\nf,,0.52\nm,,0.48\n,north,30\n,south,45\n,west,25\n", "look like targets for sex"),
+        ("sex,region,n\nf,,52k\nm,,48k\n,north,30\n,south,45\n,west,25\n", "row 2 .* '52k'"),
+        ("sex,percent\nf,52,5\nm,47,5\n", "5 in row 2 .* under no heading"),
+        (COUNTS.replace("1350", "1,350"), "350 in row 5 .* under no heading"),
+        ("sex,north,south,west\nf,10,5,20,15\nm,25,12,118\n", "under no heading"),
+        ("sex,n,target\nf,290,\nm,310,\n", "'target' has no numbers"),
+        ("sex,sample,census\nf,290,#REF!\nm,310,#REF!\n", "'census' has no numbers"),
+        (SECTIONS.replace("f,52\nm,48", "women,\nmen,"), "sex in row 2 .* has no targets"),
         ("just some words\n", "no targets in"),
         ("", "no targets in"),
     ],

@@ -16,6 +16,7 @@ _SHARE_WORDS = re.compile(
 _COUNT_WORDS = re.compile(r"\b(?:n|count|counts|freq\w*|pop\w*|total|number|people|persons|anzahl)\b", re.I)
 _TARGET_WORDS = re.compile(r"\b(?:target|value|weight)s?\b", re.IGNORECASE)
 _SAMPLE_WORDS = re.compile(r"\b(?:sample|survey|unweighted|observed|achieved|respondents|stichprobe)\b", re.I)
+_YEAR = re.compile("(?:19|20)[0-9]{2}")
 _EXPONENTS = range(-100, 101)
 _PLAIN = re.compile(
     r"[0-9]{1,15}(?:\.(?:[0-9]{1,2}|[0-9]{4,30}))?|0\.[0-9]{3}"
@@ -40,6 +41,11 @@ def names_sample(heading: str) -> bool:
 
 def is_amount(text: str) -> bool:
     return bool(_PLAIN.fullmatch(text)) or numerals.is_number(_bare(text))
+
+
+def is_figure(text: str) -> bool:
+    """Whether it is a number that would not pass for a year."""
+    return is_amount(text) and not _YEAR.fullmatch(text)
 
 
 def is_whole(total: Decimal) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 from ifthen.errors import InputError, suggest
 from ifthen.formats.tables.layout import TOTALS
 from ifthen.formats.tables.sheet import Page
-from ifthen.formats.tables.targets.amounts import is_amount, names_numbers, names_sample
+from ifthen.formats.tables.targets.amounts import is_amount, is_figure, names_numbers, names_sample
 from ifthen.language.tokens import quoted
 
 VARIABLE_WORDS = {"variable", "variables", "var", "margin", "dimension", "column", "question", "factor"}
@@ -21,6 +21,7 @@ CATEGORY_WORDS = {"category", "categories", "level", "state", "class", "answer"}
 _WHOLE_WORDS = TOTALS | {"all", "overall", "insgesamt"}
 _WHOLE_WORDS |= {f"all {who}" for who in ("persons", "people", "adults", "ages", "respondents", "categories")}
 MAY_BE_TOTAL = re.compile("|".join(_WHOLE_WORDS), re.IGNORECASE)
+_CONTEXT_WORDS = {"year", "code", "id", "order"}
 _SOURCES = re.compile("census|benchmark|universe", re.IGNORECASE)
 _JOINS = (" * ", "*", "×", " x ", " by ", ":", "/", "\\", "+", "&", "|", ",", "_")  # as in sex * age
 
@@ -61,8 +62,14 @@ class Block:
     totals: list[tuple[tuple[str, ...], Entry]] = field(default_factory=list)  # with their margins, if known
 
 
+def _is_one_year(body: list[Line], position: int) -> bool:
+    texts = {line.texts[position] for line in body} - {""}
+    return len(texts) == 1 and not is_figure(texts.pop())
+
+
 def _target_columns(header: list[str], numeric: list[int], last_label: int) -> list[int]:
     """The columns of numbers that may hold the targets. If there are several, they must agree."""
+    numeric = [p for p in numeric if header[p].casefold() not in _CONTEXT_WORDS] or numeric
     numeric = [p for p in numeric if not names_sample(header[p])] or numeric
     return (
         [p for p in numeric if "target" in header[p].casefold()]
@@ -108,14 +115,28 @@ class BlockReader:
         keys = {p: names for p, names in keys.items() if p not in spare}
         if not (spare and (keys or long)):
             raise InputError(f"The targets from {self.place(body[0])} on have no column of numbers.")
-        if across := self.across(header, spare, keys, body):
+        across = self.across(header, spare, keys, body)
+        for position in (p for p in spare if p > max((*keys, *long)) and not header[p]):
+            if (
+                across
+                or (position - 1 in spare and header[position - 1])
+                or names_numbers(header[position - 1])
+            ):
+                line = next(line for line in body if is_amount(line.texts[position]))
+                raise InputError(
+                    f"The number {line.texts[position][:80]} in {self.place(line)} stands under no heading.",
+                    hint="If a comma has split a number, put it in quotes. Else head that column, or delete it.",
+                )
+        if across:
             block = Block([""], {})
             keys = {p: tuple(name for name in names if name != across) for p, names in keys.items()}
             headed = [p for p in spare if header[p] and not self.is_total(across, header[p])]
             parts = [([p], {across: header[p]}) for p in headed]
         else:
-            columns = _target_columns(header, spare, max((*keys, *long)))
+            varied = [p for p in spare if names_numbers(header[p]) or not _is_one_year(body, p)]
+            columns = _target_columns(header, varied or spare, max((*keys, *long)))
             ignored = {p: text for p, text in enumerate(header) if text and p not in (*keys, *long, *columns)}
+            self.refuse_unfilled(ignored, header[columns[0]], body)
             rivals = [ignored[p] for p in spare if p in ignored and len({own.texts[p] for own in body}) > 1]
             block, parts = Block([header[p] for p in columns], ignored, rivals), [(columns, {})]
         if long:
@@ -124,6 +145,17 @@ class BlockReader:
         else:
             self.read_crossed(block, body, keys, parts)
         return block
+
+    def refuse_unfilled(self, ignored: dict[int, str], chosen: str, body: list[Line]) -> None:
+        """Other numbers must not stand in for a column of targets that is empty, or has none that can be read."""
+        is_weak = names_sample(chosen) or not names_numbers(chosen)
+        for position, heading in ignored.items() if "target" not in chosen.casefold() else ():
+            is_meant = "target" in heading.casefold() or (is_weak and _SOURCES.search(heading))
+            if is_meant and not any(line.texts[position][:1].isalpha() for line in body):
+                raise InputError(
+                    f"The column {heading!r} has no numbers, from {self.place(body[0])} on.",
+                    hint=f"Fill it in. If the targets are those under {chosen!r}, delete it.",
+                )
 
     def long_columns(
         self, header: list[str], body: list[Line], keys: dict[int, tuple[str, ...]]
@@ -158,12 +190,13 @@ class BlockReader:
         if len(headings) < 2:
             return None
         corner = [names[-1] for names in keys.values() if len(names) > 1]
-        if not corner and any(map(names_numbers, headings)):
+        if not corner and any("target" in text.casefold() for text in headings):
             return None
+        least = 2 if not corner and any(map(names_numbers, headings)) else 1
         used = {name for names in keys.values() for name in names}
         candidates = corner or [name for name in self.words.names if name not in used]
         scores = {name: sum(self.words.has_state(name, text) for text in headings) for name in candidates}
-        best = [name for name, score in scores.items() if score == max(scores.values()) > 0]
+        best = [name for name, score in scores.items() if score == max(scores.values()) >= least]
         if len(best) > 1:
             raise InputError(
                 f"The headings above {self.place(body[0])} could be categories of "
@@ -283,9 +316,8 @@ class BlockReader:
         if not any(is_amount(line.texts[p]) for p in columns):
             # Such a line is a target with a faulty number, which is reported later, or else a note.
             has_digits = any(line.texts[p][:1].isdigit() for p in columns)
-            if not (
-                is_complete and (margin or has_digits or all(map(self.words.has_state, own, own.values())))
-            ):
+            is_known = all(map(self.words.has_state, own, own.values()))
+            if not ((margin or has_digits or is_known) if is_complete else (own and has_digits and is_known)):
                 return
         if own:
             block.margins.setdefault(tuple(own), []).append(entry)

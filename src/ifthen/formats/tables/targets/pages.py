@@ -1,12 +1,13 @@
 """Finding the blocks of targets on a page: above or beside each other, among titles and notes."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 from ifthen import limits
 from ifthen.errors import InputError
 from ifthen.formats.tables.sheet import Page, cell_text, tidy
-from ifthen.formats.tables.targets.amounts import is_amount, names_numbers
+from ifthen.formats.tables.targets.amounts import is_amount, is_figure, names_numbers, names_sample
 from ifthen.formats.tables.targets.blocks import (
     CATEGORY_WORDS,
     MAY_BE_TOTAL,
@@ -39,6 +40,20 @@ def find_blocks(page: Page, words: Vocabulary) -> list[Block]:
     return blocks
 
 
+def _figure(line: Line) -> int:
+    """Where the line has a number after a label; 0 if nowhere, or in a fact such as `Base:,950` or `Year,2021`."""
+    label = ""
+    for position, text in enumerate(line.texts):
+        if label and is_figure(text):
+            return 0 if label.endswith(":") else position
+        label = label if is_amount(text) else text or label
+    return 0
+
+
+def _heads_numbers(text: str) -> bool:
+    return names_numbers(text) or names_sample(text)
+
+
 class _PageReader(BlockReader):
     def plain(self, lines: list[Line]) -> Block | None:
         """The long layout with nothing around it, which needs no search."""
@@ -59,8 +74,12 @@ class _PageReader(BlockReader):
         numbered = any(map(is_amount, reversed(line.texts)))
         for text, below in zip(line.texts, following.texts, strict=True):
             names = self.crossing(text) if below and text != below else ()
-            if names and self.words.has_state(names[0], below) and not self.words.has_state(names[0], text):
+            if not names or self.words.has_state(names[0], text):
+                continue
+            if self.words.has_state(names[0], below):
                 return True
+            if self.title(line) and not self.crossing(below) and _figure(following):
+                return True  # whatever the section calls its categories
         folded = set(map(str.casefold, line.texts))
         if folded & VARIABLE_WORDS and folded & CATEGORY_WORDS and any(map(self.crossing, following.texts)):
             return not any(map(self.crossing, line.texts)) or not numbered  # years may head the numbers
@@ -96,8 +115,34 @@ class _PageReader(BlockReader):
         for part in (slice(start, end) for start, end in pairwise([*cuts, None])):
             yield [Line(n, texts[part], cells[part]) for n, texts, cells in lines if any(texts[part])]
 
+    def title(self, line: Line) -> str:
+        """The line's only cell, if that names a variable."""
+        first, *others = filter(None, line.texts)
+        return first if not others and self.crossing(first) else ""
+
+    def titled(self, lines: list[Line]) -> Iterator[Line]:
+        """A section's title joins the headings that name no variable: those just below it, or else the last."""
+        headings: list[str] = []
+        title = ""
+        for line, following in pairwise(lines):
+            if own := self.title(line):
+                title = own
+            elif any(map(is_amount, line.texts)) or not any(map(_heads_numbers, line.texts)):
+                title = ""
+            elif any(self.crossing(text) or text.casefold() in VARIABLE_WORDS for text in line.texts):
+                title, headings = "", []
+            else:
+                headings = line.texts
+            if title and headings and _figure(following) and not any(map(self.crossing, following.texts)):
+                label = next(position for position, text in enumerate(following.texts) if text)
+                yield line._replace(texts=[*headings[:label], title, *headings[label + 1 :]])
+            else:
+                yield line
+        yield from lines[-1:]
+
     def above(self, lines: list[Line]) -> Iterator[Block]:
         """The blocks that stand one above another."""
+        lines = list(self.titled(lines))
         starts: list[int] = []
         for index, pair in enumerate(pairwise(lines)):
             if self.heads(*pair, not starts):
@@ -127,30 +172,49 @@ class _PageReader(BlockReader):
         return None
 
     def refuse_leftovers(self, lines: list[Line], blocks: list[Block]) -> None:
-        """Unread numbers beside the categories of a variable that has no margin were meant as its targets."""
+        """Unread numbers beside a variable that has no margin, or beside its categories, were meant as targets.
+
+        A line that was read may have one such category all the way down, as a column for the country has.
+        """
         read: dict[int, list[object]] = {}
         for entry in (entry for block in blocks for own in block.margins.values() for entry in own):
             read.setdefault(entry.line.number, []).extend([*entry.categories, *entry.cells])
         used = {name for block in blocks for names in block.margins for name in names}
         unused = [name for name in self.words.names if name not in used]
-        seen: dict[tuple[int, str], tuple[str, Line]] = {}
+        totals = {entry.line.number for block in blocks for _, entry in block.totals}
+        owners = cache(lambda text: [name for name in unused if self.words.has_state(name, text)])
+        seen: dict[tuple[int, str], tuple[str, Line, bool]] = {}
         for line in lines if blocks else ():
             own = read.get(line.number, [])
-            for position, (text, number) in enumerate(pairwise(line.texts)):
-                is_read = text in own or line.cells[position + 1] in own
-                if is_read or not text or is_amount(text) or not is_amount(number):
+            if not own and (lacking := [name for name in self.crossing(self.title(line)) if name in unused]):
+                hint = "Give each of its categories a number, or delete that row."
+                raise InputError(f"{quoted(lacking[0])} in {self.place(line)} has no targets.", hint=hint)
+            is_unread = not own and any(map(is_figure, line.texts))
+            is_stray = is_unread and line.number not in totals
+            for position, (text, number) in enumerate(pairwise([*line.texts, ""])):
+                if not text or text in own or is_amount(text):
                     continue
-                for name in (name for name in unused if self.words.has_state(name, text)):
-                    first, start = seen.setdefault((position, name), (text, line))
-                    if first != text:
-                        raise InputError(
-                            f"The numbers from {self.place(start)} on look like targets for {quoted(name)}, "
-                            "but have no header that says so.",
-                            hint=f"Head them `{name}` and `target`, or delete them.",
-                        )
+                for name in self.crossing(text) if is_unread else ():
+                    is_fact = self.words.has_state(name, number) and sum(map(bool, line.texts)) == 2  # wave,2
+                    if name in unused and not is_fact:
+                        raise self.unheaded(name, line)
+                has_number = line.number in totals or (
+                    is_amount(number) and line.cells[position + 1] not in own
+                )
+                for name in owners(text):
+                    first, start, had = seen.setdefault((position, name), (text, line, has_number))
+                    if is_stray or (first != text and (had or has_number)):
+                        raise self.unheaded(name, line if is_stray else start)
+
+    def unheaded(self, name: str, line: Line) -> InputError:
+        return InputError(
+            f"The numbers from {self.place(line)} on look like targets for {quoted(name)}, "
+            "but have no header that says so.",
+            hint=f"Head them `{name}` and `target`, or delete them.",
+        )
 
     def refuse_near_misses(self, lines: list[Line]) -> None:
-        """Lines with a column of shares or counts, or of some variable's categories, were meant as targets."""
+        """Lines with a column of numbers, or of some variable's categories, were meant as targets."""
         for above, line, following in zip([None, *lines], lines, [*lines[1:], None], strict=False):
             labels = [p for p, text in enumerate(line.texts) if text and not is_amount(text)]
             if not (labels and any(map(is_amount, line.texts))):
@@ -161,8 +225,9 @@ class _PageReader(BlockReader):
                 for heading, text in zip(header, line.texts, strict=True)
             )
             pair = {own.texts[labels[0]] for own in (line, following) if own}
-            if is_headed or (
-                len(pair) == 2
-                and any(all(self.words.has_state(name, text) for text in pair) for name in self.words.names)
-            ):
+            is_column = following and 0 < _figure(line) == _figure(following)
+            is_known = len(pair) == 2 and any(
+                all(self.words.has_state(name, text) for text in pair) for name in self.words.names
+            )
+            if is_headed or is_column or is_known:
                 raise self.unknown(header[labels[0]], line)

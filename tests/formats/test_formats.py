@@ -74,6 +74,7 @@ BIF_ROWS = SAMPLES["bif"][SAMPLES["bif"].index("  (yes, off)") : SAMPLES["bif"].
         ("net", "(0.2 0.8)", "(20 80)"),
         ("bif", "A lawn", "A lawn \x1a\x01 pasted from elsewhere"),
         ("net", "(0 1)", "(0 7)"),
+        ("net", "(0.2 0.8)", "(1 4)"),
         ("net", "(0 1)", "(-1.19209e-07 1)"),
         ("net", "node Rain", "discrete node Rain"),
         ("net", SAMPLES["net"], "class Lawn {" + SAMPLES["net"].partition("\n")[2] + "}"),
@@ -116,6 +117,12 @@ def test_other_spellings(load, suffix, old, new):
         ("bif", "*/", "", "comment is never closed", "/*"),
         ("bif", "variable Wet", "varable Wet", "Expected a network, variable or probability", "varable"),
         ("net", "(0.6 0.4)", "(0.6 0.3)", "P(Wet | Rain = no, Sprinkler = low) sums to 0.9", "0.6"),
+        ("net", "(0.6 0.4)", "(0.6 4)", "sums to 4.6", "0.6"),
+        ("net", "data = (0.2", "Data = (0.2", "Expected `data`", "Data"),
+        ("net", '"Rain?";', '"Rain?"', "label should end with ;", "label"),
+        ("dne", "probs = (0.2", "prob = (0.2", "Expected `probs`", "prob"),
+        ("dne", "2); probs", "2) probs", "levels should end with ;", "levels"),
+        ("dne", "0.1)));", "0.1)))", "probs should end with ;", "probs"),
         ("net", "(0.6 0.4)", "(0 0)", "is all zeros", "0"),
         ("net", "(0.6 0.4)", "(6 -4)", "negative entry", "6"),
         ("net", "(0.6 0.4)", "(0.6 O.4)", "Sprinkler = low) has 'O.4', which is not a number", "O.4"),
@@ -173,6 +180,10 @@ def test_rows_further_off_than_their_digits_are_refused(load, numbers):
 def test_a_tiny_entry_is_kept(load, suffix):
     text = SAMPLES[suffix].replace("0.2, 0.8", "1e-50, 1", 1).replace("0.2 0.8", "1e-50 1", 1)
     assert next(iter(load(suffix, text).tables.values())).tolist() == [1e-50, 1]
+
+
+def test_percentages_may_have_fractions(load):
+    assert load("net", edited("net", "0.2 0.8", "0.5 99.5")).tables["Rain"].tolist() == [0.005, 0.995]
 
 
 def test_bif_states_with_spaces_and_brackets(load):

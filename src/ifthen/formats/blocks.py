@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from ifthen.formats.builder import NUMBER
 from ifthen.formats.editing import Extent
 from ifthen.formats.source import Source
 
@@ -48,6 +49,8 @@ def parse(source: Source) -> list[Block]:
     for statement in _STATEMENT.finditer(source.text):
         name, text, end = statement.groups()
         at, block = statement.start(2), stack[-1]
+        if name and ("=" in text or end == "{") and name != "model_data" and _runs_on(text, end):
+            raise source.error(f"The field {name} should end with ; before the next.", statement.start(1))
         if end == "{":
             stack.append(Block(f"{name} ={text}" if name else text.strip(), at, statement.end()))
             block.blocks.append(stack[-1])
@@ -68,6 +71,18 @@ def parse(source: Source) -> list[Block]:
     if len(stack) > 1:
         raise source.error("This block has no closing }.", stack[-1].at)
     return stack[0].blocks
+
+
+def _runs_on(value: str, end: str) -> bool:
+    """Whether a field lacks its semicolon, and has taken the next field or block for a part of its value."""
+    return "=" in re.sub(STRING, "", value) or (end == "{" and len(value.split()) > 1)
+
+
+def refuse_misnamed(source: Source, block: Block, table: str, *known: str) -> None:
+    """In a block without the field `table`, a list of numbers under another name was meant as that."""
+    for name, own in block.fields.items():
+        if name not in known and len(words := own.flat.split()) > 1 and all(map(NUMBER.fullmatch, words)):
+            raise source.error(f"Expected `{table}` for a table of numbers, not `{name}`.", own.extent[0])
 
 
 def unique(source: Source, block: Block, *names: str) -> None:

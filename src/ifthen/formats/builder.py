@@ -48,7 +48,7 @@ class Builder:
     """Declare the variables, then give each its parents by `family` and its numbers by one other method.
 
     In a table's rows the last parent changes fastest. With `counts`, a row may have any positive sum,
-    unless it is made of fractions: those were meant as probabilities, and a wrong sum is a slip.
+    unless it has a fraction: then it was meant as probabilities or percentages, and a wrong sum is a slip.
     """
 
     def __init__(self, origin: str, span: Callable[[Place], Span | None], counts: bool = False) -> None:
@@ -259,7 +259,8 @@ class Builder:
         if not (worst <= FLOAT32_SLACK and lowest >= 0):
             fine = misses <= FLOAT32_SLACK
             if self._counts:
-                fine |= (np.maximum.reduceat(entries, starts) > 1) & (sums < np.inf)
+                has_fraction = np.logical_or.reduceat((entries > 0) & (entries < 1), starts)
+                fine |= ~has_fraction & (sums > 0) & (sums < np.inf)
             doubtful = np.flatnonzero(~fine | (np.minimum.reduceat(entries, starts) < 0))
             ends = heights.cumsum()
             groups = np.split(doubtful, doubtful.searchsorted(ends[:-1]))
@@ -316,14 +317,13 @@ def _fault(words: Sequence[str], width: int, counts: bool) -> str | None:
     total = sum(values)
     if max(values) <= 0:
         return "is all zeros"
-    if counts and set(values) <= {0, 1}:
-        return None
+    shift = 2 if counts and total > 2 else 0  # percentages
     # An entry too small for a float may have an exponent too long for a Decimal.
     digits = (
-        Decimal(word if value or len(word) < 20 else "0e-20")
+        Decimal(word if value or len(word) < 20 else "0e-20").scaleb(-shift)
         for word, value in zip(words, values, strict=True)
     )
-    if total < 2 and abs(total - 1) <= max(FLOAT32_SLACK, rounding_slack(digits)):
+    if total < 2 * 10**shift and abs(total / 10**shift - 1) <= max(FLOAT32_SLACK, rounding_slack(digits)):
         return None
     return f"sums to {total:.10g}, not 1"
 

@@ -60,6 +60,7 @@ def read(document: Document) -> Network:
             hint = "Expressions are not evaluated. Save the network with its tables generated."
             builder.refuse(names[0], "given by an expression alone", block.at, hint)
         else:
+            blocks.refuse_misnamed(source, block, "data", "experience", "fading")
             builder.uniform(names[0], block.at)
     return builder.network()
 

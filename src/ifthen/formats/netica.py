@@ -28,6 +28,7 @@ _FIELDS = (
     "probs",
     "functable",
 )
+_OTHER_NUMBERS = ("levels", "belief", "likelihood", "numcases", "delays", "fading", "persist", "position")
 _UNNAMED_STATES = 1000
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,29}")
 _UNDEFINED = {"@undef", "@imposs", "*"}
@@ -62,6 +63,7 @@ def read(document: Document) -> Network:
             hint = "Equations are not evaluated. In Netica, turn it into a table and save again."
             builder.refuse(name, "given by an equation alone", node.at, hint)
         else:
+            blocks.refuse_misnamed(source, node, "probs", *_OTHER_NUMBERS)
             builder.uniform(name, node.at)
     if findings := [found for name, node in nodes if (found := _finding(builder, name, node))]:
         lines = "; ".join(f"observe {finding}" for finding in findings)

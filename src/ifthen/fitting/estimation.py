@@ -147,19 +147,18 @@ class Estimator:
         """The `inputs`, `values`, `losses` and pooled `ends` of an Estimation: averages over each person's values."""
         inputs = np.empty(self.objective.sparsity.slots.shape)
         values, losses, ends = np.empty(len(inputs)), np.empty(len(inputs)), np.zeros((2, *inputs.shape))
-        for cohort, at in marginal.integrals(state.point, state):
-            pooling, own, nodes = cohort.pooling, cohort.ratings, cohort.inputs(state.point, at.u)
+        for cohort, at in marginal.integrals(state.point, state, everything=True):
+            pooling, own = cohort.pooling, cohort.ratings
             weights = at.weights[:, cohort.person, cohort.cluster]
             logs = np.log(weights) - at.losses[0]
             values[own] = (weights * at.values).sum(axis=0)
-            losses[own], inputs[own] = -np.logaddexp.reduce(logs, axis=0), nodes[0]
-            z, weights = nodes[..., pooling.pooled], at.weights[..., pooling.cluster][:, cohort.person]
-            centre = (weights * z).sum(axis=0)
-            reach = _NORMAL_95 * (weights * (z - centre) ** 2).sum(axis=0) ** 0.5
-            inputs[own[:, None], pooling.pooled] = (weights * pooling.values(z)[0]).sum(axis=0)
-            ends[:, own[:, None], pooling.pooled] = pooling.values(
-                np.array([centre - reach, centre + reach])
-            )[0]
+            losses[own], inputs[own] = -np.logaddexp.reduce(logs, axis=0), state.point[cohort.slots]
+            for cluster, (place, z) in zip(pooling.cluster, cohort.log_odds(state.point, at.u), strict=True):
+                weights = at.weights[:, cohort.person, cluster]
+                centre = (weights * z).sum(axis=0)
+                reach = _NORMAL_95 * (weights * (z - centre) ** 2).sum(axis=0) ** 0.5
+                inputs[own, place] = (weights * pooling.values(place, z)[0]).sum(axis=0)
+                ends[:, own, place] = pooling.values(place, np.array([centre - reach, centre + reach]))[0]
         return inputs, values, losses, ends
 
     def _populations(

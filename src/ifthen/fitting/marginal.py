@@ -10,7 +10,7 @@ the line on which the mode follows the point; that spares it the cancellation of
 precise. The information is that of the mixed model which is linear in the theory's exact slopes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -27,7 +27,7 @@ from ifthen.fitting.unknowns import GIVEN_MARGIN, Unknowns
 # finest rule only checks the one before it.
 _RUNGS = {1: (5, 11, 25, 51, 101), 2: (5, 9, 15), 3: (3, 5, 7), 4: (3, 4), 5: (3, 4)}
 _DRAWS = (128, 512)  # nodes in all, for more than those
-_COHORT_RATINGS, _COHORT_POINTS = 2**12, 2**20  # that are worked on at once; a point is a rating at a node
+_COHORT_RATINGS, _COHORT_POINTS = 2**12, 2**18  # that are worked on at once; a point is a rating at a node
 _MODE_STEPS, _MODE_SETTLED = 15, 1e-3  # the second is the squared length of a step, in posterior SDs
 _RESCALING = (0.4, 3.0)  # limits on the factor by which one quadrature may change the variance of the next
 _REGULAR = (
@@ -68,11 +68,11 @@ class Pooling:
     cluster: Array  # of each pooled parameter
     rules: Sequence[Rule]  # from coarse to fine, each with an axis for every pooled parameter
 
-    def values(self, z: Array) -> tuple[Array, Array]:
-        """The pooled parameters at these log odds (..., pooled), and their derivatives."""
-        (low, high), share = self.ranges[:, self.pooled], 1 / (1 + np.exp(-np.clip(z, -40, 40)))
-        width = (high - low) * (1 - 2 * GIVEN_MARGIN)
-        return low + (high - low) * GIVEN_MARGIN + width * share, width * share * (1 - share)
+    def values(self, place: int, z: Array) -> tuple[Array, Array]:
+        """The parameter at this place among the theory's, given its log odds; and its derivatives."""
+        (low, high), share = self.ranges[:, place], 1 / (1 + np.exp(-np.clip(z, -40, 40)))
+        rise = (high - low) * (1 - 2 * GIVEN_MARGIN) * share
+        return low + (high - low) * GIVEN_MARGIN + rise, rise * (1 - share)
 
 
 class Placement(NamedTuple):
@@ -118,18 +118,23 @@ class Cohort:
     seats: Array  # (ratings, terms)
     fronts: Array  # (people, widest front), filled up with `pooling.size`
 
-    def inputs(self, point: Array, u: Array) -> Array:
-        """Each rating's parameters (nodes, ratings, parameters), with z for a pooled one."""
+    def log_odds(self, point: Array, u: Array) -> Iterator[tuple[int, Array]]:
+        """Each pooled parameter's place among the theory's, and its z (nodes, ratings)."""
         pooled = self.pooling.pooled
-        inputs = np.repeat(point[self.slots][None], len(u), axis=0)
-        inputs[..., pooled] += point[-1 - len(pooled) : -1] * u[:, self.person]
-        return inputs
+        for j, place in enumerate(pooled.tolist()):
+            yield (
+                place,
+                point[self.slots[:, place]] + (point[j - 1 - len(pooled)] * u[..., j])[:, self.person],
+            )
 
-    def predict(self, inputs: Array, memory: Sequence[Array] | None = None) -> tuple[Array, Array]:
-        pooled, inputs = self.pooling.pooled, inputs.copy()
-        inputs[..., pooled], rates = self.pooling.values(inputs[..., pooled])
-        values, slopes = self.predictor.at(inputs, memory)
-        slopes[..., pooled] *= rates
+    def predict(self, point: Array, u: Array, memory: Sequence[Array], wanted: Array) -> tuple[Array, Array]:
+        """The predictions (nodes, ratings) that are `wanted`, and their slopes: by z for a pooled parameter."""
+        inputs, rates = np.repeat(point[self.slots][None], len(u), axis=0), {}
+        for place, z in self.log_odds(point, u):
+            inputs[..., place], rates[place] = self.pooling.values(place, z)
+        values, slopes = self.predictor.at(inputs, memory, wanted)
+        for place, rate in rates.items():
+            slopes[..., place] *= rate
         return values, slopes
 
     def _by_person(self, values: Array) -> Array:
@@ -146,7 +151,7 @@ class Cohort:
         curvature = np.tile(unit, (len(start), 1, 1))
         for _ in range(_MODE_STEPS):
             trial = mode + step
-            values, slopes = self.predict(self.inputs(point, trial[None]), memory)
+            values, slopes = self.predict(point, trial[None], memory, weights > 0)
             loss, slope, bend = self.pooling.noise.losses(values[0], shares, sd)
             by_u = slopes[0][:, pooled] * spreads
             cost = self._by_person(weights * loss + 0 * by_u.sum(axis=1)) + (trial**2).sum(axis=1) / 2
@@ -161,8 +166,16 @@ class Cohort:
         return mode + step, curvature
 
     def integral(
-        self, rule: Rule, point: Array, last: Placement | None, shares: Array, weights: Array, sd: float
+        self,
+        rule: Rule,
+        point: Array,
+        last: Placement | None,
+        shares: Array,
+        weights: Array,
+        sd: float,
+        everything: bool,
     ) -> Integral:
+        """Ratings without weight are predicted only if `everything` is."""
         pooling, count, unit = self.pooling, len(self.people), np.eye(len(self.pooling.pooled))
         origin = np.zeros((count, len(unit)))
         last = last or Placement(
@@ -175,7 +188,7 @@ class Cohort:
         u = centre + np.einsum("pij,kj->kpi", scale, rule.nodes)
         same_rule = last.memory and len(last.memory[0]) == len(u) * len(self.ratings)
         memory = last.memory if same_rule else self.predictor.memory(len(u))
-        values, slopes = self.predict(self.inputs(point, u), memory)
+        values, slopes = self.predict(point, u, memory, everything | (weights > 0))
         losses = pooling.noise.losses(values, shares, sd)
         loss = weights * losses[0]
         if not np.isfinite(loss.sum() + slopes.sum()):  # where the theory has no answer, nobody is
@@ -227,12 +240,13 @@ class Cohort:
         width, places = shared + len(pooled), self.person[:, None] * (shared + len(pooled)) + self.seats
         posterior, (_, slope, bend) = at.weights[:, self.person, self.cluster], at.losses
         pull, error = posterior * slope, at.values - shares
-        by_spread = at.slopes[..., pooled] * at.u[:, self.person]
+        by_spread = [at.slopes[..., place] * at.u[..., j][:, self.person] for j, place in enumerate(pooled)]
 
         def by_terms(factors: Array, by_sd: Array) -> Array:
             """The sum over the nodes of these factors times the predictions' derivatives by each rating's terms."""
-            own, wider = (np.einsum("kr,krj->rj", factors, each) for each in (at.slopes, by_spread))
-            return np.column_stack([own, wider, by_sd, own[:, pooled] * spreads])
+            own = (factors.T[:, None] @ at.slopes.swapaxes(0, 1))[:, 0]
+            wider = [np.einsum("kr,kr->r", factors, each) for each in by_spread]
+            return np.column_stack([own, *wider, by_sd, own[:, pooled] * spreads])
 
         by_sd = (noise.has_density(shares) - np.einsum("kr,kr->r", pull, error)) * noise.has_sd
         scores = weights[:, None] * by_terms(pull, by_sd)

@@ -48,7 +48,9 @@ class Marginal:
     def sd(self, point: Array) -> float:
         return float(np.exp(point[-1])) if self.cohorts[0].pooling.noise.has_sd else BINARY_SD
 
-    def integrals(self, point: Array, last: State | None) -> Iterator[tuple[Cohort, Integral]]:
+    def integrals(
+        self, point: Array, last: State | None, everything: bool = False
+    ) -> Iterator[tuple[Cohort, Integral]]:
         for place, cohort in enumerate(self.cohorts):
             placement = None
             if last:
@@ -57,7 +59,7 @@ class Marginal:
                 centre = placement.centre + drift * ~placement.regular[:, None]
                 placement = placement._replace(mode=placement.mode + drift, centre=centre)
             own = self.shares[cohort.ratings], self.weights[cohort.ratings], self.sd(point)
-            yield cohort, cohort.integral(cohort.pooling.rules[self.rung], point, placement, *own)
+            yield cohort, cohort.integral(cohort.pooling.rules[self.rung], point, placement, *own, everything)
 
     def state(self, point: Array, last: State | None) -> State:
         size, placements = len(point) + 1, []  # the last entry collects what fills up the fronts

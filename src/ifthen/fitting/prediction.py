@@ -180,17 +180,22 @@ class Predictor:
             count = gather(points, slots, self.given, ratings, parts, active, inputs, places)
             prediction.run(inputs, places[:count], values, slopes, memory)
 
-    def at(self, inputs: Array, memory: Sequence[Array] | None = None) -> tuple[Array, Array]:
+    def at(
+        self, inputs: Array, memory: Sequence[Array] | None = None, wanted: Array | bool = True
+    ) -> tuple[Array, Array]:
         """As `evaluate`, from each rating's own values (points, ratings, fitted parameters)."""
         slots = np.arange(inputs[0].size, dtype=np.uint32).reshape(inputs.shape[1:])
-        return self.evaluate(inputs.reshape(len(inputs), slots.size), slots, memory)
+        return self.evaluate(inputs.reshape(len(inputs), slots.size), slots, memory, wanted)
 
     def evaluate(
-        self, points: Array, slots: Array, memory: Sequence[Array] | None = None
+        self, points: Array, slots: Array, memory: Sequence[Array] | None = None, wanted: Array | bool = True
     ) -> tuple[Array, Array]:
-        """The predictions (points, ratings), and their gradients by the fitted parameters."""
+        """The predictions (points, ratings), and their gradients by the fitted parameters.
+
+        A rating that is not `wanted` gets 1/2, which any noise allows, and no gradient.
+        """
         slopes = np.zeros((len(points), *slots.shape))
-        values, parts = np.empty(slopes.shape[:2]), np.zeros(len(slots), dtype=np.intp)
-        active, memory = np.ones((len(points), 1), dtype=bool), memory or self.memory(len(points))
+        values, parts = np.full(slopes.shape[:2], 0.5), np.full(len(slots), wanted, dtype=np.intp)
+        active, memory = np.tile([False, True], (len(points), 1)), memory or self.memory(len(points))
         self.run(np.ascontiguousarray(points), slots, parts, active, values, slopes, memory)
         return values, slopes

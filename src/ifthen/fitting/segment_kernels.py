@@ -20,32 +20,36 @@ def closest(stated: Array, size: int, places: Array, memory: Array, found: Array
     ends in the closest point, and 1 over the divergence's curvature there. All are NaN if there are no ends.
     The search starts from the log odds at the point's place in `memory`, and leaves its own there.
     """
-    ends, candidate = np.empty((2, size)), np.empty(size)
+    ends, shares, factors = np.empty((3, size)), np.empty((size, size)), np.empty(size)
     for point in range(len(stated)):
-        row, column = stated[point], found[:, point]
-        column[:] = 0.0
-        ends[0] = 0.0
-        for end in range(2):
-            farthest, chosen, factor = -1.0, 0, math.nan
-            for k in range(size):
-                total, distance, lowest = 0.0, 0.0, 0.0
-                for i in range(size):
-                    total += row[(k + 1) * size + i]
-                for i in range(size):
-                    candidate[i] = row[(k + 1) * size + i] / total
-                    distance += abs(candidate[i] - ends[0, i]) * end
-                    lowest = min(lowest, candidate[i])
-                if total != 0 and lowest > -1e-15 and distance > farthest:
-                    farthest, chosen, factor = distance, k, 1 / total
-            column[end * size + chosen] = factor
+        for k in range(size):
+            total = 0.0
             for i in range(size):
-                ends[end, i] = max(row[(chosen + 1) * size + i] * factor, 0.0)
-        column[-3], column[-2], column[-1], odds = _search(row, ends, row[-1] - 1, memory[places[point], 0])
+                total += stated[point, (k + 1) * size + i]
+            factors[k] = 1 / total
+            for i in range(size):
+                shares[k, i] = stated[point, (k + 1) * size + i] * factors[k]
+                if not -1e-15 < shares[k, i] < math.inf:
+                    factors[k] = math.nan
+            ends[2, k] = 1 / stated[point, k]
+        for end in range(2):
+            farthest, chosen = -1.0, 0
+            for k in range(size):
+                distance, found[end * size + k, point] = 0.0, 0.0
+                for i in range(size * end):
+                    distance += abs(shares[k, i] - ends[0, i])
+                if factors[k] == factors[k] and distance > farthest:
+                    farthest, chosen = distance, k
+            found[end * size + chosen, point] = factors[chosen]
+            for i in range(size):
+                ends[end, i] = max(shares[chosen, i], 0.0) + 0 * factors[chosen]
+        near, far, flatness, odds = _search(ends, stated[point, -1] - 1, memory[places[point], 0])
+        found[2 * size, point], found[2 * size + 1, point], found[2 * size + 2, point] = near, far, flatness
         memory[places[point], 0] = odds if abs(odds) < _FAR / 4 else 0.0
 
 
-def _search(prior: Array, ends: Array, order: float, odds: float) -> tuple[float, float, float, float]:
-    """Newton's method, within a bracket, on the log odds of the first end.
+def _search(ends: Array, order: float, odds: float) -> tuple[float, float, float, float]:
+    """Newton's method, within a bracket, on the log odds of the first end. The last row of `ends` is 1 / prior.
 
     At the minimum, the ratios Q/P of the cells that rise along the segment and of those that fall have the
     same power mean of this order. The gap between the logs of those means is nearly linear in the log odds.
@@ -54,12 +58,13 @@ def _search(prior: Array, ends: Array, order: float, odds: float) -> tuple[float
     near = far = curvature = 0.0
     for _ in range(200):
         growth = math.exp(odds)
-        near, far = growth / (1 + growth), 1 / (1 + growth)
+        far = 1 / (1 + growth)
+        near = growth * far
         length = rising = falling = rising_rate = falling_rate = 0.0
         for i in range(ends.shape[1]):
             direction, mass = ends[0, i] - ends[1, i], near * ends[0, i] + far * ends[1, i]
             if direction != 0:
-                slope, rate = _slope(mass / prior[i], order)
+                slope, rate = _slope(mass * ends[2, i], order)
                 if direction > 0:
                     length += direction
                     rising += direction * slope

@@ -77,7 +77,7 @@ def weights(frame, source, **options):
         + "".join(f"{v},{c},10,{n}\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),
         SECTIONS,
         "Sex\nCategory,Percent\nf,52\nm,48\n\nRegion\nCategory,People\nnorth,6\nsouth,9\nwest,5\n",
-        ",Sample,Census\nSex\nf,30,52\nm,70,48\nRegion\nnorth,1,30\nsouth,1,45\nwest,1,25\n",
+        "Group,Sample,Census\nAll residents,100,100\nSex\nf,30,52\nm,70,48\nRegion\nnorth,1,30\nsouth,1,45\nwest,1,25\n",
         "Published,2022\nSample size:,950\nwave,2\n\n" + LONG,
         ",category,variable,year\n"
         + "".join(f"{n},{c},{v},2021\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),
@@ -222,6 +222,7 @@ def test_rounded_shares_are_rescaled_and_the_result_says_so(tmp_path, people):
         ("variable,category,n,census\nsex,f,5,0.6\nsex,m,5,0.4\n", "under 'n' or those under 'census'"),
         ("sex,f,5,0.6\nsex,m,5,0.4\n", "either of two columns"),
         ("wave,sex,share\n1,f,0.5\n1,m,0.5\n2,f,0.4\n2,m,0.6\n", "within each wave.*`by wave`"),
+        ("wave / sex,f,m\n1,50,50\n2,40,60\n", "within each wave.*`by wave`"),
         ("variable,category,share\nx,0.5,1\n", "x holds measurements"),
         (LONG.replace("region,north", 'region,"north'), "row 4 .* never closed"),
         (SECTIONS.replace("f,", "fs,"), "Did you mean f for fs"),

@@ -200,13 +200,14 @@ def _refuse_shares_by_group(node: TargetMargin, cells: Array, axes: Sequence[Var
     places = np.unravel_index(cells[kept], [len(variable.states) for variable in axes])
     for variable, place in zip(axes, places, strict=True):
         totals = np.bincount(place, numbers[kept])[np.unique(place)]
-        for whole in (1, 100) if node.are_shares and len(totals) > 1 else ():
+        for whole in (1, 100) if len(totals) > 1 else ():
             if np.allclose(totals, whole, rtol=MOST_ROUNDING, atol=0) and abs(totals.sum() - 100) > 1:
                 name = quoted(variable.name)
                 raise InputError(
                     f"The {node.span.text} sum to {whole} within each {name}, not over all.",
                     node.span,
-                    f"To hold them within each, add `by {name}` to the line; the options are --by and by=.",
+                    f"To hold them within each, add `by {name}` to the line; the options are --by and by=. "
+                    "To make the groups equally large, give each cell's share of the whole.",
                 )
 
 

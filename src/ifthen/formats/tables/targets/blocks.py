@@ -62,6 +62,11 @@ class Block:
     totals: list[tuple[tuple[str, ...], Entry]] = field(default_factory=list)  # with their margins, if known
 
 
+def speaks_of_all(text: str) -> bool:
+    """Whether a label is like `Total` or `All usual residents`."""
+    return not _WHOLE_WORDS.isdisjoint(re.findall(r"\w+", text.casefold()))
+
+
 def _is_one_year(body: list[Line], position: int) -> bool:
     texts = {line.texts[position] for line in body} - {""}
     return len(texts) == 1 and not is_figure(texts.pop())
@@ -248,7 +253,7 @@ class BlockReader:
             if found := self.crossing(text):
                 names = found
             elif (text or not names) and any(is_amount(line.texts[p]) for p in columns):
-                if any(word in _WHOLE_WORDS for word in re.findall(r"\w+", (text or category).casefold())):
+                if speaks_of_all(text or category):
                     continue
                 raise self.unknown(text, line)
             elif text or not names:

@@ -17,6 +17,7 @@ from ifthen.formats.tables.targets.blocks import (
     Entry,
     Line,
     Vocabulary,
+    speaks_of_all,
 )
 from ifthen.language.tokens import quoted
 
@@ -217,7 +218,7 @@ class _PageReader(BlockReader):
         """Lines with a column of numbers, or of some variable's categories, were meant as targets."""
         for above, line, following in zip([None, *lines], lines, [*lines[1:], None], strict=False):
             labels = [p for p, text in enumerate(line.texts) if text and not is_amount(text)]
-            if not (labels and any(map(is_amount, line.texts))):
+            if not (labels and any(map(is_amount, line.texts))) or speaks_of_all(line.texts[labels[0]]):
                 continue
             header = above.texts if above and not any(map(is_amount, above.texts)) else [""] * len(line.texts)
             is_headed = header[labels[0]] and any(

@@ -4,6 +4,7 @@ import gzip
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -316,6 +317,18 @@ def test_reading_imports_no_heavy_library(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
     )
     assert not {"numba", "scipy", "pandas", "pgmpy", "pyagrum"} & set(run.stdout.split())
+
+
+def test_a_file_that_unpacks_past_its_limit_is_never_held(tmp_path, monkeypatch):
+    monkeypatch.setattr("ifthen.formats.files._HELD_UNMEASURED", 2**17)
+    (path := tmp_path / "a.gz").write_bytes(gzip.compress(content := b"0123456789" * 10**6, 1))
+    assert read_bytes(path, 10**7) == content
+    tracemalloc.start()
+    with pytest.raises(LimitError):
+        read_bytes(path, 10**7 - 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 10**6
 
 
 def test_files_that_cannot_be_read(tmp_path):

@@ -8,6 +8,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from ifthen.errors import InputError, LimitError, OutputError
@@ -20,6 +21,7 @@ KINDS_READ = (
     "(.csv, .tsv, .xlsx, .xls, .ods, .parquet), each also with .gz."
 )
 
+_HELD_UNMEASURED = 2**29  # bytes; a file that unpacks to more is measured first, and then read again
 # Offered more code pages, a detector misreads short Western files.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 # The inside of a run of ASCII. Keywords and numbers say nothing of the encoding, and drown the names that do.
@@ -50,18 +52,28 @@ def read_bytes(path: FilePath, limit: int) -> bytes:
     try:
         with Path(path).open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            stored = os.fstat(file.fileno()).st_size
+            require_size(path, stored, limit)
             # Asking for the whole limit at once would reserve that much memory for the smallest file.
-            chunks, size, step = [], 0, max(min(os.fstat(file.fileno()).st_size, limit) + 1, 2**16)
-            while size <= limit and (chunk := stream.read(step)):
-                chunks.append(chunk)
-                size += len(chunk)
+            chunks, size = [], 0
+            for chunk in iter(partial(stream.read, max(stored + 1, 2**16)), b""):
+                require_size(path, size := size + len(chunk), limit)
+                if size <= max(stored, _HELD_UNMEASURED) or not file.seekable():
+                    chunks.append(chunk)
+            if size == sum(map(len, chunks)):
+                return b"".join(chunks)
+            chunks.clear()
+            stream.seek(0)
+            return stream.read(size)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: its gzip compression is damaged ({error}).") from None
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {_cause(error)}.") from None
+
+
+def require_size(path: FilePath, size: int, limit: int) -> None:
     if size > limit:
         raise LimitError(f"{path} is too large: the limit is {limit:,} bytes, after any decompression.")
-    return b"".join(chunks)
 
 
 def encoding_of(data: bytes, path: FilePath) -> str:

@@ -214,3 +214,18 @@ def test_a_refused_save_loses_nothing(tmp_path, name, message):
     with pytest.raises(ifthen.InputError, match=message):
         solved(path).save(tmp_path / name)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == CLEAN.encode()
+
+
+def test_tables_past_a_limit_get_its_name(tmp_path, monkeypatch):
+    for text, excess in [
+        ("a,b\n" + "1,x\n" * 99 + "1," + "x" * 2**23 + "\n1,y\n", "a row of more than 4 MiB"),
+        ("a,b\n1," + "x" * 2**18 + "\n1,y\n", "a cell of more than 131,072"),
+    ]:
+        with pytest.raises(ifthen.LimitError, match=excess):
+            read_table(saved(tmp_path, text))
+    with pytest.raises(ifthen.LimitError, match="Too many cells"):
+        ifthen.from_rows({"a": ["x"]}).targets(saved(tmp_path, "a,n" + "," * 2**13 + "\nx,1" * 2**11))
+    book = workbook(tmp_path / "t.xlsx", [["a", "b"], *[[1, 2]] * 999])
+    monkeypatch.setattr("ifthen.formats.tables.workbooks.TABLE_BYTES", 2 * book.stat().st_size)
+    with pytest.raises(ifthen.LimitError, match="after any decompression"):
+        read_table(book)

@@ -13,6 +13,7 @@ from ifthen.formats.tables.sheet import Page, Sheet
 
 TABLE_BYTES = 4 * 2**30  # a table's file, after decompression
 TARGET_BYTES = 2**24  # a file of targets
+TARGET_WORKBOOK_BYTES = 2**28  # the parts of such a workbook, unpacked
 
 DELIMITED = (".csv", ".tsv", ".tab")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -70,7 +71,7 @@ def read_sheets(source: Any, sheet: str | None = None) -> list[Page]:
     if table_suffix(source) in WORKBOOKS:
         from ifthen.formats.tables import workbooks
 
-        return workbooks.pages(data, Path(source), sheet)
+        return workbooks.pages(data, Path(source), sheet, TARGET_WORKBOOK_BYTES)
     from ifthen.formats.tables import delimited
 
     return [delimited.page(data, Path(source))]

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ifthen.arithmetic import Array
-from ifthen.errors import InputError
+from ifthen.errors import InputError, LimitError
 from ifthen.formats.files import SAVE_AS_UTF8, encoding_of
 from ifthen.formats.tables import layout
 from ifthen.formats.tables.sheet import Arrow, Dialect, Page, Sheet, text_array
@@ -28,6 +28,7 @@ _CODE_PAGES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
 _SNIFFED = 2**15  # characters
 _MOST_REPEATS = 1000  # that a pattern of RE2 can count
 _BLOCK = 2**22  # bytes, and so the longest row
+_EXCESSES = {"straddl": "a row of more than 4 MiB", "field limit": "a cell of more than 131,072 characters"}
 
 
 def read(data: bytes, path: Path, keep_blank_rows: bool) -> Sheet:
@@ -62,6 +63,9 @@ def _explained(title: str) -> Iterator[None]:
         ) from None
     except (csv.Error, pa.ArrowInvalid) as error:
         hint = "Look for a quotation mark that is never closed."
+        for words, excess in _EXCESSES.items():
+            if words in str(error):
+                raise LimitError(f"{title} has {excess}.", hint=hint) from None
         raise InputError(f"Cannot read {title} as a table: {error}", hint=hint) from None
 
 
@@ -217,10 +221,14 @@ def _records(
         if not ragged:
             raise
         row = ragged[0]
+        if width == 1 and row.number > layout.TOP_ROWS:
+            remedy = f"If that is the header, delete the titles: it must be within {layout.TOP_ROWS} rows."
+        else:
+            remedy = "Delete notes below the table."
         raise InputError(
             f"Row {row.number} of {title} has {row.actual_columns} field{'s' * (row.actual_columns != 1)}, "
             f"but the header, in row {names_row}, has {width}: {row.text[:80]!r}",
-            hint=f"Delete notes below the table, and quote text that holds {dialect.delimiter!r}.",
+            hint=f"{remedy} Quote text that holds {dialect.delimiter!r}.",
         ) from None
     numbers = np.delete(np.arange(1, len(table) + len(skipped) + 1), np.array(skipped, dtype=int) - 1)
     start = int(numbers.searchsorted(skip, side="right"))

@@ -19,7 +19,7 @@ from ifthen.language.tokens import quoted
 from ifthen.priors.rows_columns import FEW_NUMBERS, Labels, name_key, spelled
 
 Arrow = Any  # a pyarrow ChunkedArray; the library has no type annotations
-_PAGE_CELLS = 2**23  # in a table that is taken cell by cell
+PAGE_CELLS = 2**23  # in a table that is taken cell by cell
 _GLANCE = 1000  # rows that show how a table writes its numbers
 
 
@@ -164,7 +164,7 @@ class Sheet:
 
     def page(self) -> Page:
         """The header and every cell, with codes as their labels."""
-        limits.require(len(self) * len(self.headers), _PAGE_CELLS, f"cells in {self.title}")
+        limits.require(len(self) * len(self.headers), PAGE_CELLS, f"cells in {self.title}")
         columns = []
         for position in range(len(self.headers)):
             stored, labels = self.stored(position), self.value_labels.get(position, {})

@@ -1,6 +1,8 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import zipfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,9 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ifthen.arithmetic import Array
-from ifthen.errors import InputError, suggest
-from ifthen.formats.files import encoding_of
-from ifthen.formats.tables import layout
+from ifthen.errors import InputError, LimitError, suggest
+from ifthen.formats.files import encoding_of, require_size
+from ifthen.formats.tables import TABLE_BYTES, layout
 from ifthen.formats.tables.sheet import Arrow, Page, Sheet, cell_text
 from ifthen.language.tokens import quoted
 from ifthen.priors.rows_columns import name_key
@@ -22,8 +24,12 @@ _SIGNATURES = (b"PK", b"\xd0\xcf")  # of a zip archive, and of the older compoun
 _PROSE = 40  # characters, beyond which a cell is more likely a remark than a value
 
 
-def pages(data: bytes, path: Path, name: str | None) -> list[Page]:
-    """The sheet of that name, or else the visible sheets that are not empty."""
+def pages(data: bytes, path: Path, name: str | None, limit: int) -> list[Page]:
+    """The sheet of that name, or else the visible sheets that are not empty. `limit` is on the unpacked bytes."""
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):  # another kind, or damaged
+        require_size(
+            path, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), limit
+        )
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
@@ -35,6 +41,9 @@ def pages(data: bytes, path: Path, name: str | None) -> list[Page]:
         found = [book.get_sheet_by_name(own, load_merged_cells=False) for own in chosen]
         grids = {page.name: page.to_python(skip_empty_area=False) for page in found if page.height}
     except CalamineError as error:
+        if "Cell limit" in str(error):
+            hint = "Look for a stray cell far from the table (Ctrl+End finds it), or save the table as .csv."
+            raise LimitError(f"A sheet of {path} spans more than 10^8 cells.", hint=hint) from None
         hint = ""
         if data and not data.startswith(_SIGNATURES):
             encoding_of(data, path)  # which refuses any other binary file by its kind
@@ -50,7 +59,7 @@ def pages(data: bytes, path: Path, name: str | None) -> list[Page]:
 
 def read(data: bytes, path: Path, name: str | None, keep_blank_rows: bool) -> Sheet:
     """Unless named, the sheet with the most values, since the others tend to be covers, notes and codebooks."""
-    title, found = str(path), pages(data, path, name)
+    title, found = str(path), pages(data, path, name, TABLE_BYTES)
     page, *others = sorted(found, key=_values, reverse=True) if len(found) > 1 else found
     top = _top(page)
     header, start = layout.header_rows(top, title)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ifthen import limits
 from ifthen.errors import InputError
-from ifthen.formats.tables.sheet import Page, cell_text, tidy
+from ifthen.formats.tables.sheet import PAGE_CELLS, Page, cell_text, tidy
 from ifthen.formats.tables.targets.amounts import is_amount, is_figure, names_numbers, names_sample
 from ifthen.formats.tables.targets.blocks import (
     CATEGORY_WORDS,
@@ -28,6 +28,7 @@ def find_blocks(page: Page, words: Vocabulary) -> list[Block]:
     """The blocks of a page. One that looks like targets but fits no layout is an error."""
     limits.require(len(page.rows), TARGET_ROWS, f"rows of targets in {page.title}")
     width = max(map(len, page.rows), default=0)
+    limits.require(len(page.rows) * width, PAGE_CELLS, f"cells in {page.title}")
     lines = [
         Line(number, texts + [""] * (width - len(row)), [*row, *[""] * (width - len(row))])
         for number, row in enumerate(page.rows, page.first)

@@ -12,7 +12,7 @@ from ifthen import examples, formats, limits, progress
 from ifthen.compiler.problem import Problem, build
 from ifthen.errors import InputError, suggest
 from ifthen.formats import libraries, tables
-from ifthen.formats.files import read_text
+from ifthen.formats.files import collector_paused, read_text
 from ifthen.formats.tables.sheet import Page
 from ifthen.language import syntax
 from ifthen.language.parser import parse_lines
@@ -48,7 +48,8 @@ def parse(text: str, name: str = "<text>", *, locate: Callable[[str], Path] = Pa
         return tables.read_sheets(path, line.sheet.text if line.sheet else None)
 
     files: list[Path] = []
-    problem = build(parse_lines(text, name), read_prior, read_targets)
+    with collector_paused():
+        problem = build(parse_lines(text, name), read_prior, read_targets)
     return Model(problem, name, tuple(path.resolve() for path in files))
 
 

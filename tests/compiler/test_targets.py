@@ -77,7 +77,7 @@ def weights(frame, source, **options):
         + "".join(f"{v},{c},10,{n}\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),
         SECTIONS,
         "Sex\nCategory,Percent\nf,52\nm,48\n\nRegion\nCategory,People\nnorth,6\nsouth,9\nwest,5\n",
-        "Group,Sample,Census\nAll residents,100,100\nSex\nf,30,52\nm,70,48\nRegion\nnorth,1,30\nsouth,1,45\nwest,1,25\n",
+        "Group,Sample,Census\nAll residents,9,9\nSex\nf,30,52\nm,70,48\nRegion\nnorth,1,30\nsouth,1,45\nwest,1,25\n",
         "Published,2022\nSample size:,950\nwave,2\n\n" + LONG,
         ",category,variable,year\n"
         + "".join(f"{n},{c},{v},2021\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 
 from ifthen.language.keywords import KEYWORDS, RESERVED, SIDES
-from ifthen.language.parser import Lines
+from ifthen.language.parser import LineParser
 from ifthen.language.shortcuts import common_statement
 
 NAMES = ["x", "_a1", "AND", "Likelihood", *KEYWORDS, *(side for side in SIDES if side.isalpha())]
@@ -21,7 +21,7 @@ def test_a_shortcut_gives_the_tree_of_the_grammar(shape):
         found = common_statement(text, "file", 3)
         assert (found is None) == (name.lower() in RESERVED), text
         if found:
-            parser = Lines(text, "file", 3)
+            parser = LineParser(text, "file", 3)
             assert found == parser.bare_learn().statement, text
             parser.finish()
 

@@ -18,7 +18,7 @@ _COMPARED = 200  # rare names that are compared with all the others
 
 def misspelling(lines: Sequence[s.Node], attempt: Callable[[list[s.Node]], object]) -> InputError | None:
     """The error for a name whose correction lets `attempt` succeed, if there is one."""
-    entries = [line.probability for line in lines if isinstance(line, s.Entry)]
+    entries = [line.probability for line in lines if isinstance(line, s.PriorEntry)]
     uses = [name for entry in entries for part in (entry.event, entry.given) for name in mentions(part)]
     declared = {line.name.text for line in lines if isinstance(line, s.Var)}
     first = {name.text: name for name in reversed(uses)}
@@ -35,7 +35,9 @@ def misspelling(lines: Sequence[s.Node], attempt: Callable[[list[s.Node]], objec
     ]
     for _, slip, right in sorted(pairs, reverse=True)[:_TRIALS]:
         try:
-            attempt([_renamed(line, slip, right) if isinstance(line, s.Entry) else line for line in lines])
+            attempt(
+                [_renamed(line, slip, right) if isinstance(line, s.PriorEntry) else line for line in lines]
+            )
         except InputError:
             continue
         hint = f"Did you mean {quoted(right)}? With that name, the prior is complete."

@@ -110,7 +110,7 @@ class Names(Events):
         if node.kind in ("quantile", "median"):
             return Quantile(mean(operands[0], texts[0]), self._level(node), None, node.span)
         origins = [self._origin(operand, given) for operand in operands]
-        return statistics.spread(node.kind, mean, list(map(statistics.Column, operands, texts, origins)))
+        return statistics.spread(node.kind, mean, list(map(statistics.Measured, operands, texts, origins)))
 
     def _varying(self, node: s.Node, what: str) -> f.Operand:
         if isinstance(node, s.Number) and node.span.text in self.variables:  # a network's variable called 0

@@ -226,7 +226,7 @@ class Problem:
                         self.require_parameter(formula.parameter, node.span)
                     kind = {s.Claim: "claims", s.Assume: "assumptions", s.Find: "searches"}[type(line)]
                     added.setdefault(kind, []).append(Proposition(formula, node.span))
-                case s.Var() | s.Entry() | s.Prior():
+                case s.Var() | s.PriorEntry() | s.Prior():
                     raise InputError("The prior is already given, and this line would change it.", line.span)
                 case _ if isinstance(line, SETTING_LINES):
                     settings = settings.amended(line, names)
@@ -260,7 +260,7 @@ def build(
     rest = [line for line in lines if line is not source]
     if source and source.path:
         return Problem(read_prior(source)).extended(rest, read_targets)
-    if not any(isinstance(line, s.Var | s.Entry) for line in lines):
+    if not any(isinstance(line, s.Var | s.PriorEntry) for line in lines):
         hint = 'Give rows such as P(A) = 0.4, or `var` lines and `prior uniform`, or `prior "file"`.'
         first = source or next(iter(lines), None)
         message = "The model has no variables." if source else "The model has no prior."
@@ -278,7 +278,7 @@ def build(
 
         raise (misspelling(lines, _with_written_prior) or error) from None
     return problem.extended(
-        [line for line in rest if not isinstance(line, (s.Var, s.Entry, *DEFINING_LINES))], read_targets
+        [line for line in rest if not isinstance(line, (s.Var, s.PriorEntry, *DEFINING_LINES))], read_targets
     )
 
 

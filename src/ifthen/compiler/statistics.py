@@ -13,7 +13,7 @@ from ifthen.worlds.features import Operand, Operation
 Mean = Callable[[Operand, str], Term]  # of some arithmetic and its text
 
 
-class Column(NamedTuple):
+class Measured(NamedTuple):
     values: Operand
     text: str  # fit to stand in a sum
     origin: float
@@ -26,7 +26,7 @@ class Column(NamedTuple):
         return Operation("+", (self.values, -self.origin)), f"({self.text} {sign} {abs(self.origin):.15g})"
 
 
-def covariance(mean: Mean, first: Column, second: Column) -> Expression:
+def covariance(mean: Mean, first: Measured, second: Measured) -> Expression:
     """The mean of the product comes first: it is the term that a statement sets, once the others are fixed."""
     if first != second and repr(first.values) > repr(second.values):
         first, second = second, first
@@ -36,11 +36,11 @@ def covariance(mean: Mean, first: Column, second: Column) -> Expression:
     return minus(product, apply("*", *shifts))
 
 
-def deviation(mean: Mean, column: Column) -> Expression:
+def deviation(mean: Mean, column: Measured) -> Expression:
     return apply("sqrt", apply("max", covariance(mean, column, column), ZERO))
 
 
-def spread(kind: str, mean: Mean, columns: list[Column]) -> Expression:
+def spread(kind: str, mean: Mean, columns: list[Measured]) -> Expression:
     """sd, variance, cov or corr."""
     if kind == "sd":
         return deviation(mean, columns[0])

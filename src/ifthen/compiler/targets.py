@@ -32,7 +32,7 @@ _COMPARED = 2000  # categories among which a near match is looked for
 
 def target_margins(pages: Sequence[Page], names: Names) -> list[TargetMargin]:
     """The margins on these pages, each of which is learned as a statement."""
-    return read_margins(pages, _Words(names))
+    return read_margins(pages, _DataVocabulary(names))
 
 
 def compile_target(node: TargetMargin, names: Names, by: tuple[Variable, ...] = ()) -> Statement:
@@ -66,7 +66,7 @@ def compile_target(node: TargetMargin, names: Names, by: tuple[Variable, ...] = 
 
 
 @dataclass(frozen=True, eq=False)
-class _Words:
+class _DataVocabulary:
     """The data's names, for the reader of targets."""
 
     known: Names

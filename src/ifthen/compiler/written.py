@@ -235,7 +235,7 @@ def declared_variables(lines: Sequence[s.Node]) -> dict[str, Variable]:
     for line in lines:
         if isinstance(line, s.Var):
             variables[line.name.text] = declared[line.name.text]
-        elif isinstance(line, s.Entry):
+        elif isinstance(line, s.PriorEntry):
             for name in mentions(line.probability.event):
                 if isinstance(line.value, s.Vector) and line.value.labels and name is line.probability.event:
                     states = dict.fromkeys(label.text for label in line.value.labels)
@@ -261,13 +261,13 @@ def uniform_prior(variables: Mapping[str, Variable], span: Span) -> WrittenPrior
 
 
 def written_prior(lines: Sequence[s.Node], names: Names) -> WrittenPrior:
-    grouped: dict[frozenset[str], list[s.Entry]] = {}
+    grouped: dict[frozenset[str], list[s.PriorEntry]] = {}
     for line in lines:
-        if isinstance(line, s.Entry):
+        if isinstance(line, s.PriorEntry):
             grouped.setdefault(frozenset(name.text for name in mentions(line.probability.event)), []).append(
                 line
             )
-    first_lines: dict[str, s.Entry] = {}
+    first_lines: dict[str, s.PriorEntry] = {}
     for entries in grouped.values():
         for name in mentions(entries[0].probability.event):
             if (other := first_lines.setdefault(name.text, entries[0])) is not entries[0]:
@@ -292,7 +292,7 @@ def written_prior(lines: Sequence[s.Node], names: Names) -> WrittenPrior:
     return prior
 
 
-def _block(lines: Sequence[s.Entry], names: Names) -> Block:
+def _block(lines: Sequence[s.PriorEntry], names: Names) -> Block:
     heads = {name.text: names.variable(name) for name in mentions(lines[0].probability.event)}
     parents = {}
     for line in lines:

@@ -19,7 +19,7 @@ from ifthen import limits
 from ifthen.errors import InputError
 from ifthen.formats import editing, names
 from ifthen.formats.builder import listed
-from ifthen.formats.files import FilePath, decoded, read_bytes, replacing
+from ifthen.formats.files import FilePath, collector_paused, decoded, plain_suffix, read_bytes, replacing
 from ifthen.priors.network import Network
 from ifthen.priors.origin import NO_ORIGIN, Document
 
@@ -56,7 +56,7 @@ _WRITERS = {suffix: kind for kind in FORMATS if kind.writes for suffix in kind.s
 
 def is_network_file(path: FilePath) -> bool:
     """Whether the name ends as that of a network file does, with or without .gz."""
-    return _suffix(path) in _READERS
+    return plain_suffix(path) in _READERS
 
 
 def read_network(path: FilePath) -> Network:
@@ -69,7 +69,8 @@ def read_network(path: FilePath) -> Network:
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot read {path} in the encoding that it declares: {error}.") from None
     document = Document(str(path), Path(path).absolute(), kind.title, encoding, text)
-    network: Network = kind.module.read(document)
+    with collector_paused():
+        network: Network = kind.module.read(document)
     notes = network.origin.notes
     if encoding in _GUESSES and not declared:
         words = (word for name, variable in network.variables.items() for word in (name, *variable.states))
@@ -167,12 +168,8 @@ def _ways_to_save(network: Network, kind: Format) -> str:
     return f"Save as {' or '.join(able)}, which can. {offer}" if able else offer
 
 
-def _suffix(path: FilePath) -> str:
-    return "." + str(Path(path)).lower().removesuffix(".gz").partition(".")[2].rpartition(".")[2]
-
-
 def _format(path: FilePath, known: dict[str, Format], verb: str) -> Format:
-    if kind := known.get(_suffix(path)):
+    if kind := known.get(plain_suffix(path)):
         return kind
     hint = f"The name must end in one of {', '.join(known)}, and .gz may follow."
     raise InputError(f"Cannot {verb} {path} as a network.", hint=hint)

@@ -12,7 +12,7 @@ from ifthen.errors import suggest
 from ifthen.formats import writing
 from ifthen.formats.builder import Builder
 from ifthen.formats.editing import Change, Edits
-from ifthen.formats.source import C_COMMENTS, Source, entry_offset
+from ifthen.formats.source import C_COMMENTS, TextSource, entry_offset
 from ifthen.priors.network import Network
 from ifthen.priors.origin import Document
 from ifthen.worlds.variables import Variable
@@ -37,10 +37,10 @@ _VARIABLE = re.compile(r"[\w.-]+")
 
 
 def read(document: Document) -> Network:
-    return _Reader(Source(document, _COMMENTS, "/")).network()
+    return _Reader(TextSource(document, _COMMENTS, "/")).network()
 
 
-def _blocks(source: Source) -> Iterator[tuple[str, re.Match[str], str]]:
+def _blocks(source: TextSource) -> Iterator[tuple[str, re.Match[str], str]]:
     """Each block's keyword, head and body."""
     text, at = source.text, 0
     while head := _HEAD.match(text, at):
@@ -75,7 +75,7 @@ def _statements(body: str) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: TextSource) -> None:
         self.source = source
         self.builder = Builder(source.file, source.span)
         # Large networks repeat a few arrangements of rows many times.
@@ -258,7 +258,7 @@ def _rows(table: Array, states: Sequence[Sequence[str]]) -> list[str]:
 
 
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
-    reader, edits = _Reader(Source(document, _COMMENTS, "/")), Edits(document.text)
+    reader, edits = _Reader(TextSource(document, _COMMENTS, "/")), Edits(document.text)
     found = list(_blocks(reader.source))
     names, states = {}, {}  # as the file spells them
     for kind, head, body in found:

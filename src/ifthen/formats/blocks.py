@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ifthen.formats.builder import NUMBER
 from ifthen.formats.editing import Extent
-from ifthen.formats.source import Source
+from ifthen.formats.source import TextSource
 
 # A string that is never closed runs to the end of the file: a failed match would be retried at each quote.
 STRING = r'"(?:[^"\\]++|\\(?s:.))*+"?'
@@ -29,7 +29,7 @@ class Field:
 
 
 @dataclass(slots=True)
-class Block:
+class Section:
     """`at` is the offset of the head, `start` is just past the opening brace and `end` past the closing one."""
 
     head: str
@@ -37,22 +37,22 @@ class Block:
     start: int = 0
     end: int = 0
     fields: dict[str, Field] = field(default_factory=dict)
-    blocks: list["Block"] = field(default_factory=list)
+    blocks: list["Section"] = field(default_factory=list)
 
     def word(self, name: str, default: str = "") -> str:
         return self.fields[name].text.strip() if name in self.fields else default
 
 
-def parse(source: Source) -> list[Block]:
+def parse(source: TextSource) -> list[Section]:
     """The file's outermost blocks."""
-    stack = [Block("", 0)]
+    stack = [Section("", 0)]
     for statement in _STATEMENT.finditer(source.text):
         name, text, end = statement.groups()
         at, block = statement.start(2), stack[-1]
         if name and ("=" in text or end == "{") and name != "model_data" and _runs_on(text, end):
             raise source.error(f"The field {name} should end with ; before the next.", statement.start(1))
         if end == "{":
-            stack.append(Block(f"{name} ={text}" if name else text.strip(), at, statement.end()))
+            stack.append(Section(f"{name} ={text}" if name else text.strip(), at, statement.end()))
             block.blocks.append(stack[-1])
             continue
         if name and len(stack) > 1:
@@ -78,14 +78,14 @@ def _runs_on(value: str, end: str) -> bool:
     return "=" in re.sub(STRING, "", value) or (end == "{" and len(value.split()) > 1)
 
 
-def refuse_misnamed(source: Source, block: Block, table: str, *known: str) -> None:
+def refuse_misnamed(source: TextSource, block: Section, table: str, *known: str) -> None:
     """In a block without the field `table`, a list of numbers under another name was meant as that."""
     for name, own in block.fields.items():
         if name not in known and len(words := own.flat.split()) > 1 and all(map(NUMBER.fullmatch, words)):
             raise source.error(f"Expected `{table}` for a table of numbers, not `{name}`.", own.extent[0])
 
 
-def unique(source: Source, block: Block, *names: str) -> None:
+def unique(source: TextSource, block: Section, *names: str) -> None:
     """Fail if the block gives one of these fields twice."""
     for name in names:
         if again := block.fields.get(name + "*"):
@@ -95,6 +95,8 @@ def unique(source: Source, block: Block, *names: str) -> None:
 def unquoted(word: str) -> str:
     if not word.startswith('"'):
         return word
+    if "\\" not in word:
+        return word[1:-1]
     return _ESCAPE.sub(lambda escape: {"n": " ", "t": " ", None: ""}.get(escape[1], escape[1]), word[1:-1])
 
 

@@ -1,6 +1,7 @@
 """Reading files within a limit, decoding them, and replacing them all at once."""
 
 import codecs
+import gc
 import gzip
 import os
 import re
@@ -80,7 +81,7 @@ def encoding_of(data: bytes, path: FilePath) -> str:
     """The codec of a model, network or table. A file that is not text is refused by its kind."""
     import chardet
 
-    if foreign := _FOREIGN.get(Path(str(path).lower().removesuffix(".gz")).suffix):
+    if foreign := _FOREIGN.get(plain_suffix(path)):
         raise InputError(f"{path} is {foreign}.", hint=KINDS_READ)
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
     if encoding := found["encoding"]:
@@ -99,6 +100,23 @@ def decoded(data: bytes, path: FilePath, declared: str = "", errors: str = "stri
         raise InputError(
             f"{path} is not valid {encoding} text (see line {line}).", hint=SAVE_AS_UTF8
         ) from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A reader makes millions of objects and no garbage, and searching them for cycles would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def plain_suffix(path: FilePath) -> str:
+    """The ending that gives a file's format: in lower case, and without a last .gz."""
+    return os.path.splitext(str(path).lower().removesuffix(".gz"))[1]  # noqa: PTH122 (a tenth of Path's time)
 
 
 def read_text(path: FilePath, limit: int) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from ifthen.formats import blocks, writing
-from ifthen.formats.blocks import Block
+from ifthen.formats.blocks import Section
 from ifthen.formats.builder import Builder, coordinates, listed
 from ifthen.formats.editing import Change, Edits
-from ifthen.formats.source import Source
+from ifthen.formats.source import TextSource
 from ifthen.priors.network import Network
 from ifthen.priors.origin import Document
 
@@ -24,7 +24,7 @@ NODE_SIZE = f"node_size = ({writing.NODE_WIDTH} {writing.NODE_HEIGHT});"
 
 
 def read(document: Document) -> Network:
-    source = Source(document, _COMMENTS, "%")
+    source = TextSource(document, _COMMENTS, "%")
     builder = Builder(source.file, source.span, counts=True)
     found = _blocks(source)
     potentials = []
@@ -65,14 +65,14 @@ def read(document: Document) -> Network:
     return builder.network()
 
 
-def _blocks(source: Source) -> list[Block]:
+def _blocks(source: TextSource) -> list[Section]:
     found = blocks.parse(source)
     if len(found) == 1 and found[0].head.split()[:1] == ["class"]:
         return found[0].blocks
     return found
 
 
-def _states(node: Block) -> list[str]:
+def _states(node: Section) -> list[str]:
     """The labels. Numbered and interval nodes may leave them blank, and are then named by their values."""
     labels = [blocks.unquoted(item) for item in _ITEM.findall(node.word("states"))]
     if any(labels):
@@ -118,7 +118,7 @@ def _head(name: str, parents: tuple[str, ...]) -> str:
 
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
     edits = Edits(document.text)
-    found, expressions, counts = _blocks(Source(document, _COMMENTS, "%")), [], []
+    found, expressions, counts = _blocks(TextSource(document, _COMMENTS, "%")), [], []
     for block in found:
         members = _POTENTIAL.fullmatch(block.head)
         if not (members and (change := changes.get(name := members[1].strip()))):

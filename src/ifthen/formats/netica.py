@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from ifthen import limits
 from ifthen.formats import blocks, writing
-from ifthen.formats.blocks import Block
+from ifthen.formats.blocks import Section
 from ifthen.formats.builder import NUMBER, Builder, coordinates, listed
 from ifthen.formats.editing import Change, Edits
-from ifthen.formats.source import C_COMMENTS, Source
+from ifthen.formats.source import C_COMMENTS, TextSource
 from ifthen.language.tokens import quoted
 from ifthen.priors.network import Network
 from ifthen.priors.origin import Document
@@ -37,7 +37,7 @@ _LINE_BREAK = ",\n\t\t"
 
 
 def read(document: Document) -> Network:
-    source = Source(document, _COMMENTS, "/")
+    source = TextSource(document, _COMMENTS, "/")
     builder = Builder(source.file, source.span)
     nodes = _nodes(source)
     # Constants hold titles and the parameters of equations. They are no part of the distribution.
@@ -73,7 +73,7 @@ def read(document: Document) -> Network:
     return builder.network()
 
 
-def _visuals(node: Block) -> list[Block]:
+def _visuals(node: Section) -> list[Section]:
     return [block for block in node.blocks if block.head.startswith("visual")]
 
 
@@ -89,7 +89,7 @@ def _defined(builder: Builder, name: str, text: str, width: int) -> str:
     return " ".join(words)
 
 
-def _finding(builder: Builder, name: str, node: Block) -> str:
+def _finding(builder: Builder, name: str, node: Section) -> str:
     """What was entered at a node, in the ifthen language, or nothing."""
     states = builder.variables[name].states
     if entered := node.word("evidence") or node.word("value"):
@@ -99,7 +99,7 @@ def _finding(builder: Builder, name: str, node: Block) -> str:
     return ""
 
 
-def _nodes(source: Source) -> list[tuple[str, Block]]:
+def _nodes(source: TextSource) -> list[tuple[str, Section]]:
     nets = blocks.parse(source)
     for index, net in enumerate(nets):
         if index or net.head.split()[:1] != ["bnet"]:
@@ -120,7 +120,7 @@ def _nodes(source: Source) -> list[tuple[str, Block]]:
     return nodes
 
 
-def _check_kind(builder: Builder, name: str, node: Block) -> None:
+def _check_kind(builder: Builder, name: str, node: Section) -> None:
     if (kind := node.word("kind", "NATURE")) != "NATURE":
         builder.refuse(name, f"a {kind.lower()[:40]} node", node.at)
     if node.word("discrete") == "FALSE" and not _items(node, "levels"):
@@ -129,13 +129,13 @@ def _check_kind(builder: Builder, name: str, node: Block) -> None:
         builder.refuse(name, "a node of a dynamic network", node.at, "Expand the network in time first.")
 
 
-def _items(node: Block, name: str) -> list[str]:
+def _items(node: Section, name: str) -> list[str]:
     """The entries of a list. One that is left blank keeps its place."""
     inside = node.word(name).removeprefix("(").removesuffix(")").strip()
     return [blocks.unquoted(item.strip()) for item in _ITEM.findall(inside)] if inside else []
 
 
-def _states(builder: Builder, name: str, node: Block) -> list[str]:
+def _states(builder: Builder, name: str, node: Section) -> list[str]:
     if states := _items(node, "states"):
         return states
     titles, levels = _items(node, "statetitles"), _items(node, "levels")
@@ -149,7 +149,7 @@ def _states(builder: Builder, name: str, node: Block) -> list[str]:
     return [f"state{i}" for i in range(int(count))]
 
 
-def _outcomes(node: Block, words: list[str], states: tuple[str, ...]) -> list[str]:
+def _outcomes(node: Section, words: list[str], states: tuple[str, ...]) -> list[str]:
     """The states that a function table gives: by name, as #index or by a value."""
     named = {f"#{i}": state for i, state in enumerate(states)}
     levels = _items(node, "levels")
@@ -194,7 +194,7 @@ def write(network: Network) -> Iterator[str]:
 def revise(document: Document, network: Network, changes: Mapping[str, Change]) -> Edits:
     edits = Edits(document.text)
     nodes = {
-        name: node for name, node in _nodes(Source(document, _COMMENTS, "/")) if name in network.variables
+        name: node for name, node in _nodes(TextSource(document, _COMMENTS, "/")) if name in network.variables
     }
     lost: dict[str, list[str]] = {}
     for name, node in nodes.items():
@@ -213,7 +213,7 @@ def revise(document: Document, network: Network, changes: Mapping[str, Change]) 
     return edits
 
 
-def _revise_node(edits: Edits, node: Block, change: Change) -> set[str]:
+def _revise_node(edits: Edits, node: Section, change: Change) -> set[str]:
     """Write a node's new table and parents. Returns the fields that no longer hold."""
     stale, new = {"equation", "EqnDirty", "functable"}, {}
     probs = node.fields.get("probs")
@@ -242,7 +242,7 @@ def _revise_node(edits: Edits, node: Block, change: Change) -> set[str]:
     return stale
 
 
-def _renumber_links(edits: Edits, visual: Block, before: list[str], after: tuple[str, ...]) -> None:
+def _renumber_links(edits: Edits, visual: Section, before: list[str], after: tuple[str, ...]) -> None:
     """The drawing of an arc goes by its parent's place in the list, counted from 1."""
     parents = {f"link {place}": parent for place, parent in enumerate(before, 1)}
     for link in visual.blocks:

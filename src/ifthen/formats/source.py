@@ -16,7 +16,7 @@ _WORD = re.compile(r'"[^"\n]*"|[^\s,;(){}]+|[^\s(]')
 _ENTRY = re.compile(r"\S+")
 
 
-class Source:
+class TextSource:
     """A place in the file is an offset into `text`, in which comments have become spaces.
 
     `comments` matches strings too, so that it steps over them, and every comment has `marker` in it. Offsets

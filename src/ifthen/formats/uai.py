@@ -4,7 +4,7 @@ import math
 import re
 
 from ifthen.formats.builder import Builder
-from ifthen.formats.source import Source
+from ifthen.formats.source import TextSource
 from ifthen.priors.network import Network
 from ifthen.priors.origin import Document
 
@@ -13,8 +13,8 @@ _WORD = re.compile(r"\s*+(\S*+)")
 _REMARK = re.compile(r"[ \t]*+#")
 
 
-class _Words:
-    def __init__(self, source: Source) -> None:
+class _Cursor:
+    def __init__(self, source: TextSource) -> None:
         self.source, self.start, self.end = source, 0, 0
 
     def take(self) -> str:
@@ -38,8 +38,8 @@ class _Words:
 
 
 def read(document: Document) -> Network:
-    source = Source(document, _COMMENTS, "")
-    builder, words = Builder(source.file, source.span), _Words(source)
+    source = TextSource(document, _COMMENTS, "")
+    builder, words = Builder(source.file, source.span), _Cursor(source)
     if (kind := words.take().upper()) != "BAYES":
         message = "This is a Markov network, not a Bayesian one." if kind == "MARKOV" else "Expected BAYES."
         raise source.error(message, words.start)

@@ -40,11 +40,15 @@ def depths(parents: Mapping[str, Sequence[str]]) -> dict[str, int]:
     found: dict[str, int] = {}
     pending = list(parents)[::-1]
     while pending:
-        own = parents[pending[-1]]
-        if above := [parent for parent in own if parent not in found]:
-            pending += above
+        depth = 0
+        for parent in parents[pending[-1]]:
+            if parent not in found:
+                pending.append(parent)
+                break
+            if found[parent] >= depth:
+                depth = found[parent] + 1
         else:
-            found[pending.pop()] = max(map(found.__getitem__, own), default=-1) + 1
+            found[pending.pop()] = depth
     return found
 
 

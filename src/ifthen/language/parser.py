@@ -23,7 +23,7 @@ _NOT_TERMS = frozenset(
 )  # though a bracket may follow
 
 
-class Lines(Phrases):
+class LineParser(Phrases):
     def any_line(self) -> list[s.Node]:
         first = self.peek()
         side = SIDES.get(first.text) if first.kind == "word" else None
@@ -54,12 +54,12 @@ class Lines(Phrases):
 
     # The prior and definitions
 
-    def entry(self, first: Token) -> s.Entry:
+    def entry(self, first: Token) -> s.PriorEntry:
         probability = self.term(first, "P")
         assert isinstance(probability, s.Probability)
         self.expect("=", hint="A prior line gives a value. For a bound, use `prior uniform` and `learn`.")
         value = self.expression()
-        return s.Entry(self.since(first), probability, value)
+        return s.PriorEntry(self.since(first), probability, value)
 
     def let(self, first: Token) -> s.Let | s.Function:
         name = self.name("a parameter's name")
@@ -321,7 +321,7 @@ def parse_lines(text: str, file: str) -> list[s.Node]:
     for number, source in enumerate(_LINE_END.split(text), 1):
         if not source or source[0] == "#":
             continue
-        parser = Lines(source, file, number)
+        parser = LineParser(source, file, number)
         while parser.peek().kind != "end":
             found += parser.any_line()
             if not parser.accept(";"):
@@ -329,11 +329,11 @@ def parse_lines(text: str, file: str) -> list[s.Node]:
     return found
 
 
-def _phrase(text: str, origin: str, rule: Callable[[Lines], T], line: int = 1) -> T:
+def _phrase(text: str, origin: str, rule: Callable[[LineParser], T], line: int = 1) -> T:
     if not isinstance(text, str):
         raise InputError(f"Expected text for {origin}, but got {type(text).__name__}.")
     limits.require(len(text), limits.MODEL_BYTES, "characters in a line")
-    parser = Lines(text, origin, line)
+    parser = LineParser(text, origin, line)
     phrase = rule(parser)
     parser.finish()
     return phrase
@@ -342,7 +342,7 @@ def _phrase(text: str, origin: str, rule: Callable[[Lines], T], line: int = 1) -
 def parse_statement(text: str, line: int = 1) -> s.Learn:
     if isinstance(text, str) and (common := common_statement(text, "<statement>", line)):
         return s.Learn(common.span, common, False)
-    return _phrase(text, "<statement>", Lines.bare_learn, line)
+    return _phrase(text, "<statement>", LineParser.bare_learn, line)
 
 
 def parse_question(text: str, origin: str = "<question>") -> s.Ask:
@@ -352,7 +352,7 @@ def parse_question(text: str, origin: str = "<question>") -> s.Ask:
 def parse_each(opener: str, texts: Iterable[str] | str) -> list[s.Node]:
     """Lines of one kind, such as `claim`, each given on its own, where that word goes without saying."""
 
-    def line(parser: Lines) -> s.Node:
+    def line(parser: LineParser) -> s.Node:
         first = parser.peek()
         parser.accept(opener)
         return parser.opened(opener, first)
@@ -361,7 +361,7 @@ def parse_each(opener: str, texts: Iterable[str] | str) -> list[s.Node]:
 
 
 def parse_event(text: str) -> s.Node:
-    return _phrase(text, "<event>", Lines.event)
+    return _phrase(text, "<event>", LineParser.event)
 
 
 def parse_divergence(text: str) -> s.Divergence:

@@ -193,14 +193,14 @@ class Phrases(Reader):
         relations = ("<=" if ends.includes_low else "<", "<=" if ends.includes_high else "<")
         return s.Comparison(self.since(first), (ends.low, subject, ends.high), relations)
 
-    def interval(self) -> s.Interval:
+    def interval(self) -> s.Brackets:
         first = self.peek()
         opening = self.expect("(", "[")
         ends = self.listed(self.expression)
         if len(ends) != 2:
             self.fail("a range with two ends", "Write it as (0, 1) or [0, 1].")
         closing = self.expect(")", "]")
-        return s.Interval(self.since(first), ends[0], ends[1], opening == "[", closing == "]")
+        return s.Brackets(self.since(first), ends[0], ends[1], opening == "[", closing == "]")
 
     def operand(self) -> s.Node:
         first = self.tokens[self.position]

@@ -194,7 +194,7 @@ class Balance(Node):
 
 
 @tree_node
-class Interval(Node):
+class Brackets(Node):
     low: Node
     high: Node
     includes_low: bool
@@ -205,7 +205,7 @@ class Interval(Node):
 class Let(Node):
     name: Name
     value: Node
-    interval: Interval | None
+    interval: Brackets | None
 
 
 @tree_node
@@ -230,7 +230,7 @@ class Var(Node):
 
 
 @tree_node
-class Entry(Node):
+class PriorEntry(Node):
     """A row of a network or a cell of a joint table."""
 
     probability: Probability
@@ -332,7 +332,7 @@ class KeepStructure(Node):
 class KeepWeights(Node):
     """Bounds on the factor by which any row's weight may change."""
 
-    interval: Interval
+    interval: Brackets
     final: bool = False  # if so, they bound the weights themselves, as multiples of their mean
 
 

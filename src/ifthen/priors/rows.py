@@ -13,7 +13,7 @@ from ifthen.arithmetic import Array
 from ifthen.errors import InputError
 from ifthen.language.tokens import quoted
 from ifthen.priors.rows_blanks import columns_read, filled, known, surely
-from ifthen.priors.rows_columns import FEW_NUMBERS, Column, Source, blank_rows
+from ifthen.priors.rows_columns import FEW_NUMBERS, Column, ColumnSource, blank_rows
 from ifthen.priors.rows_variables import Variables, count_rows
 from ifthen.priors.table import Table
 from ifthen.worlds.beliefs import Beliefs, Worlds
@@ -65,7 +65,7 @@ class Rows(Beliefs):
     @classmethod
     def of(
         cls,
-        source: Source,
+        source: ColumnSource,
         weight: str | None = None,
         drop_blank: Iterable[str] = (),
         keep_blank: Iterable[str] = (),

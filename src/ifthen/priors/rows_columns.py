@@ -30,7 +30,7 @@ class Labels:
     numbers: tuple[float, ...] = ()  # the code behind each text, if the texts are value labels
 
 
-class Source(Protocol):
+class ColumnSource(Protocol):
     """What rows need of a table. Columns go by the names in `names`."""
 
     title: str

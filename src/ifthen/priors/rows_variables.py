@@ -13,8 +13,8 @@ from ifthen.language.tokens import quoted
 from ifthen.priors.rows_columns import (
     NO_ROWS,
     Column,
+    ColumnSource,
     Labels,
-    Source,
     all_finite,
     blank_rows,
     classified,
@@ -26,7 +26,7 @@ from ifthen.worlds.variables import Variable
 class Variables(Mapping[str, Variable]):
     """The columns in the rows that are `kept`."""
 
-    def __init__(self, source: Source, drop_blank: Iterable[str], keep_blank: Iterable[str]) -> None:
+    def __init__(self, source: ColumnSource, drop_blank: Iterable[str], keep_blank: Iterable[str]) -> None:
         self.source, self._keep_blank = source, set(map(source.column, keep_blank))
         self._read: dict[str, Column | InputError] = {}
         self._used: dict[str, Column] = {}

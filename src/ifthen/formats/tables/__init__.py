@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ifthen.errors import InputError
-from ifthen.formats.files import FilePath, read_bytes
+from ifthen.formats.files import FilePath, plain_suffix, read_bytes
 from ifthen.formats.tables.frames import from_frame, page_of
 from ifthen.formats.tables.sheet import Page, Sheet
 
@@ -21,13 +21,9 @@ PARQUET = (".parquet", ".pq")
 LABELLED = (".sav", ".zsav", ".por", ".dta")
 
 
-def table_suffix(path: FilePath) -> str:
-    return Path(str(path).lower().removesuffix(".gz")).suffix
-
-
 def is_table_file(path: FilePath) -> bool:
     """Whether the name ends as that of a table does, with or without .gz."""
-    return table_suffix(path) in DELIMITED + WORKBOOKS + PARQUET + LABELLED
+    return plain_suffix(path) in DELIMITED + WORKBOOKS + PARQUET + LABELLED
 
 
 def read_table(path: FilePath, sheet: str | None = None, keep_blank_rows: bool = False) -> Sheet:
@@ -36,7 +32,7 @@ def read_table(path: FilePath, sheet: str | None = None, keep_blank_rows: bool =
     With `keep_blank_rows`, a row without any value is a case too, unless it is only an empty line at the end.
     """
     _require_workbook(path, sheet)
-    data, suffix = read_bytes(path, TABLE_BYTES), table_suffix(path)
+    data, suffix = read_bytes(path, TABLE_BYTES), plain_suffix(path)
     if suffix in WORKBOOKS:
         from ifthen.formats.tables import workbooks
 
@@ -65,10 +61,10 @@ def read_sheets(source: Any, sheet: str | None = None) -> list[Page]:
     _require_workbook(source, sheet)
     if not _is_path(source):
         return [page_of(source)]
-    if table_suffix(source) in PARQUET + LABELLED:
+    if plain_suffix(source) in PARQUET + LABELLED:
         return [read_table(source).page()]
     data = read_bytes(source, TARGET_BYTES)
-    if table_suffix(source) in WORKBOOKS:
+    if plain_suffix(source) in WORKBOOKS:
         from ifthen.formats.tables import workbooks
 
         return workbooks.pages(data, Path(source), sheet, TARGET_WORKBOOK_BYTES)
@@ -82,7 +78,7 @@ def _is_path(source: Any) -> bool:
 
 
 def _require_workbook(source: Any, sheet: str | None) -> None:
-    if sheet is not None and not (_is_path(source) and table_suffix(source) in WORKBOOKS):
+    if sheet is not None and not (_is_path(source) and plain_suffix(source) in WORKBOOKS):
         raise InputError(
             f"Only a workbook has sheets, and {source if _is_path(source) else 'a frame'} is not one."
         )

@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 from ifthen import limits
 from ifthen.arithmetic import Array
 from ifthen.errors import InputError
-from ifthen.formats.files import FilePath, replacing
-from ifthen.formats.tables import DELIMITED, PARQUET, table_suffix
+from ifthen.formats.files import FilePath, plain_suffix, replacing
+from ifthen.formats.tables import DELIMITED, PARQUET
 from ifthen.formats.tables.columns import arrow_columns, arrow_table, text_column, typed_columns
 from ifthen.formats.tables.sheet import Arrow, Dialect, Sheet, cell_text, text_array
 from ifthen.formats.tables.writing import FORMULA, HARMLESS
@@ -53,7 +53,7 @@ def save_weights(rows: Rows, path: FilePath, total: float | str = 1) -> list[str
 
 def save_table(sheet: Sheet, added: Mapping[str, Array], path: FilePath) -> None:
     """Write the table and more columns, of floats (NaN for a blank) or text, in the format of the suffix."""
-    suffix = table_suffix(path)
+    suffix = plain_suffix(path)
     zipped = str(path).lower().endswith(".gz")
     if suffix not in (*DELIMITED, *PARQUET, ".xlsx", *(() if zipped else _LABELLED)):
         raise InputError(
@@ -84,7 +84,7 @@ def save_table(sheet: Sheet, added: Mapping[str, Array], path: FilePath) -> None
 def _write_delimited(file: BinaryIO, sheet: Sheet, added: Mapping[str, Array], suffix: str) -> None:
     dialect = sheet.dialect or Dialect()
     delimiter = "\t" if suffix != ".csv" else dialect.delimiter
-    if suffix == ".csv" and sheet.path and table_suffix(sheet.path) != ".csv":
+    if suffix == ".csv" and sheet.path and plain_suffix(sheet.path) != ".csv":
         delimiter = ","
     headers = [*sheet.headers, *added]
     mark = sheet.decimal_mark or dialect.usual_decimal_mark

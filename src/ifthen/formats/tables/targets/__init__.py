@@ -7,7 +7,7 @@ from decimal import Decimal
 from ifthen.errors import InputError, Span
 from ifthen.formats.tables.sheet import Page, cell_text
 from ifthen.formats.tables.targets.amounts import is_amount, is_whole, names_shares, read_amounts
-from ifthen.formats.tables.targets.blocks import Block, Entry, Vocabulary
+from ifthen.formats.tables.targets.blocks import TargetBlock, TargetEntry, Vocabulary
 from ifthen.formats.tables.targets.pages import find_blocks
 from ifthen.language.records import tree_node
 from ifthen.language.syntax import Node
@@ -46,7 +46,7 @@ def read_margins(pages: Sequence[Page], words: Vocabulary) -> list[TargetMargin]
     return [replace(margins[0], notes=notes), *margins[1:]]
 
 
-def _margins(block: Block, page: Page) -> list[TargetMargin]:
+def _margins(block: TargetBlock, page: Page) -> list[TargetMargin]:
     margins: list[TargetMargin] = []
     columns = {}
     for variables, entries in block.margins.items():
@@ -75,14 +75,14 @@ def _margins(block: Block, page: Page) -> list[TargetMargin]:
     return margins
 
 
-def _passed_over(block: Block, heading: str, page: Page) -> tuple[str, ...]:
+def _passed_over(block: TargetBlock, heading: str, page: Page) -> tuple[str, ...]:
     if not block.rivals or "target" in heading.casefold():
         return ()
     others = " or ".join(map(repr, block.rivals[:5]))
     return (f"The targets in {page.title} are the numbers under {heading!r}, and not those under {others}.",)
 
 
-def _numbers(block: Block, entries: list[Entry], page: Page) -> tuple[int, list[Decimal]]:
+def _numbers(block: TargetBlock, entries: list[TargetEntry], page: Page) -> tuple[int, list[Decimal]]:
     """The column with a margin's numbers, and those. Of counts and shares that agree, the more exact."""
 
     def place(index: int) -> str:
@@ -116,7 +116,7 @@ def last_digit(numbers: Sequence[Decimal]) -> Decimal:
     return Decimal(1).scaleb(min([0, *(int(number.as_tuple().exponent) for number in numbers if number)]))
 
 
-def _check_total(margins: list[TargetMargin], total: Entry, column: int, page: Page) -> None:
+def _check_total(margins: list[TargetMargin], total: TargetEntry, column: int, page: Page) -> None:
     """A total that is the sum of no margin shows a typing slip or a missing row."""
     sums = [sum(margin.numbers, Decimal()) for margin in margins]
     place, cell = f"row {total.line.number} of {page.title}", total.cells[column]

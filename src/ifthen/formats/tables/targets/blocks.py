@@ -37,29 +37,31 @@ class Vocabulary(Protocol):
     def has_state(self, variable: str, text: str) -> bool: ...
 
 
-class Line(NamedTuple):
+class PageRow(NamedTuple):
     number: int
     texts: list[str]
     cells: Sequence[Any]
 
 
-class Entry(NamedTuple):
+class TargetEntry(NamedTuple):
     """One target. `cells` has its number from each column that may hold it."""
 
     categories: tuple[str, ...]
     cells: list[Any]
-    line: Line
+    line: PageRow
 
 
 @dataclass
-class Block:
+class TargetBlock:
     """The targets under one header: each margin's entries, by its variables."""
 
     headings: list[str]  # of the columns of numbers
     ignored: dict[int, str]  # the other headings that name no variable, by position
     rivals: list[str] = field(default_factory=list)  # those of them that head numbers too
-    margins: dict[tuple[str, ...], list[Entry]] = field(default_factory=dict)
-    totals: list[tuple[tuple[str, ...], Entry]] = field(default_factory=list)  # with their margins, if known
+    margins: dict[tuple[str, ...], list[TargetEntry]] = field(default_factory=dict)
+    totals: list[tuple[tuple[str, ...], TargetEntry]] = field(
+        default_factory=list
+    )  # with their margins, if known
 
 
 def speaks_of_all(text: str) -> bool:
@@ -67,7 +69,7 @@ def speaks_of_all(text: str) -> bool:
     return not _WHOLE_WORDS.isdisjoint(re.findall(r"\w+", text.casefold()))
 
 
-def _is_one_year(body: list[Line], position: int) -> bool:
+def _is_one_year(body: list[PageRow], position: int) -> bool:
     texts = {line.texts[position] for line in body} - {""}
     return len(texts) == 1 and not is_figure(texts.pop())
 
@@ -91,7 +93,7 @@ class BlockReader:
     words: Vocabulary
     _crossings: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def place(self, line: Line) -> str:
+    def place(self, line: PageRow) -> str:
         return f"row {line.number} of {self.page.title}"
 
     def crossing(self, text: str) -> tuple[str, ...]:
@@ -109,7 +111,7 @@ class BlockReader:
                 return names
         return ()
 
-    def block(self, header: list[str], body: list[Line]) -> Block:
+    def block(self, header: list[str], body: list[PageRow]) -> TargetBlock:
         numeric = [p for p in range(len(header)) if any(is_amount(line.texts[p]) for line in body)]
         keys = {p: names for p, text in enumerate(header) if (names := self.crossing(text))}
         long = self.long_columns(header, [line for line in body if any(line.texts[p] for p in numeric)], keys)
@@ -133,7 +135,7 @@ class BlockReader:
                     hint="If a comma has split a number, put it in quotes. Else head that column, or delete it.",
                 )
         if across:
-            block = Block([""], {})
+            block = TargetBlock([""], {})
             keys = {p: tuple(name for name in names if name != across) for p, names in keys.items()}
             headed = [p for p in spare if header[p] and not self.is_total(across, header[p])]
             parts = [([p], {across: header[p]}) for p in headed]
@@ -143,7 +145,7 @@ class BlockReader:
             ignored = {p: text for p, text in enumerate(header) if text and p not in (*keys, *long, *columns)}
             self.refuse_unfilled(ignored, header[columns[0]], body)
             rivals = [ignored[p] for p in spare if p in ignored and len({own.texts[p] for own in body}) > 1]
-            block, parts = Block([header[p] for p in columns], ignored, rivals), [(columns, {})]
+            block, parts = TargetBlock([header[p] for p in columns], ignored, rivals), [(columns, {})]
         if long:
             for columns, more in parts:
                 self.read_long(block, body, long, keys, columns, more)
@@ -151,7 +153,7 @@ class BlockReader:
             self.read_crossed(block, body, keys, parts)
         return block
 
-    def refuse_unfilled(self, ignored: dict[int, str], chosen: str, body: list[Line]) -> None:
+    def refuse_unfilled(self, ignored: dict[int, str], chosen: str, body: list[PageRow]) -> None:
         """Other numbers must not stand in for a column of targets that is empty, or has none that can be read."""
         is_weak = names_sample(chosen) or not names_numbers(chosen)
         for position, heading in ignored.items() if "target" not in chosen.casefold() else ():
@@ -163,7 +165,7 @@ class BlockReader:
                 )
 
     def long_columns(
-        self, header: list[str], body: list[Line], keys: dict[int, tuple[str, ...]]
+        self, header: list[str], body: list[PageRow], keys: dict[int, tuple[str, ...]]
     ) -> tuple[int, ...]:
         """The columns of the variables and of the categories, if the layout is the long one."""
         for position, heading in enumerate(header):
@@ -188,16 +190,17 @@ class BlockReader:
         return ()
 
     def across(
-        self, header: list[str], spare: list[int], keys: dict[int, tuple[str, ...]], body: list[Line]
+        self, header: list[str], spare: list[int], keys: dict[int, tuple[str, ...]], body: list[PageRow]
     ) -> str | None:
         """The variable whose categories head the columns of numbers, in a two-way table."""
         headings = [header[p] for p in spare if header[p] and header[p].casefold() not in _WHOLE_WORDS]
         if len(headings) < 2:
             return None
         corner = [names[-1] for names in keys.values() if len(names) > 1]
-        if not corner and any("target" in text.casefold() for text in headings):
+        plain = [text for text in headings if corner or not names_numbers(text)]
+        if not corner and (len(plain) < 2 or any("target" in text.casefold() for text in headings)):
             return None
-        least = 2 if not corner and any(map(names_numbers, headings)) else 1
+        least = 1 if plain == headings else 2
         used = {name for names in keys.values() for name in names}
         candidates = corner or [name for name in self.words.names if name not in used]
         scores = {name: sum(self.words.has_state(name, text) for text in headings) for name in candidates}
@@ -217,7 +220,7 @@ class BlockReader:
         says_so = parts and (" ".join(parts) in _WHOLE_WORDS or TOTALS.intersection([parts[0], parts[-1]]))
         return bool(says_so) and not self.words.has_state(variable, text)
 
-    def split(self, names: tuple[str, ...], text: str, line: Line) -> dict[str, str]:
+    def split(self, names: tuple[str, ...], text: str, line: PageRow) -> dict[str, str]:
         """The categories in one cell, by their variables."""
         if len(names) == 1 or not text or self.is_total(names[0], text):
             return dict.fromkeys(names, text)
@@ -233,8 +236,8 @@ class BlockReader:
 
     def read_long(
         self,
-        block: Block,
-        body: list[Line],
+        block: TargetBlock,
+        body: list[PageRow],
         long: tuple[int, ...],
         keys: dict[int, tuple[str, ...]],
         columns: list[int],
@@ -265,8 +268,8 @@ class BlockReader:
 
     def read_crossed(
         self,
-        block: Block,
-        body: list[Line],
+        block: TargetBlock,
+        body: list[PageRow],
         keys: dict[int, tuple[str, ...]],
         parts: list[tuple[list[int], dict[str, str]]],
     ) -> None:
@@ -308,15 +311,15 @@ class BlockReader:
 
     def add(
         self,
-        block: Block,
+        block: TargetBlock,
         given: dict[str, str],
-        line: Line,
+        line: PageRow,
         columns: list[int],
         margin: tuple[str, ...] = (),
     ) -> None:
         """File a line as a target, or as a total (of `margin`, if the line names it). A note is passed over."""
         own = {name: text for name, text in given.items() if text and not self.is_total(name, text)}
-        entry = Entry(tuple(own.values()), [line.cells[p] for p in columns], line)
+        entry = TargetEntry(tuple(own.values()), [line.cells[p] for p in columns], line)
         is_complete = len(own) == len(given)
         if not any(is_amount(line.texts[p]) for p in columns):
             # Such a line is a target with a faulty number, which is reported later, or else a note.
@@ -334,7 +337,7 @@ class BlockReader:
         if all(text.casefold().rstrip(":") in _WHOLE_WORDS for text in given.values() if text):
             block.totals.append((margin, entry))
 
-    def unknown(self, text: str, line: Line) -> InputError:
+    def unknown(self, text: str, line: PageRow) -> InputError:
         message = f"There is no variable {quoted(text[:80])} in the data" if text else "No variable is named"
         hint = suggest(text, map(quoted, self.words.names), "variables")
         return InputError(f"{message}, as {self.place(line)} would need.", hint=hint)

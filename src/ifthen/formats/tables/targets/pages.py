@@ -12,10 +12,10 @@ from ifthen.formats.tables.targets.blocks import (
     CATEGORY_WORDS,
     MAY_BE_TOTAL,
     VARIABLE_WORDS,
-    Block,
     BlockReader,
-    Entry,
-    Line,
+    PageRow,
+    TargetBlock,
+    TargetEntry,
     Vocabulary,
     speaks_of_all,
 )
@@ -24,13 +24,13 @@ from ifthen.language.tokens import quoted
 TARGET_ROWS = 2**18  # on one page
 
 
-def find_blocks(page: Page, words: Vocabulary) -> list[Block]:
+def find_blocks(page: Page, words: Vocabulary) -> list[TargetBlock]:
     """The blocks of a page. One that looks like targets but fits no layout is an error."""
     limits.require(len(page.rows), TARGET_ROWS, f"rows of targets in {page.title}")
     width = max(map(len, page.rows), default=0)
     limits.require(len(page.rows) * width, PAGE_CELLS, f"cells in {page.title}")
     lines = [
-        Line(number, texts + [""] * (width - len(row)), [*row, *[""] * (width - len(row))])
+        PageRow(number, texts + [""] * (width - len(row)), [*row, *[""] * (width - len(row))])
         for number, row in enumerate(page.rows, page.first)
         if any(texts := [tidy(cell if isinstance(cell, str) else cell_text(cell)) for cell in row])
     ]
@@ -42,7 +42,7 @@ def find_blocks(page: Page, words: Vocabulary) -> list[Block]:
     return blocks
 
 
-def _figure(line: Line) -> int:
+def _figure(line: PageRow) -> int:
     """Where the line has a number after a label; 0 if nowhere, or in a fact such as `Base:,950` or `Year,2021`."""
     label = ""
     for position, text in enumerate(line.texts):
@@ -57,21 +57,21 @@ def _heads_numbers(text: str) -> bool:
 
 
 class _PageReader(BlockReader):
-    def plain(self, lines: list[Line]) -> Block | None:
+    def plain(self, lines: list[PageRow]) -> TargetBlock | None:
         """The long layout with nothing around it, which needs no search."""
         header = lines[0].texts if len(lines) > 1 else []
         if len(header) != 3 or [text.casefold() for text in header[:2]] != ["variable", "category"]:
             return None
-        block = Block(header[2:], {})
+        block = TargetBlock(header[2:], {})
         for line in lines[1:]:
             name, category, number = line.texts
             names = self.crossing(name)
             if len(names) != 1 or not (category and is_amount(number)) or MAY_BE_TOTAL.search(category):
                 return None
-            block.margins.setdefault(names, []).append(Entry((category,), [line.cells[2]], line))
+            block.margins.setdefault(names, []).append(TargetEntry((category,), [line.cells[2]], line))
         return block
 
-    def heads(self, line: Line, following: Line, is_first: bool) -> bool:
+    def heads(self, line: PageRow, following: PageRow, is_first: bool) -> bool:
         """Whether a line is a header, judged by itself and the next."""
         numbered = any(map(is_amount, reversed(line.texts)))
         for text, below in zip(line.texts, following.texts, strict=True):
@@ -97,7 +97,7 @@ class _PageReader(BlockReader):
         is_labelled = named or VARIABLE_WORDS.intersection(map(str.casefold, line.texts))
         return bool((says_so or is_first) and (is_labelled or any(map(self.crossing, following.texts))))
 
-    def beside(self, lines: list[Line]) -> Iterator[list[Line]]:
+    def beside(self, lines: list[PageRow]) -> Iterator[list[PageRow]]:
         """The lines of each of the blocks that stand side by side."""
         index = next((i for i, pair in enumerate(pairwise(lines)) if self.heads(*pair, True)), None)
         header, body = (lines[index].texts, lines[index + 1 :]) if index is not None else ([], [])
@@ -115,14 +115,14 @@ class _PageReader(BlockReader):
             yield lines
             return
         for part in (slice(start, end) for start, end in pairwise([*cuts, None])):
-            yield [Line(n, texts[part], cells[part]) for n, texts, cells in lines if any(texts[part])]
+            yield [PageRow(n, texts[part], cells[part]) for n, texts, cells in lines if any(texts[part])]
 
-    def title(self, line: Line) -> str:
+    def title(self, line: PageRow) -> str:
         """The line's only cell, if that names a variable."""
         first, *others = filter(None, line.texts)
         return first if not others and self.crossing(first) else ""
 
-    def titled(self, lines: list[Line]) -> Iterator[Line]:
+    def titled(self, lines: list[PageRow]) -> Iterator[PageRow]:
         """A section's title joins the headings that name no variable: those just below it, or else the last."""
         headings: list[str] = []
         title = ""
@@ -142,7 +142,7 @@ class _PageReader(BlockReader):
                 yield line
         yield from lines[-1:]
 
-    def above(self, lines: list[Line]) -> Iterator[Block]:
+    def above(self, lines: list[PageRow]) -> Iterator[TargetBlock]:
         """The blocks that stand one above another."""
         lines = list(self.titled(lines))
         starts: list[int] = []
@@ -158,7 +158,7 @@ class _PageReader(BlockReader):
             if body := lines[start + 1 : end]:
                 yield self.block(lines[start].texts, body)
 
-    def headless(self, lines: list[Line]) -> tuple[list[str], list[Line]] | None:
+    def headless(self, lines: list[PageRow]) -> tuple[list[str], list[PageRow]] | None:
         """A header for targets that have none: in the long layout, or on a sheet named for its variable."""
         own = self.crossing(self.page.name)
         for index, line in enumerate(lines):
@@ -173,11 +173,8 @@ class _PageReader(BlockReader):
                     return [*above[:position], own[0], *above[position + 1 :]], lines[index:]
         return None
 
-    def refuse_leftovers(self, lines: list[Line], blocks: list[Block]) -> None:
-        """Unread numbers beside a variable that has no margin, or beside its categories, were meant as targets.
-
-        A line that was read may have one such category all the way down, as a column for the country has.
-        """
+    def refuse_leftovers(self, lines: list[PageRow], blocks: list[TargetBlock]) -> None:
+        """Unread numbers beside a variable that has no margin, or beside its categories, were meant as targets."""
         read: dict[int, list[object]] = {}
         for entry in (entry for block in blocks for own in block.margins.values() for entry in own):
             read.setdefault(entry.line.number, []).extend([*entry.categories, *entry.cells])
@@ -185,37 +182,42 @@ class _PageReader(BlockReader):
         unused = [name for name in self.words.names if name not in used]
         totals = {entry.line.number for block in blocks for _, entry in block.totals}
         owners = cache(lambda text: [name for name in unused if self.words.has_state(name, text)])
-        seen: dict[tuple[int, str], tuple[str, Line, bool]] = {}
+        seen: dict[tuple[int, str], tuple[str, PageRow]] = {}
         for line in lines if blocks else ():
             own = read.get(line.number, [])
-            if not own and (lacking := [name for name in self.crossing(self.title(line)) if name in unused]):
-                hint = "Give each of its categories a number, or delete that row."
-                raise InputError(f"{quoted(lacking[0])} in {self.place(line)} has no targets.", hint=hint)
-            is_unread = not own and any(map(is_figure, line.texts))
-            is_stray = is_unread and line.number not in totals
+            if not own:
+                self.refuse_unread(line, unused)
+            is_total = line.number in totals
+            is_stray = not (own or is_total) and any(map(is_figure, line.texts))
             for position, (text, number) in enumerate(pairwise([*line.texts, ""])):
-                if not text or text in own or is_amount(text):
+                has_number = is_total or (is_amount(number) and line.cells[position + 1] not in own)
+                if not (text and (is_stray or has_number)) or text in own or is_amount(text):
                     continue
-                for name in self.crossing(text) if is_unread else ():
-                    is_fact = self.words.has_state(name, number) and sum(map(bool, line.texts)) == 2  # wave,2
-                    if name in unused and not is_fact:
-                        raise self.unheaded(name, line)
-                has_number = line.number in totals or (
-                    is_amount(number) and line.cells[position + 1] not in own
-                )
-                for name in owners(text):
-                    first, start, had = seen.setdefault((position, name), (text, line, has_number))
-                    if is_stray or (first != text and (had or has_number)):
-                        raise self.unheaded(name, line if is_stray else start)
+                for name in owners(
+                    text
+                ):  # beside targets, one category may run all the way down, as a country
+                    first, start = seen.setdefault((position, name), (text, line))
+                    if is_stray or first != text:
+                        raise self.unheaded(name, start)
 
-    def unheaded(self, name: str, line: Line) -> InputError:
+    def refuse_unread(self, line: PageRow, unused: list[str]) -> None:
+        """A line that gave no target may name one of the `unused` variables only in a fact such as `wave,2`."""
+        texts = list(filter(None, line.texts))
+        for name in (name for text in texts for name in self.crossing(text) if name in unused):
+            if len(texts) == 1:
+                hint = "Give each of its categories a number, or delete that row."
+                raise InputError(f"{quoted(name)} in {self.place(line)} has no targets.", hint=hint)
+            if any(map(is_figure, texts)) and not (len(texts) == 2 and self.words.has_state(name, texts[1])):
+                raise self.unheaded(name, line)
+
+    def unheaded(self, name: str, line: PageRow) -> InputError:
         return InputError(
             f"The numbers from {self.place(line)} on look like targets for {quoted(name)}, "
             "but have no header that says so.",
             hint=f"Head them `{name}` and `target`, or delete them.",
         )
 
-    def refuse_near_misses(self, lines: list[Line]) -> None:
+    def refuse_near_misses(self, lines: list[PageRow]) -> None:
         """Lines with a column of numbers, or of some variable's categories, were meant as targets."""
         for above, line, following in zip([None, *lines], lines, [*lines[1:], None], strict=False):
             labels = [p for p, text in enumerate(line.texts) if text and not is_amount(text)]
@@ -232,4 +234,6 @@ class _PageReader(BlockReader):
                 all(self.words.has_state(name, text) for text in pair) for name in self.words.names
             )
             if is_headed or is_column or is_known:
-                raise self.unknown(header[labels[0]], line)
+                error = self.unknown(header[labels[0]], line)
+                error.hint += " If these rows hold no targets, delete them." * (not is_known)
+                raise error

@@ -6,7 +6,7 @@ symbols. Such code uses integer constants only, and takes its functions from an 
 
 import decimal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -109,10 +109,26 @@ PRECISE = Arithmetic(
 )
 
 _DECIMALS = decimal.Context(prec=80, traps=[])
+_SURE_DIGITS = decimal.Context(prec=65, traps=[])
+
+
+def is_printed_float(number: Decimal) -> bool:
+    """Whether it ends after more digits than people write, as 0.1 + 0.2 does in floats, and 1/3 never does."""
+    return 15 <= len(number.normalize(_SURE_DIGITS).as_tuple().digits) <= 55
 
 
 def arithmetic_of(array: Array) -> Arithmetic:
     return PRECISE if array.dtype == object else FLOAT
+
+
+def epsilon_of(array: Array) -> float:
+    """The relative rounding of arithmetic on it, at the present number of digits."""
+    return 10.0 ** (1 - max(decimal.getcontext().prec, 80)) if array.dtype == object else FLOAT.epsilon
+
+
+def more_digits() -> AbstractContextManager[object]:
+    """Compute with as many digits as leave their rounding a number that a float can hold."""
+    return decimal.localcontext(_DECIMALS, prec=300)
 
 
 @contextmanager

@@ -151,29 +151,6 @@ def test_a_compromise_keeps_the_structure_and_works_in_a_sweep():
     assert swept.values.ravel() == pytest.approx([0.4, 0.6, 0.7], abs=1e-9)
 
 
-ON_AN_EDGE = [1000050, 1000068, 1000081, 1000116, 1000204]  # the nearest beliefs empty a cell, some only just
-
-
-@pytest.mark.parametrize("seed", [*range(int(os.environ.get("IFTHEN_STRESS", 1500)) // 100), *ON_AN_EDGE])
-def test_a_compromise_has_the_least_squared_misses(seed):
-    rng = np.random.default_rng(seed)
-    events = rng.permuted(np.tile(np.arange(5) < rng.integers(1, 5, (7, 1)), 1), axis=1)
-    targets = rng.uniform(0.02, 0.98, 7).round(2)
-    lines = [
-        f"Q(X in {{{', '.join(map(str, np.flatnonzero(e)))}}}) = {x}"
-        for e, x in zip(events, targets, strict=True)
-    ]
-    found = ifthen.from_table(rng.dirichlet(np.ones(5)), ["X"]).learn(*lines).solve(compromise=True).table()
-    least = minimize(
-        lambda q: ((events @ q - targets) ** 2).sum(),
-        np.full(5, 0.2),
-        bounds=[(0, 1)] * 5,
-        constraints={"type": "eq", "fun": lambda q: q.sum() - 1},
-        tol=1e-15,
-    )
-    assert events @ found == pytest.approx(events @ least.x, abs=1e-6)
-
-
 @needs_shared
 def test_nested_margins_are_reconciled_within_their_rounding_and_no_further():
     path = SHARED / "cases" / "nested_margins.ifthen"

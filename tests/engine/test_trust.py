@@ -1,109 +1,18 @@
-"""Statements that are partly trusted: the five properties of the rule, and an independent judge of its equations.
+"""Statements that are partly trusted: the five properties of the rule."""
 
-Set IFTHEN_STRESS to judge more random problems.
-"""
-
-import os
 import random
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import brentq
-from support import DIVERGENCES, T, as_network
+from stress.routes import model_on
+from stress.trusted import problem, text_of
+from support import DIVERGENCES, T
 
 import ifthen
 
-COUNT = int(os.environ.get("IFTHEN_STRESS", 1500)) // 10
 WIDE = T + "".join(f"P(D{i} | C) = 0.7; P(D{i} | not C) = 0.1\n" for i in range(4))
 every_divergence = pytest.mark.parametrize("divergence", DIVERGENCES)
-
-SLOPES = {
-    "kl": np.log,
-    "inverse-kl": lambda r: -1 / r,
-    "hellinger": lambda r: -(r**-0.5),
-    "chi2": lambda r: r,
-    "neyman": lambda r: -(r**-2.0),
-    "jensen-shannon": lambda r: np.log(r / (1 + r)),
-}
-
-
-def alone(slope, p, given, y):
-    """The multiplier that brings a conditional from p to y, where its condition has the probability `given`."""
-
-    def imbalance(mass):
-        r = mass / given
-        return y * slope(r * y / p) + (1 - y) * slope(r * (1 - y) / (1 - p)) - slope((1 - mass) / (1 - given))
-
-    r = 1 if given > 1 - 1e-12 else brentq(imbalance, 1e-30, 1 - 1e-15, xtol=1e-300, rtol=1e-15) / given
-    return slope(r * y / p) - slope(r * (1 - y) / (1 - p))
-
-
-def random_problem(seed):
-    """A prior over X, and statements (event, condition, relation, target, confidence)."""
-    rng = random.Random(seed)
-    size = rng.randint(4, 9)
-    prior = np.array([rng.uniform(0.05, 1) ** rng.choice([1, 3]) for _ in range(size)])
-    statements = []
-    for _ in range(rng.randint(2, 8)):
-        given = rng.sample(range(size), rng.randint(2, size))
-        event = given[: rng.randint(1, len(given) - 1)]
-        target = rng.choice([0, 1]) if rng.random() < 0.1 else round(rng.uniform(0.01, 0.99), 2)
-        confidence = rng.choice([0.05, 0.3, 0.5, 0.8, 0.9, 0.97])
-        statements.append((event, given, rng.choice(["=", "=", "=", "<=", ">="]), target, confidence))
-    return prior / prior.sum(), statements
-
-
-def text_of(event, given, relation, target, confidence):
-    event, given = (", ".join(map(str, cells)) for cells in (event, given))
-    return f"Q(X in {{{event}}} | X in {{{given}}}) {relation} {target} with confidence {confidence}"
-
-
-def as_model(prior, network):
-    return as_network(prior) if network else ifthen.from_table(prior, ["X"])
-
-
-def judge(seed):
-    prior, statements = random_problem(seed)
-    divergence, network = [*((name, False) for name in DIVERGENCES), ("kl", True)][seed % 7]
-    result = (
-        as_model(prior, network).learn(*(text_of(*each) for each in statements)).solve(divergence=divergence)
-    )
-    q, slope = result.table().reshape(len(prior), -1).sum(axis=1), SLOPES[divergence]
-    wanted, sizes = np.zeros((2, len(prior)))
-    for event, given, relation, x, confidence in statements:
-        if not q[given].any():  # as with plain statements, the closest beliefs under chi2 may leave it empty
-            assert divergence == "chi2" and any("nothing to pull on" in note for note in result.notes)
-            return "antecedent emptied"
-        p, y = (masses[event].sum() / masses[given].sum() for masses in (prior, q))
-        rest = q[sorted(set(given) - set(event))].sum() / q[given].sum()
-        if (relation == "<=" and y <= x) or (relation == ">=" and y >= x):
-            continue
-        if min(y, rest) < 1e-7 or abs(y - p) < 1e-5:
-            return "beyond the judge's digits"
-        multiplier = (
-            confidence / (1 - confidence) * (x - y) * alone(slope, p, prior[given].sum(), y) / (y - p)
-        )
-        row = np.isin(range(len(prior)), event) - y * np.isin(range(len(prior)), given)
-        wanted += multiplier * row
-        sizes += np.abs(multiplier) * (row != 0) / min(1, max(abs(x - y), 1e-3) * 10)
-    left = q > 1e-280
-    gaps = slope(q[left] / prior[left]) - wanted[left]
-    assert np.ptp(gaps) <= 1e-8 * (1 + sizes.max() + np.abs(gaps).max())
-    if divergence == "chi2":  # an empty cell is one that the multipliers would take below 0
-        assert (wanted[~left] + gaps.mean() <= 1e-8).all()
-    return "judged"
-
-
-@pytest.mark.parametrize("part", range(3))
-def test_random_answers_satisfy_the_rule(part):
-    kinds = []
-    for seed in range(part, COUNT, 3):
-        try:
-            kinds.append(judge(seed))
-        except (AssertionError, ifthen.Error) as error:
-            pytest.fail(f"seed {seed}: {error}")
-    assert kinds.count("judged") > 0.7 * len(kinds)
 
 
 def survey(seed=0, size=300):
@@ -176,11 +85,11 @@ def test_cases_give_the_dirichlet_mean():
 
 @pytest.mark.parametrize("seed", range(14))
 def test_the_ends_of_confidence_the_order_of_lines_and_the_values_reached(seed):
-    prior, statements = random_problem(seed)
-    divergence, network = [*((name, False) for name in DIVERGENCES), ("kl", True)][seed % 7]
+    prior, statements = problem(seed)
+    divergence, route = [*((name, "table") for name in DIVERGENCES), ("kl", "network")][seed % 7]
 
     def after(*lines):
-        return as_model(prior, network).learn(*lines).solve(divergence=divergence)
+        return model_on(route, prior, lines).solve(divergence=divergence)
 
     first, *others = (text_of(*each) for each in statements)
     stated = text_of(*statements[0][:3], 0.45, "")

@@ -1,8 +1,7 @@
 """Letting exact statements that clash give way: within their rounding, or as far as a compromise needs.
 
-They move to the nearest values that can hold together, by the sum of the squared misses. Those are found by
-proximal steps: each is an update under KL in which the statements are soft, and starts from the last one's
-answer. The stage is then solved in the ordinary way, for the values reached.
+They move to the nearest values that can hold together, by the sum of the squared misses. `proximal.py` finds
+those. The stage is then solved in the ordinary way, for the values reached.
 """
 
 from collections.abc import Collection, Sequence
@@ -10,33 +9,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ifthen import progress
 from ifthen.arithmetic import Array
 from ifthen.compiler.expressions import Constant, Term
 from ifthen.engine.backends.base import Backend, Projection
-from ifthen.engine.blocks import Block, Position, Scalar, Shares, located, scalar_at
+from ifthen.engine.blocks import Block, Position, Scalar, Shares, scalar_at
 from ifthen.engine.exact import needed_but_lost, solve_exactly
 from ifthen.engine.learning import Learning
 from ifthen.engine.pooling import Quantities, by_row
+from ifthen.engine.proximal import Reached, least_misses
 from ifthen.engine.trust import impossible_alone
 from ifthen.solvers.divergences import KL
-from ifthen.solvers.dual import Ridge
 from ifthen.tolerances import AIM, LAST_DIGITS, NEAR_ONE, ROUNDING
 from ifthen.worlds.features import ALWAYS
 
-_STEPS = 60
-_MOST_PULL = (
-    300.0  # of one step, in log odds: enough to empty a cell, and little enough to keep the others' digits
-)
-_LATE_PULLS = 1e4  # times that, if half of the steps were not enough
-_MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in rounding
 _CLASHING = 1e-2  # a miss that is less than this share of the greatest may be slow convergence to 0,
 _STEADY = 1e-3  # unless the last step changed it by less than this share
 _ROUGHLY = 1e-6  # the accuracy of the run that shows which statements clash
 _FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
 _SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
-_HOPELESS = 10  # times the rounding, or times the last move
-_EASING = 1e-10
+_HOPELESS = 10  # times the rounding
 _VANISHED = 1e-20  # of its starting probability, below which an antecedent is on its way to 0
 _GUARD = -1  # the owner of rows that are no statement's
 _PRINTED = 10**14  # a denominator that only the printing of a float gives
@@ -156,7 +147,7 @@ def _least_squares(backend: Backend) -> Yielded | None:
         stated = [block for block in rest.blocks if block.owner != _GUARD]
         if not stated or (soft and solve_exactly(backend.on(rest, KL)).solution.solved):
             break
-        if not (rough := _reached(backend.on(rest), stated, metric[rows], _ROUGHLY)):
+        if not (rough := least_misses(backend.on(rest), stated, metric[rows], _ROUGHLY)):
             return None
         sizes = np.abs(rough.misses) * metric[rows] ** 0.5 * (owners[rows, None] != _GUARD)
         steady = (np.abs(rough.last_move) < _STEADY * np.abs(rough.misses)) & (sizes > _ROUGHLY * sizes.max())
@@ -169,7 +160,7 @@ def _least_squares(backend: Backend) -> Yielded | None:
 def _nearest(
     backend: Backend, soft: Collection[Block], metric: Array, most_gap: float = np.inf
 ) -> Yielded | None:
-    if not (found := _reached(backend, soft, metric, ROUNDING, most_gap)):
+    if not (found := least_misses(backend, soft, metric, ROUNDING, most_gap)):
         return None
     yielded = _yielded(backend.learning, soft, found)
     if yielded.vanishing or solve_exactly(backend.on(yielded.learning, KL)).solution.solved:
@@ -177,8 +168,8 @@ def _nearest(
     return _yielded(backend.learning, soft, found.eased())
 
 
-def _yielded(learning: Learning, soft: Collection[Block], found: "_Reached") -> Yielded:
-    own, position = found.quantities, found.quantities.unmet(found.position)
+def _yielded(learning: Learning, soft: Collection[Block], found: Reached) -> Yielded:
+    own, position = found.quantities, found.quantities.unmet(found.place.position)
     # What is left of a zero or a one is the slow end of the steps, and not a compromise.
     reached = position.unless(own.certain & (np.abs(found.misses) < ROUNDING), own.target)
     # So is what keeps a probability from 0 or 1. Its few digits would not agree with those of the others.
@@ -186,7 +177,7 @@ def _yielded(learning: Learning, soft: Collection[Block], found: "_Reached") -> 
     near = np.minimum(reached.value, reached.rest) < ROUNDING * np.abs(found.misses)
     reached = reached.unless(own.is_probability & near, edge)
     moved = np.abs(found.misses) > AIM * own.spread(reached)
-    vanishing = (found.mass < _VANISHED * own.start_mass) & ~own.certain
+    vanishing = (found.place.mass < _VANISHED * own.start_mass) & ~own.certain
     pairs = list(zip(learning.blocks, learning.spans, strict=True))
     return Yielded(
         # The exact ones move too, in their last digits, so that all agree with one distribution.
@@ -194,66 +185,3 @@ def _yielded(learning: Learning, soft: Collection[Block], found: "_Reached") -> 
         {block: found.misses[span, 0] for block, span in pairs if block in soft and moved[span].any()},
         [block for block, span in pairs if block.owner != _GUARD and vanishing[span].any()],
     )
-
-
-@dataclass(frozen=True)
-class _Reached:
-    quantities: Quantities
-    position: Position
-    mass: Array  # of each condition
-    last_move: Array
-    inner: tuple[Position, Array]  # the same two, in beliefs that meet the exact rows and rule out no more
-
-    @property
-    def misses(self) -> Array:
-        return self.quantities.unmet(self.position).minus(self.quantities.target)
-
-    def eased(self) -> "_Reached":
-        """A hair inside what is possible, for values at its very edge that rounding has carried over it."""
-        position, mass = self.inner
-        share = np.nan_to_num(_EASING * mass / (_EASING * mass + self.mass))
-        mixed = (own + share * (inner - own) for own, inner in zip(self.position, position, strict=True))
-        return replace(self, position=Position(*mixed))
-
-
-def _reached(
-    backend: Backend, soft: Collection[Block], metric: Array, accuracy: float, most_gap: float = np.inf
-) -> _Reached | None:
-    """Where all the quantities end when the sum of metric * miss^2 over the soft blocks is least.
-
-    None if that cannot be found, or once it is plain that a miss will exceed the `most_gap`.
-    """
-    backend = backend.on(learning := backend.learning, KL)
-    exact = learning.having(block for block in learning.blocks if block not in soft)
-    hard = solve_exactly(backend.on(exact)) if exact.blocks else None
-    if hard and not hard.solution.solved:
-        return None
-    own, relaxation = Quantities(backend, 1), backend.relaxation(hard, 1)
-    rows = learning.by_row(block in soft for block in learning.blocks)
-    growth = 4 if any(block.condition for block in soft) else 30
-    before, weight = own.target, 1 / growth
-    with progress.task("Looking for the nearest values that fit"):
-        for step in range(_STEPS):
-            here, mass = located(*relaxation.totals(), own.is_probability)
-            here = here.unless(~(mass > 0), own.target)
-            if not np.isfinite(here.value).all():
-                return None
-            pressure = np.abs(own.unmet(here).minus(own.target)) * rows[:, None]
-            if step <= 1:
-                inner = here, mass
-            moved = here.minus(before)
-            gap, move = (float((np.abs(each) * metric**0.5).max()) for each in (pressure, moved))
-            # A cell that only just vanishes does so like 1 / weight, which is worth some of the others' digits.
-            pull = _MOST_PULL * np.clip(2.0 ** (step - _STEPS // 2), 1, _LATE_PULLS)
-            most = min(pull / gap if gap else np.inf, _MOST_WEIGHT)
-            if step and weight >= most / 2 and move <= max(accuracy * gap, LAST_DIGITS / 10):
-                break
-            if gap > most_gap and weight * gap > 1 and move < gap / _HOPELESS:
-                return None
-            before, weight = here, min(weight * growth, most)
-            size = np.where(mass > 0, mass / (weight * metric), 1) * rows[:, None]
-            offset = np.where(mass > 0, own.sign * mass * own.target.minus(here), 0) * rows[:, None]
-            if not np.isfinite(relaxation.solve(here, Ridge(rows, size, offset), 0.0)).all():
-                return None
-            relaxation.rebase()
-    return _Reached(own, here, mass, moved, inner)

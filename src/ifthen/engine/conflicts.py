@@ -150,7 +150,7 @@ class _Inquest:
     def unattained(self) -> tuple[Conflict, list[Repair]]:
         """The statements can hold, but a divergence that allows zeros is least where a conditional has no value."""
         if not (lost := needed_but_lost(self.failed)):
-            spans = [self.learning.statements[owner].span for owner in self.learning.owners]
+            spans = [self.learning.statements[owner].span for owner in self.trimmed(self.learning.owners)]
             return Conflict("These statements cannot hold together:", spans), []
         block = next(iter(lost))
         name, condition = self.backend.divergence.name, block.condition

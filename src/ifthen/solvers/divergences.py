@@ -26,6 +26,7 @@ class Divergence(ABC):
     finite_at_zero = True  # whether ruling out a possible world has a finite cost
     kink: float | None = None  # the slope at and below which the ratio is 0, if there is one
     steps_descend = False  # whether `first_step` needs no line search
+    is_logarithmic = False  # whether the slope of a small ratio is its logarithm, so that it readily underflows
     takes_decimals = True
 
     @abstractmethod
@@ -109,6 +110,7 @@ class Power(Divergence):
             "finite_at_zero": self.power > 0,
             "kink": 0.0 if self.power > 1 else None,
             "steps_descend": self.power <= 1,
+            "is_logarithmic": self.power == 1,
         }
         self.__dict__.update(facts)
 
@@ -167,7 +169,7 @@ class Power(Divergence):
 class JensenShannon(Divergence):
     """Half the KL of each distribution from their average."""
 
-    name = "jensen-shannon"
+    name, is_logarithmic = "jensen-shannon", True
 
     def generator(self, ratio: Array) -> Array:
         own = np.where(ratio > 0, ratio * np.log(2 * ratio / (1 + ratio)), 0)

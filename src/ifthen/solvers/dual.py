@@ -228,6 +228,7 @@ class Dual(Smooth):
     """With what it takes to find forced zeros. Sums and maxima over the worlds are all that a back end adds."""
 
     failed: Iterate | None = None  # where the quick way ended without an answer
+    final_aim = 0.0  # for the last resort, if that is to go further than the `aim`
     few_rows = 24  # that the simplex method takes without a look by Newton's method first
     most_rows = 2**31  # that it can take at all
 
@@ -299,3 +300,13 @@ class Dual(Smooth):
     def in_decimals(self) -> Self | None:
         """The same problem in 80 digits, from its exact numbers, unless that would take too long."""
         return None
+
+    @property
+    def has_printed_floats(self) -> bool:
+        """For a problem in decimals, whether the last digits of some numbers may be a float's rounding."""
+        return True
+
+    @property
+    def may_need_more_digits(self) -> bool:
+        """For a problem in decimals that has `failed`, whether it is worth another try with more."""
+        return False

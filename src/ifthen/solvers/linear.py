@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from ifthen.arithmetic import Array, arithmetic_of
+from ifthen.arithmetic import Array, arithmetic_of, epsilon_of
 from ifthen.compiled import kernels
 from ifthen.solvers import linear_kernels
 from ifthen.tolerances import NO_PIVOT, SMALL_PIVOT
@@ -69,7 +69,7 @@ def solve_symmetric(matrix: Array, right: Array, free: Array | None = None) -> t
     if _for_blas(matrix) and (found := _by_cholesky(matrix[..., 0], right, free)):
         return found
     arithmetic, size = arithmetic_of(matrix), len(matrix)
-    one, floor = arithmetic.array(1), arithmetic.array(1000 * arithmetic.epsilon)
+    one, floor = arithmetic.array(1), arithmetic.array(1000 * epsilon_of(matrix))
     if free is not None and size > 16 and not (used := np.asarray(free.any(axis=1))).all():
         solution, shares = 0 * right, 0 * right + one
         solution[used], shares[used] = solve_symmetric(matrix[np.ix_(used, used)], right[used], free[used])
@@ -158,7 +158,7 @@ def bounded_step(
     bounded = inequality[:, None]
     step = 0 * gradient
     free = ~bounded | (multipliers > 0) | (gradient < 0)
-    model_gradient, noise = gradient, arithmetic_of(gradient).array(100 * arithmetic_of(gradient).epsilon)
+    model_gradient, noise = gradient, arithmetic_of(gradient).array(100 * epsilon_of(gradient))
     for turn in range(10 + 4 * len(hessian)):
         move, last = solve(hessian, -model_gradient, free)
         room = multipliers + step

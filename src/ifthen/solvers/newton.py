@@ -16,10 +16,10 @@ _PROBES_A_STEP = 6  # beyond the first, on average, after which the search is ta
 
 
 def minimise(dual: Smooth, iterations: int, state: Iterate | None = None, aim: float = 0.0) -> Iterate:
-    """Iterate from the back end's own start, or from `state`. An `aim` stops earlier than the back end's."""
+    """Iterate from the back end's own start, or from `state`. An `aim` replaces that of a back end with one."""
     state = state or dual.start()
     with progress.task("Solving") as shown:
-        _iterate(dual, state, range(iterations), max(aim, dual.aim) if dual.aim else 0.0, shown)
+        _iterate(dual, state, range(iterations), dual.aim and (aim or dual.aim), shown)
     return state
 
 

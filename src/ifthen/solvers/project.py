@@ -10,7 +10,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ifthen.arithmetic import Array, quietly
+from ifthen.arithmetic import Array, more_digits, quietly
 from ifthen.solvers import newton
 from ifthen.solvers.check import checked
 from ifthen.solvers.dual import Dual, Iterate, Solution, Support
@@ -55,31 +55,38 @@ def _stated(dual: Dual, solution: Solution) -> Solution:
 
 
 def _carefully(dual: Dual) -> Solution:
-    support = find_support(dual.in_floats())
+    rough = find_support(dual.in_floats())
     if (exact := dual.in_decimals()) is None:
-        return _on_support(dual, support, final=True)
-    in_floats = partial(_on_support, dual, support, final=False)
-    in_decimals = partial(_on_support, exact, final=True)
-    exact_support = cache(partial(find_support, exact))
-    if support.possible[0] and not support.forcing.any():
-        if dual.has_floats and (solution := in_floats()).solved:
-            return solution
-    else:
-        # Rounding may have ruled out a cell that the exact numbers allow, and allow more than rounding's worth.
-        if (gained := exact_support().worlds & ~support.worlds).any():
-            solution = in_decimals(exact_support())
-            if solution.solved and solution.masses[gained].max() > NEGLIGIBLE:
-                return solution
-        if dual.has_floats and (solution := in_floats()).settled:
-            return solution
-    solution = in_decimals(support)
+        return _on_support(dual, rough, final=True)
+    whole = rough.possible[0] and not rough.forcing.any()
+    if whole and (solution := _in_floats(dual, rough)).solved:
+        return solution
+    fine = find_support(exact)
+    if fine.possible[0] and not exact.has_printed_floats:  # every digit is meant
+        solution = _in_floats(dual, fine)
+        return solution if solution.solved else _on_support(exact, fine, final=True)
+    return _within_rounding(dual, exact, rough, fine)
+
+
+def _in_floats(dual: Dual, support: Support) -> Solution:
+    return _on_support(dual, support, final=False) if dual.has_floats else dual.blank()
+
+
+def _within_rounding(dual: Dual, exact: Dual, rough: Support, fine: Support) -> Solution:
+    """The answer on the `rough` support, which forgives last digits, unless the `fine` one shows that they matter."""
+    finer = cache(partial(_on_support, exact, fine, final=True))
+    gained = fine.worlds & ~rough.worlds
+    if gained.any() and finer().solved and finer().masses[gained].max() > NEGLIGIBLE:
+        return finer()
+    if (solution := _in_floats(dual, rough)).settled:
+        return solution
+    solution = _on_support(exact, rough, final=True)
     if solution.settled and not (solution.solved and solution.residual[0] > ROUNDING):
         return solution
     # A difference between two rows was taken for rounding, and is not.
-    finer = in_decimals(exact_support())
-    if not solution.solved or (finer.settled and solution.residual[0] > SURE):
-        return finer
-    return finer if finer.solved and (exact_support().worlds >= support.worlds).all() else solution
+    if not solution.solved or (finer().settled and solution.residual[0] > SURE):
+        return finer()
+    return finer() if finer().solved and (fine.worlds >= rough.worlds).all() else solution
 
 
 def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
@@ -87,13 +94,13 @@ def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
     support = dual.pruned(support)
     inner = dual.within(support) if support.possible.any() else None
     if inner is dual and not support.forcing.any():
-        return _attempt(dual, final)
+        return _persist(dual, final)
     whole = dual.blank()
     whole.forcing |= support.forcing
     whole.status[~support.possible] = Status.CONFLICT
     if inner is None:
         return whole
-    part = _attempt(inner, final)
+    part = _persist(inner, final)
     members = slice(None) if support.possible.all() else support.possible
     whole.residual[members], whole.status[members] = part.residual, part.status
     whole.multipliers[np.ix_(support.kept, support.possible)] = part.multipliers
@@ -103,7 +110,15 @@ def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
     return whole
 
 
-def _attempt(dual: Dual, final: bool) -> Solution:
+def _persist(dual: Dual, final: bool) -> Solution:
+    solution = _attempt(dual, final)
+    if dual.has_floats or not dual.may_need_more_digits:
+        return solution
+    with more_digits():
+        return _attempt(dual, final, ITERATIONS // 8)
+
+
+def _attempt(dual: Dual, final: bool, most_iterations: int = ITERATIONS) -> Solution:
     state = dual.start()
     if dual.starts_solved and not final:
         state.converged[:] = True
@@ -112,7 +127,7 @@ def _attempt(dual: Dual, final: bool) -> Solution:
             return solution
     if not dual.is_plain:  # with only certainties the start is conditioning, under every divergence
         iterations = dual.final_iterations if final else dual.quick_iterations
-        newton.minimise(dual, min(iterations, ITERATIONS), state)
+        newton.minimise(dual, min(iterations, most_iterations), state, dual.final_aim * final)
     solution, point = checked(dual, state, final)
     dual.failed = None if solution.solved else state
     if len(solution.status) == 1 and solution.solved and (repeats := dual.redundancies(state, point)):

@@ -168,6 +168,8 @@ class Projection:
 class Relaxation(ABC):
     """A run of solves in which some rows are soft. Each starts where the last one ended."""
 
+    most_pull = 3e6  # in log odds, with which soft rows may oppose each other
+
     @abstractmethod
     def totals(self) -> tuple[Array, Array]:
         """E[A] and E[B] of every row at present, which at first is before any row has pulled."""

@@ -211,6 +211,8 @@ class OnTree(Backend):
 class _TreeRelaxation(Relaxation):
     """One chain serves every solve, and keeps what it has learned of the rows' correlations."""
 
+    most_pull = 3e3  # its steps are short, so that no weight overflows
+
     def __init__(self, backend: OnTree, network: Network) -> None:
         self.backend = backend
         self.dual = TreeDual(network, backend._rows(every=True)[0])
@@ -242,7 +244,7 @@ class _TreeRelaxation(Relaxation):
             chain.accept()
         chain.values, self.dual.ridge, self.aims = values, ridge, aims
         self.dual.hessian.aim_at(values)
-        return newton.minimise(self.dual, _SOFT_ITERATIONS, state, accuracy).multipliers.copy()
+        return newton.minimise(self.dual, _SOFT_ITERATIONS, state, max(accuracy, self.dual.aim)).multipliers.copy()
 
     def rebase(self) -> None:
         self.state.multipliers[:] = 0

@@ -29,7 +29,7 @@ class BoundedDual(CellDual):
         return np.asarray(point.masses * point.sensitivity + kept)
 
     def line(self, state: Iterate, point: Point, step: Array) -> Line:
-        return _BoundedLine(self, state.slopes, point, self.combination(step))
+        return _BoundedLine(self, state.slopes, point, step)
 
     def refutes(self, prices: Array) -> Array:
         """Whether no masses within the bounds can meet the rows' combination."""

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of
+from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of, epsilon_of, is_printed_float
 from ifthen.solvers import linear
-from ifthen.solvers.divergences import KL, Divergence, Power, is_kl
+from ifthen.solvers.divergences import KL, Divergence, Power
 from ifthen.solvers.dual import Columns, Dual, Iterate, Line, Point, Ridge, Solution, Support
 from ifthen.solvers.duals.signs import one_signed
 from ifthen.status import Status
@@ -17,7 +17,10 @@ from ifthen.tolerances import AMPLIFIED, NO_PIVOT, REFUTED, ROUNDING, SMALL_PIVO
 
 _MOST_BALANCED = 4  # constraints; with more, a Newton step is cheaper than a turn for each
 _DECIMAL_WORK = 10**6  # operations an iteration, past which decimals would take minutes
+_LONG_DECIMAL_ENTRIES = 500
 _FINAL_WORK = 10**9  # entries of the rows that a last resort may visit
+_AT_KINK = 1e-30
+_VANISHED, _LOST = -668, -750  # the logarithms of UNDERFLOW, and of a ratio that no float can hold
 _POLE = 1e8  # the greatest factor on a starting slope; more would cancel its digits
 
 
@@ -118,6 +121,8 @@ class CellDual(Dual):
 
     def at(self, state: Iterate) -> Point:
         ratio, sensitivity = self.divergence.response(state.slopes)
+        if not self.has_floats and self.divergence.is_logarithmic:  # or it would shrink for thousands of steps
+            ratio = np.where(state.slopes < _LOST, 0 * ratio, ratio)
         masses = self.prior * ratio
         gradient, scale = self.sums(masses)
         gradient[0] -= 1
@@ -145,7 +150,7 @@ class CellDual(Dual):
         return step
 
     def line(self, state: Iterate, point: Point, step: Array) -> Line:
-        return CellLine(self, state.slopes, point, self.combination(step))
+        return CellLine(self, state.slopes, point, step)
 
     def refutes(self, prices: Array) -> Array:
         prices[0] = 0
@@ -183,7 +188,7 @@ class CellDual(Dual):
         active = ~self.inequality[:, None] | (state.multipliers != 0)
         sure = (residual <= SURE) & (point.sensitivity.max(axis=0) < AMPLIFIED)
         sure &= linear.well_conditioned(state.pivots, self.rows, point.masses, active)
-        if not active.all() and (idle := ~active & (np.abs(point.gradient) < SURE * point.scale)).any():
+        if not active.all() and (idle := ~active & (np.abs(point.gradient) < SMALL_PIVOT * point.scale)).any():
             # An inequality that is tight without a multiplier may be forcing a zero on a cell that is tiny anyway.
             sure &= ~idle.any(axis=0) | (point.masses.min(axis=0) > TOLERANCE)
         if suits_decimals(len(self.prior), len(self.rows)):
@@ -299,6 +304,18 @@ class CellDual(Dual):
         rows[0] = PRECISE.array(1)
         return replace(self, prior=PRECISE.array(self.prior), rows=rows)
 
+    @property
+    def may_need_more_digits(self) -> bool:
+        """Under a negative power, one cell's slope can be 1e100 times another's, and both sums of the same terms."""
+        if not self.failed or self.divergence.finite_at_zero or self.rows.size > _LONG_DECIMAL_ENTRIES:
+            return False
+        return bool(np.abs(self.failed.multipliers).max() > 10**50 * np.abs(self.failed.slopes).min())
+
+    @property
+    def has_printed_floats(self) -> bool:
+        # Taking one cell's entry from the others takes out a target, such as 1/3, that would hide the values' digits.
+        return any(map(is_printed_float, {*self.rows.flat, *(self.rows - self.rows[:, :1]).flat}))
+
     def in_floats(self) -> Self:
         return self if self.has_floats else replace(self, rows=FLOAT.array(self.rows))
 
@@ -308,24 +325,36 @@ class CellDual(Dual):
 
 
 class CellLine(Line):
-    def __init__(self, dual: CellDual, slopes: Array, point: Point, direction: Array) -> None:
-        self.dual, self.slopes, self.point, self.direction = dual, slopes, point, direction
+    def __init__(self, dual: CellDual, slopes: Array, point: Point, step: Array) -> None:
+        direction = dual.combination(step)
+        self.dual, self.slopes, self.point, self.direction, self.step = dual, slopes, point, direction, step
         change = direction if isinstance(point.sensitivity, int) else direction * point.sensitivity
         self.size = np.abs(change).max(axis=0)  # the greatest relative change that the step predicts
-        if dual.ridge and is_kl(
-            dual.divergence
-        ):  # a cell that has vanished, and stays so, need not slow the step
-            change = np.where(slopes + direction < np.log(UNDERFLOW), np.minimum(change, 0), change)
-        self.first = dual.divergence.first_step(slopes, point.ratio, direction, change)
+        if dual.divergence.is_logarithmic and (dual.ridge or not dual.has_floats):
+            self.first = self._first_past_vanished(change)
+        else:
+            self.first = dual.divergence.first_step(slopes, point.ratio, direction, change)
         self.descends = dual.divergence.steps_descend
         self.trial = point.ratio
+
+    def _first_past_vanished(self, change: Array) -> Array:
+        """A cell that has vanished may have thousands to climb, and need not slow the step until it is back."""
+        rising = (self.slopes < _VANISHED) & (self.direction > 0)
+        first = self.dual.divergence.first_step(
+            self.slopes, self.point.ratio, self.direction, np.where(rising, 0 * change, change)
+        )
+        room = np.where(rising, (_VANISHED + 10 - self.slopes) / self.direction, 1).min(axis=0)
+        return arithmetic_of(change).array(np.minimum(first, room))
 
     def probe(self, length: Array) -> tuple[Array, Array, Array]:
         ratio, pull = self.point.ratio, self.dual.prior * self.direction
         self.trial, sensitivity = self.dual.divergence.response(self.slopes + length * self.direction)
         curvature = arithmetic_of(pull).array((pull * self.direction * self.trial * sensitivity).sum(axis=0))
         # A step this small is exact for the quadratic model.
-        slight = (np.abs(self.trial - ratio) * 1000 <= ratio).all(axis=0)
+        slight = np.abs(self.trial - ratio) * 1000 <= ratio
+        if not self.dual.has_floats:  # nor can the sums tell what it does to a cell that is all but empty
+            slight |= np.maximum(self.trial, ratio) < epsilon_of(ratio)**0.8
+        slight = slight.all(axis=0)
         return (pull * (self.trial - ratio)).sum(axis=0), curvature, np.asarray(slight & (self.dual.aim == 0))
 
     def move(self, state: Iterate, length: Array) -> Array:
@@ -335,10 +364,11 @@ class CellLine(Line):
         if (kink := self.dual.divergence.kink) is not None:
             # A slope within rounding of the kink is put on it, so that its cell is exactly 0.
             _, scale = self.dual.magnitudes(self.point.masses, state.multipliers)
-            near = (
-                np.abs(state.slopes - arithmetic.array(kink))
-                <= arithmetic.array(30 * arithmetic.epsilon) * scale
-            )
+            distance = np.abs(state.slopes - arithmetic.array(kink))
+            near = distance <= arithmetic.array(30 * epsilon_of(size)) * scale
+            if not self.dual.has_floats:  # below a power of 2, a cell drops out of the Hessian long before that
+                fading = (self.point.ratio > 0) & (self.point.ratio < _AT_KINK)
+                near |= fading & (distance <= arithmetic.array(_AT_KINK) * scale)
             state.slopes = np.where(near, arithmetic.array(kink), state.slopes)
             length = length * (state.slopes != before).any(
                 axis=0
@@ -349,7 +379,9 @@ class CellLine(Line):
             size = np.where(
                 ((self.point.ratio == 0) & (self.trial > 0)).any(axis=0) | (self.first < 1), 1, size
             )
-        vanishing = 10 * arithmetic.epsilon**0.5  # the error after a step is about the square of its size
+        vanishing = 10 * epsilon_of(size)**0.5  # the error after a step is about the square of its size
+        if self.dual.ridge and (size < vanishing).any():  # or the rounding of soft rows' opposed pulls
+            size = np.maximum(size, vanishing / 10 * self.dual.magnitudes(self.point.masses, self.step)[1].max(axis=0))
         state.converged = size < vanishing
         return np.asarray((size >= vanishing) & (length > 0))  # NaN ends a search too
 

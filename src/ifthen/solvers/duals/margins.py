@@ -25,6 +25,7 @@ _SWEEPS = 60  # of proportional fitting at most; it also stops once a sweep does
 _PRODUCTS = 400  # for one Newton step
 _LEAST_DAMPING = 1e-9  # lets a step run off along a contradiction, and not along rounding
 _DENSE_ENTRIES = 2**23  # of the rows that the simplex method is given
+_OWED = 0.999
 _VISIBLE = 1e3  # how many times the worst miss a cell's mass must be, to be no forced zero
 
 
@@ -222,6 +223,9 @@ class MarginDual(CellDual):
         if not (state.converged[0] and steepest > SMALL_PIVOT and point.ratio[zeros].max() < SMALL_PIVOT):
             return None
         if direction.max() > steepest * SMALL_PIVOT**0.5:
+            return None
+        # They must hold no more than the rows still miss by. Otherwise they are rare, and not impossible.
+        if np.vdot(step, point.gradient) > _OWED * np.vdot(point.masses[zeros], direction[zeros]):
             return None
         return zeros, np.append(False, self.suspicion(Iterate.at(step, direction)) > steepest / 100)
 

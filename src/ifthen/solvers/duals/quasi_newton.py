@@ -5,6 +5,7 @@ from samples and kept up by BFGS, and computed only when that proves too slow.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,12 @@ _ESTIMATE_ABOVE = 20  # iterations that the correlations cost, past which the ea
 _DRAWN_NUMBERS = 2**22
 _OVERHEAD = 80_000  # the interpreter's share of an iteration, in links
 _INVOLVED = 1e-7  # the least part that a row must have in a flat direction
+
+
+class Flatness(NamedTuple):
+    forcing: Array  # a score for each row that may help to force a zero
+    repeats: Array  # the flat directions
+    least: float  # the least variance in any other, of rows scaled to 1
 
 
 class QuasiNewton:
@@ -172,8 +179,8 @@ class QuasiNewton:
         self._estimated = len(self._residuals)
 
     @cached_property
-    def flatness(self) -> tuple[Array, Array]:
-        """After convergence: a score for each row that may help to force a zero, and the flat directions.
+    def flatness(self) -> Flatness:
+        """After convergence.
 
         A forced zero leaves a combination of rows with almost no variance. So do rows that repeat each other,
         but their combination is the same in every world.
@@ -185,8 +192,12 @@ class QuasiNewton:
             rows = rows[
                 np.abs(flat_directions(self._sampled_correlations(rows), FLAT)).sum(axis=1) > _INVOLVED
             ]
-        if len(rows) < 2 or not (flat := flat_directions(self.correlations_of(rows), FLAT)).size:
-            return scores, np.zeros((len(scores), 0))
+        if len(rows) < 2:
+            return Flatness(scores, np.zeros((len(scores), 0)), 1.0)
+        variances, directions = np.linalg.eigh(self.correlations_of(rows))
+        least = float(variances.min(initial=1, where=variances >= FLAT))
+        if not (flat := directions[:, variances < FLAT]).size:
+            return Flatness(scores, np.zeros((len(scores), 0)), least)
         idle = np.zeros((len(scores), flat.shape[1]))
         idle[rows] = flat / self.deviations[rows, None]
         basis = np.linalg.qr(idle * self.ranges[:, None])[0]
@@ -195,4 +206,4 @@ class QuasiNewton:
         for sign in 1, -1:
             _, world = chain.best_world(chain.by_cell(sign * direction[chain.rows] * self.values), alive)
             scores += np.abs(basis @ (world / self.ranges @ basis))
-        return np.where(scores > _INVOLVED, scores, 0), idle
+        return Flatness(np.where(scores > _INVOLVED, scores, 0), idle, least)

@@ -21,7 +21,7 @@ from ifthen.solvers.duals.chain import Chain, Row
 from ifthen.solvers.duals.quasi_newton import QuasiNewton
 from ifthen.solvers.linear import SURE_DESCENT
 from ifthen.status import Status
-from ifthen.tolerances import AIM, REFUTED, ROUNDING, SURE, UNDERFLOW
+from ifthen.tolerances import AIM, LAST_BITS, REFUTED, ROUNDING, SURE, TOLERANCE, UNDERFLOW
 
 _LONGEST = 100  # step of one multiplier, in log odds
 _NOISE = 1e-12  # in the logarithm of a total
@@ -34,6 +34,7 @@ class TreeDual(Dual):
     ridge: Ridge | None = None
 
     first, aim, quick_iterations, few_rows, most_rows = 0, AIM, 240, 0, 128
+    final_aim = LAST_BITS
 
     def __post_init__(self) -> None:
         self.inequality = np.array([row.inequality for row in self.rows], dtype=bool)
@@ -100,8 +101,10 @@ class TreeDual(Dual):
         return Point(state.slopes, totals[:, None], scale[:, None]), np.array([1.0 * vanished.any()])
 
     def is_interior(self, state: Iterate, point: Point, residual: Array) -> Array:
-        forcing, repeats = self.hessian.flatness
-        return np.array([not forcing.any() and (residual[0] <= SURE or not repeats.size)])
+        forcing, repeats, least = self.hessian.flatness
+        # Rows that nearly repeat each other turn a small miss into a larger error in the masses.
+        sharp = residual[0] <= TOLERANCE / 3 * least**0.5
+        return np.array([sharp and not forcing.any() and (residual[0] <= SURE or not repeats.size)])
 
     def blank(self) -> Solution:
         shape, status = (len(self.rows), 1), np.full(1, Status.UNSOLVED, dtype=np.int8)
@@ -113,7 +116,7 @@ class TreeDual(Dual):
     def redundancies(self, state: Iterate, point: Point) -> tuple[Array, Array] | None:
         if self.ridge or len(self.rows) < 2:
             return None
-        forcing, repeats = self.hessian.flatness
+        forcing, repeats, _ = self.hessian.flatness
         return (repeats, self.hessian.deviations) if repeats.size and not forcing.any() else None
 
     # Forced zeros
@@ -173,7 +176,7 @@ class TreeDual(Dual):
         misses = self.at(state).misses(state.multipliers, self.inequality)[:, 0]
         if not state.converged[0]:
             return np.asarray(np.abs(state.multipliers[:, 0]) * self.hessian.ranges + misses)
-        forcing, repeats = self.hessian.flatness
+        forcing, repeats, _ = self.hessian.flatness
         involved = np.abs(repeats * self.hessian.deviations[:, None]).sum(axis=1)
         return forcing if forcing.any() else np.where(involved > SURE**0.5, involved * (misses + AIM), 0)
 

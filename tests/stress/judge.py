@@ -3,6 +3,8 @@
 A problem is a prior and a list of (row, is_equality), each asking for row . q = 0, or >= 0.
 """
 
+from itertools import combinations
+
 import gmpy2
 from gmpy2 import mpfr, mpq
 
@@ -78,7 +80,6 @@ class Polytope:
 
 def derivatives(divergence, ratio):
     """f' and f'' at the ratio, up to an affine change."""
-    ratio = ratio or mpfr("1e-320")  # a cell that underflowed, or that the divergence sets to 0
     if divergence == "jensen-shannon":
         return gmpy2.log(ratio / (1 + ratio)), 1 / (ratio * (1 + ratio))
     power = mpfr(POWERS[divergence] if divergence in POWERS else divergence[6:-1])
@@ -104,18 +105,33 @@ def newton_step(masses, gradient, curvature, rows):
     return step
 
 
+def bounded_step(masses, gradient, curvature, equalities, bounds):
+    """The same with inequalities too: the best step that meets them all, over every set that might bind."""
+
+    def meets(step, row):
+        return sum(row[i] * (masses[i] + step[i]) for i in masses) > -1e-100
+
+    chosen = (list(own) for count in range(len(bounds) + 1) for own in combinations(bounds, count))
+    steps = (newton_step(masses, gradient, curvature, equalities + binding) for binding in chosen)
+    return min(
+        (step for step in steps if all(meets(step, row) for row in bounds)),
+        key=lambda step: sum(step[i] * (gradient[i] + curvature[i] * step[i] / 2) for i in masses),
+    )
+
+
 def judge(prior, constraints, support, divergence, answer):
     """Assert that the answer is feasible and optimal, and that each cell is right to 1e-9."""
     with gmpy2.context(precision=400):
         q = [mpfr(float(mass)) for mass in answer]
         assert all(q[i] == 0 for i in range(len(q)) if i not in support), "a forced zero is not exact"
         assert min(q) >= 0 and abs(sum(q) - 1) < 1e-9
-        tight = []
+        equalities, bounds = [row for row, equality in constraints if equality], []
         for row, equality in constraints:
             value, scale = sum(map(gmpy2.mul, row, q)), sum(abs(a) * b for a, b in zip(row, q, strict=True))
             assert (abs(value) if equality else -value) <= 1e-9 * scale, "a constraint fails"
-            tight += [row] * (equality or value <= 1e-11 * scale)
-        slopes = {i: derivatives(divergence, q[i] / prior[i]) for i in support}
+            bounds += [row] * (not equality and value <= 1e-11 * scale)
+        # A mass that underflows is known only to lie below the next float.
+        slopes = {i: derivatives(divergence, (q[i] + 5e-324) / prior[i]) for i in support}
         gradient = {i: slope for i, (slope, _) in slopes.items()}
         # By convexity, no feasible point may lie downhill from the minimum.
         rival = Polytope(constraints, support).lowest({i: mpq(gradient[i]) for i in support})
@@ -125,6 +141,9 @@ def judge(prior, constraints, support, divergence, answer):
             "not optimal"
         )
         masses = {i: q[i] for i in support if q[i]}
-        step = newton_step(masses, gradient, {i: slopes[i][1] / prior[i] for i in masses}, tight)
+        curvature = {i: slopes[i][1] / prior[i] for i in masses}
+        step = newton_step(masses, gradient, curvature, equalities + bounds)
+        if max(map(abs, step.values())) > 1e-9:  # a bound that is all but tight need not bind
+            step = bounded_step(masses, gradient, curvature, equalities, bounds)
         assert all(abs(step[i]) <= 1e-9 for i in masses), "a cell is off"
         return max(float(abs(step[i]) / masses[i]) for i in masses)

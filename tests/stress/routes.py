@@ -1,0 +1,76 @@
+"""The ways in which one prior over X can reach a solver.
+
+The problems are small so that they can be judged exactly. A route that only large ones take is therefore forced,
+and one that is `alone` is denied the listed cells and decimals on which a small problem falls back.
+"""
+
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ifthen
+from ifthen.engine.backends import cells, packed, tree
+
+_SPARSE = [(cells, "SPARSE_LEVELS", 0), (cells, "SPARSE_WORK", 0)]
+FORCED = {
+    "table": [],
+    "sweep": [],
+    "network": [],
+    "tree alone": [(tree, "FEW_CELLS", 0)],
+    "rows": [],
+    "packed rows": [(packed, "_FEW_CELLS", 0)],
+    "margins": _SPARSE,
+    "margins alone": [*_SPARSE, (cells, "_DENSE_ROWS", 0)],
+    "bounded rows": [],
+}
+UNDER_KL = {"network", "tree alone", "packed rows"}
+
+
+@contextmanager
+def forced(route):
+    with pytest.MonkeyPatch.context() as patch:
+        for module, name, value in FORCED[route]:
+            patch.setattr(module, name, value)
+        yield
+
+
+def states(cells):
+    return f"X in {{{', '.join(map(str, sorted(cells)))}}}"
+
+
+def model_on(route, prior, lines):
+    """Beside X there may be other variables, independent of it. A sweep's parameter is `a`."""
+    if route == "table":
+        return ifthen.from_table(prior, ["X"]).learn(*lines)
+    if "rows" in route or "margins" in route:
+        values = np.arange(len(prior)).repeat(2)
+        frame = pd.DataFrame({"X": values, "U": ["u", "v"] * len(prior), "w": np.outer(prior, [1, 4]).ravel()})
+        frame = frame.assign(G=[f"g{x % 3}" for x in values], H=[f"h{x // 3}" for x in values])
+        return ifthen.from_rows(frame, "w").learn(*lines, *["Q(U) = P(U)"] * ("margins" in route))
+    names, masses = (", ".join(map(str, items)) for items in (range(len(prior)), map(float, prior)))
+    others = "let a = 0.5; P(A) = a" if route == "sweep" else "; ".join(f"P({v}) = 0.5" for v in "ABCD")
+    return ifthen.parse(f"var X: {names}; P(X) = ({masses}); {others}").learn(*lines)
+
+
+def swept(model, questions, **settings):
+    """The answers at one point of a batch; NaN if it has none."""
+    found = model.sweep({"a": [0.25, 0.5, 0.75]}, questions, **settings).isel(a=1).squeeze()
+    return np.array([float(found[question]) for question in questions])
+
+
+def solved(route, prior, lines, **settings):
+    """The new masses of X."""
+    model, size = model_on(route, prior, lines), len(prior)
+    if route == "sweep":
+        found = swept(model, [f"Q(X = {i})" for i in range(size)], **settings)
+        if np.isnan(found).any():
+            model.solve(**settings)  # which says why
+            raise AssertionError("a sweep lacks an answer that a single update finds")
+        return found
+    result = model.solve(**settings)
+    if "rows" in route or "margins" in route:
+        weights = np.reshape(result.weights(), (size, 2)).sum(axis=1)
+        return weights / weights.sum()
+    return result.table().reshape(size, -1).sum(axis=1)

@@ -70,3 +70,12 @@ def test_states_are_compared_with_all_their_digits():
         model.problem.question(text).expression.feature for text in ("mean(Y)", "mean(X)", "mean(Y^2)")
     ]
     assert list(map(is_exact, features)) == [True, False, False]
+
+
+def test_a_name_with_a_vast_exponent_is_no_number():
+    name = "0e" + "9" * 20
+    with pytest.raises(ifthen.InputError, match="has no state"):
+        ifthen.parse(f"var X: a, b; prior uniform; ask Q(X = {name})")
+    result = ifthen.parse(f"var X: 1, {name}; prior uniform; ask Q(X != {name})").solve()
+    with pytest.raises(ifthen.InputError, match="is not a number"):
+        result.ask("Q(X > 0)")

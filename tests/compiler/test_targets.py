@@ -76,6 +76,7 @@ def weights(frame, source, **options):
         "variable,category,sample_pct,census\n"
         + "".join(f"{v},{c},10,{n}\n" for v, c, n in (s.split(",") for s in LONG.split()[1:])),
         SECTIONS,
+        "holder,year,variable,category,share\n" + "".join(f"yes,2021,{line}\n" for line in LONG.split()[1:]),
         "Sex\nCategory,Percent\nf,52\nm,48\n\nRegion\nCategory,People\nnorth,6\nsouth,9\nwest,5\n",
         "Group,Sample,Census\nAll residents,9,9\nSex\nf,30,52\nm,70,48\nRegion\nnorth,1,30\nsouth,1,45\nwest,1,25\n",
         "Published,2022\nSample size:,950\nwave,2\n\n" + LONG,
@@ -239,6 +240,7 @@ def test_rounded_shares_are_rescaled_and_the_result_says_so(tmp_path, people):
         ("sex,n,target\nf,290,\nm,310,\n", "'target' has no numbers"),
         ("sex,sample,census\nf,290,#REF!\nm,310,#REF!\n", "'census' has no numbers"),
         (SECTIONS.replace("f,52\nm,48", "women,\nmen,"), "sex in row 2 .* has no targets"),
+        ("sex,share,,area,\nf,0.52,,nroth,30\nm,0.48,,south,45\n", "look like targets for region"),
         ("just some words\n", "no targets in"),
         ("", "no targets in"),
     ],

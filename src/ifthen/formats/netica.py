@@ -106,6 +106,7 @@ def _nodes(source: TextSource) -> list[tuple[str, Section]]:
             raise source.error("Expected one bnet block and nothing else.", net.at)
     nodes = []
     for block in nets[0].blocks if nets else []:
+        _refuse_nodes_within(source, block)
         match block.head.split():
             case [*_, name] if block.word("kind") == "DISCONNECTED":
                 message = f"This is a fragment of a network: {name} stands for a disconnected link."
@@ -118,6 +119,15 @@ def _nodes(source: TextSource) -> list[tuple[str, Section]]:
             case _ if not block.fields.keys().isdisjoint(_FIELDS):
                 raise source.error("Expected `node` and a name.", block.at)
     return nodes
+
+
+def _refuse_nodes_within(source: TextSource, block: Section) -> None:
+    """A misplaced } would hide a node inside another block."""
+    pending = list(block.blocks)
+    for inner in pending:
+        if inner.head.split()[:1] == ["node"]:
+            raise source.error(f"This node stands inside `{block.head[:40]}`, which lacks a }}.", inner.at)
+        pending += inner.blocks
 
 
 def _check_kind(builder: Builder, name: str, node: Section) -> None:

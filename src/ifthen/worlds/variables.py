@@ -1,6 +1,7 @@
 """Variables and their states."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,6 +14,8 @@ from ifthen.arithmetic import Array
 TRUTH_PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"), ("absent", "present"))
 FLOAT_NOISE = 1e-12  # by which shares that a program printed may miss 1 unremarked
 MOST_ROUNDING = 0.01  # by which the shares of a distribution may miss 1 and still be rescaled
+# Python reads 1_1 as eleven, which is not what a state of that name means; and an id may look like 0e9183746501.
+_NO_NUMBER = re.compile(r"_|[eE][-+]?\d{7}")
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,7 @@ class Variable:
         """The states' values, if they have codes or every state is written as a number."""
         if self.codes:
             return self.codes
-        # Python reads 1_1 as eleven, which is not what a state of that name means.
-        if any("_" in state for state in self.states):
+        if _NO_NUMBER.search(" ".join(self.states)):
             return None
         try:
             numbers = tuple(map(float, self.states))

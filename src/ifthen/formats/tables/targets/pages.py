@@ -182,7 +182,10 @@ class _PageReader(BlockReader):
         unused = [name for name in self.words.names if name not in used]
         totals = {entry.line.number for block in blocks for _, entry in block.totals}
         owners = cache(lambda text: [name for name in unused if self.words.has_state(name, text)])
-        seen: dict[tuple[int, str], tuple[str, PageRow]] = {}
+        # Beside the targets, one category may run all the way down, as that of the country does.
+        column = cache(
+            lambda position: {line.texts[position] for line in lines if line.number in read} - {""}
+        )
         for line in lines if blocks else ():
             own = read.get(line.number, [])
             if not own:
@@ -193,12 +196,8 @@ class _PageReader(BlockReader):
                 has_number = is_total or (is_amount(number) and line.cells[position + 1] not in own)
                 if not (text and (is_stray or has_number)) or text in own or is_amount(text):
                     continue
-                for name in owners(
-                    text
-                ):  # beside targets, one category may run all the way down, as a country
-                    first, start = seen.setdefault((position, name), (text, line))
-                    if is_stray or first != text:
-                        raise self.unheaded(name, start)
+                if (is_stray or column(position) != {text}) and owners(text):
+                    raise self.unheaded(owners(text)[0], line)
 
     def refuse_unread(self, line: PageRow, unused: list[str]) -> None:
         """A line that gave no target may name one of the `unused` variables only in a fact such as `wave,2`."""

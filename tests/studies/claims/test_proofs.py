@@ -1,6 +1,9 @@
 """Proofs: what they reach in the two papers, and that they never cover a counterexample."""
 
 import itertools
+import math
+import operator
+import random
 import sys
 from fractions import Fraction
 
@@ -16,6 +19,7 @@ from ifthen.studies.claims.proof import prove
 from ifthen.studies.claims.ranged_claim import RangedClaim
 from ifthen.studies.closed_forms import worker
 from ifthen.studies.closed_forms.boxes import Side, sign_on
+from ifthen.studies.closed_forms.cases import combined, factored
 
 # The places of the false claims in each file.
 ERRATA = {
@@ -153,3 +157,24 @@ def test_without_the_extra(monkeypatch):
     assert "pip install" in verdict.reason
     with pytest.raises(ifthen.InputError, match=r"pip install.*symbolic"):
         model.derive()
+
+
+def test_a_claim_on_as_many_parameters_as_are_allowed():
+    names = [f"x{i}" for i in range(200)]
+    model = ifthen.parse("".join(f"let {name} = 0.5; " for name in names) + "P(A) = x0")
+    (found,) = model.check(claims=f"{' + '.join(names)} < 200", points=1000)
+    assert found.status == "proved"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_factors_and_lowest_terms_are_those_of_sympy(seed):
+    field, x, y, z = sympy.field("x, y, z", sympy.ZZ)
+    parts = [x, 1 - x, 2 * x * y - 4 * z, y - z, x**2 + y**2, y * z + 3, field(-6), 1 - y]
+    pick = random.Random(seed).choices
+    for operation in [operator.add, operator.sub, operator.mul, operator.truediv] * 10:
+        one, two = (math.prod(pick(parts, k=2)) / math.prod(pick(parts, k=2)) for _ in range(2))
+        for other in two, one:
+            found = combined(operation, one, other)
+            assert found == operation(one, other)
+            content, factors = found.numer.factor_list()
+            assert (factored(found.numer)[0], dict(factored(found.numer)[1])) == (content, dict(factors))

@@ -31,6 +31,7 @@ from ifthen.studies.closed_forms.exactness import needs
 from ifthen.worlds.features import leaves
 from ifthen.worlds.variables import Variable
 
+_FEWER = "Speak of fewer variables, or write a prior with parameters."
 _MOST_WORLDS, _MOST_CELLS = 4096, 128
 _TOTAL = "the total weight"
 
@@ -64,7 +65,7 @@ def with_free_prior(problem: Problem, expressions: Sequence[Expression]) -> tupl
     used = {leaf.variable for feature in needed.features for leaf in leaves(feature)}
     variables = tuple(each for name, each in problem.prior.variables.items() if name in used)
     limits.require(
-        math.prod(len(each.states) for each in variables), _MOST_WORLDS, "worlds under `prior any`"
+        math.prod(len(each.states) for each in variables), _MOST_WORLDS, "worlds under `prior any`", _FEWER
     )
     # True comes first, as in a truth table.
     orders = [range(len(each.states))[:: -1 if each.true_state else 1] for each in variables]
@@ -74,7 +75,7 @@ def with_free_prior(problem: Problem, expressions: Sequence[Expression]) -> tupl
     cells: dict[bytes, list[int]] = {}
     for world, row in enumerate(values):
         cells.setdefault(row.tobytes(), []).append(world)
-    limits.require(len(cells), _MOST_CELLS, "cells that are told apart under `prior any`")
+    limits.require(len(cells), _MOST_CELLS, "cells that are told apart under `prior any`", _FEWER)
 
     texts = [show_states(variables, world) for world in worlds.tolist()]
     names = [f"P({_event(variables, worlds[cell])})" for cell in cells.values()]
@@ -82,7 +83,7 @@ def with_free_prior(problem: Problem, expressions: Sequence[Expression]) -> tupl
     for name, cell in zip(names, cells.values(), strict=True):
         share = apply("/", Symbol(name), apply("*", Constant(Fraction(len(cell))), Symbol(_TOTAL)))
         places = np.ravel_multi_index(tuple(worlds[cell].T), block.shape).tolist()
-        block.put(np.array([0]), places, [share] * len(cell), [line.span] * len(cell))
+        block.put(np.array([0]), places, [share], [line.span])  # one entry serves all its worlds
         weights |= dict.fromkeys(cell, name)
     others = [each for each in problem.prior.blocks if each.heads[0].name not in used]
     allowed = replace(UNIT_RANGE, includes_low=not line.regular)

@@ -6,6 +6,7 @@ the cases cover the whole space, with its ends, its empty cells and its division
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -222,7 +223,7 @@ def each_case(
             pending.append(case)
         except (_Empty, Conflict, InputError):
             continue
-        except HeuristicGCDFailed:
+        except (HeuristicGCDFailed, RecursionError):  # it recurses on the variables
             raise NoClosedForm("SymPy could not reduce a quotient") from None
         else:
             if outcome is not None:
@@ -235,11 +236,53 @@ def factored(polynomial: Polynomial) -> tuple[int, list[tuple[Polynomial, int]]]
     ring, used = polynomial.ring, variables(polynomial)
     if not used:
         return int(polynomial.LC), []
+    if linear := [index for index, degree in enumerate(polynomial.degrees()) if degree == 1]:
+        # The factors of a x + b are those that a and b share, and one more. That is found far sooner.
+        slope = min((polynomial.diff(ring.gens[index]) for index in linear), key=len)
+        shared, _, last = slope.cofactors(polynomial)
+        (content, factors), sign = factored(shared), 1 if last.LC > 0 else -1
+        return sign * content, sorted([*factors, (sign * last, 1)], key=lambda each: len(each[0]))
     small = ring.clone(symbols=tuple(ring.symbols[index] for index in used))
     seed(0)  # SymPy factors by way of random points, and a proof's time must not be left to chance
     with using(EEZ_NUMBER_OF_CONFIGS=_FACTORING_POINTS):
         content, factors = polynomial.set_ring(small).factor_list()
     return int(content), [(factor.set_ring(ring), power) for factor, power in factors]
+
+
+def combined(operation: Callable[[Any, Any], Any], one: Quotient, two: Quotient) -> Quotient:
+    """A sum, difference, product or quotient in lowest terms.
+
+    SymPy's own way is exponential in the variables. Where the denominators are quick to factor, each factor is
+    tried on the numerator instead.
+    """
+    if operation is operator.truediv:
+        operation, two = operator.mul, two.raw_new(two.denom, two.numer)
+    bottoms = [one.denom, two.denom]
+    if not all(each.is_ground or 1 in each.degrees() for each in bottoms):
+        return operation(one, two)
+    if operation is operator.mul:
+        top = one.numer * two.numer
+    elif one.denom == two.denom:
+        top, bottoms = operation(one.numer, two.numer), bottoms[:1]
+    else:
+        top = operation(one.numer * two.denom, two.numer * one.denom)
+    bottom, value = top.ring.one, at_a_point(top)
+    for content, factors in map(factored, bottoms):
+        bottom *= content
+        for factor in (factor for factor, power in factors for _ in range(power)):
+            # The point tells most factors that do not divide it, and cheaply.
+            if value % (at_a_point(factor) or 1) == 0 and not (parts := top.div(factor))[1]:
+                top, value = parts[0], at_a_point(parts[0])
+            else:
+                bottom *= factor
+    common = math.gcd(top.content(), bottom.content()) * (1 if bottom.LC > 0 else -1)
+    return one.raw_new(top.quo_ground(common), bottom.quo_ground(common))
+
+
+def at_a_point(polynomial: Polynomial) -> int:
+    """Its value at one arbitrary point of whole numbers."""
+    point = [101 + index**3 for index in range(polynomial.ring.ngens)]
+    return sum(int(c) * math.prod(map(pow, point, powers)) for powers, c in polynomial.items())
 
 
 def _at(polynomial: Polynomial, variable: Polynomial, value: Quotient) -> Quotient:

@@ -18,7 +18,7 @@ from ifthen.compiler.scope import Checks
 from ifthen.errors import Error, Span, Undefined
 from ifthen.status import Status
 from ifthen.studies.closed_forms.boxes import Polynomial, Side
-from ifthen.studies.closed_forms.cases import Case, Quotient, Unknown, factored
+from ifthen.studies.closed_forms.cases import Case, Quotient, Unknown, combined, factored
 from ifthen.studies.closed_forms.exactness import NoClosedForm, constant_in
 
 POSITIVE = Side(Fraction(0))
@@ -41,7 +41,7 @@ def _arithmetic(operation: Callable[[Quotient, Quotient], Quotient]) -> Callable
             return Form(self.case, one.raw_new(operation(one.numer, two.numer), one.denom), unsure)
         if operation is operator.mul and (one == 1 or two == 1):
             return Form(self.case, two if one == 1 else one, unsure)
-        return Form(self.case, operation(one, two), unsure)
+        return Form(self.case, combined(operation, one, two), unsure)
 
     return method
 

@@ -8,14 +8,14 @@ Under KL, meeting the statements one after another keeps log(Q/P) a combination 
 order, none undoes an earlier one, the outcome is the closest belief that meets them all.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
 from ifthen.errors import Conflict
-from ifthen.studies.closed_forms.boxes import Polynomial, Side
+from ifthen.studies.closed_forms.boxes import Side
+from ifthen.studies.closed_forms.cases import at_a_point
 from ifthen.studies.closed_forms.exactness import NoClosedForm
 from ifthen.studies.closed_forms.forms import POSITIVE, Form, lifted, total, unknown
 
@@ -78,13 +78,9 @@ def _in_turn(masses: Row, statements: list[list[Row]], met: list[Row], power: Fo
 
 def _misses(row: Row, masses: Row) -> bool:
     """Whether a row's mean is not 0 at one arbitrary point. In symbols, such a sum can take minutes."""
-    point = [101 + index**3 for index in range(masses[0].case.rationals.ngens)]
-
-    def at_point(polynomial: Polynomial) -> int:
-        return sum(int(c) * math.prod(map(pow, point, powers)) for powers, c in polynomial.items())
 
     def value(form: Form) -> Fraction:
-        return Fraction(at_point(form.finite.numer), at_point(form.finite.denom) or 1)
+        return Fraction(at_a_point(form.finite.numer), at_a_point(form.finite.denom) or 1)
 
     return sum(value(entry) * value(mass) for entry, mass in zip(row, masses, strict=True)) != 0
 

@@ -161,7 +161,9 @@ class Experiment:
         """The design with the given parameters as they truly are, and as they are measured."""
         people = whole_number(people, "number of people", self.groups, RATINGS)
         shape = people, self.items, 1 + self.before, len(self.labels)
-        limits.require(np.prod(shape, dtype=float), RATINGS, "ratings in one data set")
+        limits.require(
+            np.prod(shape, dtype=float), RATINGS, "ratings in one data set", "Use fewer people or items."
+        )
         person, item, phase, question = np.indices(shape).reshape(4, -1)
         counted = {"person": (people, person), "item": (self.items, item)}
         counted |= {"group": (self.groups, person % self.groups)} if self.groups > 1 else {}

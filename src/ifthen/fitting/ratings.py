@@ -160,7 +160,7 @@ class _RatingsReader:
             raise InputError(
                 f"The column {quoted(columns[0].name)} is blank in all the chosen rows of {sheet.title}."
             )
-        limits.require(len(rows), RATINGS, "ratings")
+        limits.require(len(rows), RATINGS, "ratings", "Choose some rows with --where.")
         left_out = {
             "by the condition": (len(sheet) - chosen.sum()) * len(columns),
             "for a blank rating": chosen.sum() * len(columns) - len(rows),

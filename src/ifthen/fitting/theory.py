@@ -70,7 +70,8 @@ class Theory:
         expressions += [settings.worth] if settings.worth else []
         used = (self._names(expressions) | self.of_prior | self.of_divergence) - set(self.given)
         free = [name for name, known in problem.parameters.items() if known.range and name in used]
-        limits.require(len(free), PARAMETERS, f"parameters in the theory {self.name}")
+        hint = "Write numbers in place of some, or read them from columns with --given."
+        limits.require(len(free), PARAMETERS, f"parameters in the theory {self.name}", hint)
         return free
 
     @property

@@ -231,7 +231,8 @@ def _predictor(theory: Theory, design: Design, slots: Array, pooling: bool) -> P
             len(design) if pooling else len(points),
             SEARCHED,
             f"different predictions for the theory {theory.name}, each of which needs a search of its own",
-            "Let fewer parameters vary, as with --share rest=all.",
+            "Let fewer parameters vary, as with --share rest=all. Even then it takes minutes, "
+            "and fewer with --starts 1 --folds 0.",
         )
     return Predictor.of(predictions, design.codes("prompt"), given)
 

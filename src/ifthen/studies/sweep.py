@@ -89,7 +89,8 @@ class Sweep:
             settings = {name: self.choices[name][label] for name, (_, label) in picks.items()}
             plan = Plan(self.problem, expressions, replace(self.settings, **settings))
             if not plan.batched:
-                limits.require(points, SINGLE_UPDATES, "points for updates that are made one at a time")
+                what = "points for updates that are made one at a time"
+                limits.require(points, SINGLE_UPDATES, what, "Use fewer points, or sweep in parts.")
             room = min(_CHUNKS_A_TASK * plan.chunk, _TASK_NUMBERS // (len(expressions) or 1))
             room = max(room, points // _MOST_TASKS, 1)
             cuts = {name: [slice(index, index + 1)] for name, (index, _) in picks.items()}
@@ -163,14 +164,15 @@ class Swept:
         sweep, names = self.sweep, tuple(self.sweep.axes)
         settings = {"divergence": sweep.settings.divergence.name, "reading": sweep.settings.reading}
         constant = {name: value for name, value in settings.items() if name not in sweep.choices}
-        variables = {label: xarray.Variable(names, values) for label, values in self.answers.items()}
+        arrays = {**self.answers, "status": STATUSES[self.status.ravel()].reshape(sweep.shape)}
         # The fast path keeps xarray from searching every status for dates.
-        variables["status"] = xarray.Variable(
-            names, STATUSES[self.status.ravel()].reshape(sweep.shape), fastpath=True
-        )
+        variables = {
+            label: xarray.Variable(names, np.asarray(own), fastpath=True) for label, own in arrays.items()
+        }
+        variables |= {name: xarray.Variable([name], own, fastpath=True) for name, own in sweep.axes.items()}
         fixed = {name: float(value) for name, value in sweep.fixed.items()}
         notes = {"notes": list(self.notes)} if self.notes else {}
-        return xarray.Dataset(variables, dict(sweep.axes), fixed | constant | notes)
+        return xarray.Dataset(variables, attrs=fixed | constant | notes)
 
 
 def prepare(

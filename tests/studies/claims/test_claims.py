@@ -105,6 +105,21 @@ def test_reports_the_share_the_margin_and_the_conflicts():
     assert 0.3 < points.conflicts / (points.conflicts + points.decided) < 0.6
 
 
+def test_no_share_is_given_where_real_differences_pass_for_ties():
+    # It holds on half of the space, but at the end of this chain mostly by less than the solver's accuracy.
+    link = "let p{1} = 0.7; let q{1} = 0.2; P(X{1} | X{0}) = p{1}; P(X{1} | not X{0}) = q{1}"
+    lines = ["P(X0) = 0.5", *(link.format(i, i + 1) for i in range(16)), "learn Q(X0) = 0.9"]
+    (found,) = searched(ifthen.parse("\n".join(lines)), claims="Q(X16) > P(X16)")
+    assert (found.status, found.share) == ("refuted", None)
+
+
+def test_the_search_brings_many_parameters_to_one_end():
+    names = [f"x{i}" for i in range(60)]
+    model = ifthen.parse("".join(f"let {name} = 0.5; " for name in names) + "P(A) = x0")
+    (found,) = searched(model, claims=f"{' + '.join(names)} < 58")
+    assert sum(found.counterexample.values()) >= 58
+
+
 def test_fixed_parameters_and_models_without_any():
     model = two("claim a + p < 1.5")
     assert searched(model, parameters={"a": 0.5})[0].status == "unrefuted"

@@ -53,7 +53,7 @@ def check(
         raise InputError(f"The time for a proof must be 0 or more seconds, but is {proof_seconds!r}.")
     limits.require(points, _MOST_POINTS, "points for a claim")
     problem = fixing(problem.extended(parse_each("claim", claims) + parse_each("assume", assume)), parameters)
-    limits.require(len(free_ranges(problem)), _MOST_PARAMETERS, "free parameters", "Fix some of them.")
+    limits.require(len(free_ranges(problem)), _MOST_PARAMETERS, "free parameters", "Fix some, as with --set.")
     if not problem.claims:
         raise InputError("The model makes no claims.", hint="Add a line such as `claim Q(A) < P(A)`.")
     effort = Allowance(int(points), float(proof_seconds), int(seed), as_workers(executor))

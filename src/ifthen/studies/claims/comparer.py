@@ -30,7 +30,7 @@ from ifthen.studies.closed_forms.exactness import needs_update
 Condition = Relation | Connective
 
 # Of a comparison's size: the most that float64 arithmetic, the cell solver and the other solvers are off by.
-_PLAIN_NOISE, _CELL_NOISE, _SEARCH_NOISE = 1e-14, 1e-10, 1e-7
+PLAIN_NOISE, _CELL_NOISE, _SEARCH_NOISE = 1e-14, 1e-10, 1e-7
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Comparer:
         self.plan = Plan(
             replace(problem, derived=sized), sides + sizes, problem.settings if self.updates else Settings()
         )
-        self.noise = _PLAIN_NOISE if not self.updates else _CELL_NOISE if self.plan.cells else _SEARCH_NOISE
+        self.noise = PLAIN_NOISE if not self.updates else _CELL_NOISE if self.plan.cells else _SEARCH_NOISE
 
     @cached_property
     def sides(self) -> Plan:

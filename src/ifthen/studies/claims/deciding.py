@@ -38,6 +38,7 @@ _FULL_DIMENSION = 20  # and so does a model with more free parameters
 _TRUSTED_SCALE = 0.02  # and one with partly trusted statements, which take many rounds of solving
 _ANTECEDENT_POINTS = 2000  # mostly enough to see one hold; the prover does the rest
 _JUDGED = 6  # candidates of each kind, from each task
+_MOST_BLURRED = 0.02  # of the evenly drawn points, for a share to be given
 _EXACTLY = "in exact arithmetic"
 
 
@@ -149,6 +150,7 @@ class _Evidence:
         total.tally += record.tally
         total.drawn += record.drawn
         total.held += record.held
+        total.blurred += record.blurred
         total.notes |= record.notes
         total.faulty = record.faulty if total.faulty is None else total.faulty
         if record.margin < total.margin:
@@ -210,7 +212,8 @@ class _Evidence:
         return Verdict(span.text, span.line, status, reason, self.total.tally, notes=tuple(self.total.notes))
 
     def refuted(self, found: Judgement) -> Verdict:
-        share = self.total.held / self.total.drawn if self.total.drawn >= 20 else None
+        total = self.total
+        share = total.held / total.drawn if total.drawn >= max(20, total.blurred / _MOST_BLURRED) else None
         verdict = self.verdict("refuted", f"The counterexample is confirmed {found.how}.")
         return replace(verdict, witnesses=tuple(_witnesses(self.claim, found)), share=share)
 

@@ -10,6 +10,7 @@ from ifthen.compiler.expressions import Relation
 from ifthen.engine import notes
 from ifthen.status import Status
 from ifthen.studies.claims import moves
+from ifthen.studies.claims.comparer import PLAIN_NOISE
 from ifthen.studies.claims.ranged_claim import OUTSIDE, Assessment, RangedClaim
 from ifthen.studies.claims.verdict import Tally
 
@@ -41,7 +42,8 @@ class Candidate:
 class SearchRecord:
     tally: Tally = field(default_factory=Tally)
     drawn: int = 0  # the evenly drawn points at which the claim had a value,
-    held: int = 0  # and those of them at which it held
+    held: int = 0  # those of them at which it held,
+    blurred: int = 0  # and those at which it hung on a gap that was taken for a tie, but may be none
     candidates: list[Candidate] = field(default_factory=list)
     margin: float = np.inf
     narrowest: Candidate | None = None
@@ -77,6 +79,8 @@ class _Sampler:
         assessment = self.record(even)
         solved = assessment.status == Status.SOLVED
         self.found.drawn, self.found.held = int(solved.sum()), int((solved & ~assessment.fails).sum())
+        gaps = np.abs(assessment.relative_margin)
+        self.found.blurred = int(((gaps > PLAIN_NOISE) & (gaps <= claim.comparer.noise)).sum())
         self.record(self.placed(space.round(random, count // 5)))
         self.record(self.placed(self.paired(space.corners(random, count // 5))))
         self.record(self.placed(self.paired(space.even(random, count // 8))))

@@ -13,6 +13,7 @@ from ifthen.compiler.parameters import Range, exact
 
 _MOST_DIGITS = 13
 _CORNER_DEPTH = 6  # corners are drawn down to 1e-6 of a range from its end
+_FEW = 10  # parameters, all of whose corners are drawn
 _NEAREST = 1e-12  # of a range: how near the descent may come to an end that is left out
 _SIMPLE = 10_000  # the largest denominator of a fraction that is drawn in place of a float
 
@@ -70,7 +71,9 @@ class ParameterBox:
         """Points with some parameters very near their ends, or on them."""
         shape = self.dimension, count
         depth = self.width * 10 ** -np.minimum(random.uniform(1, _CORNER_DEPTH + 1, shape), _CORNER_DEPTH)
-        near = np.where(random.random(shape) < 0.5, self.low + depth, self.high - depth)
+        # Of many parameters, nearly all would never come to the same end by chance.
+        lows = random.beta(0.3, 0.3, count) if self.dimension > _FEW else 0.5
+        near = np.where(random.random(shape) < lows, self.low + depth, self.high - depth)
         mixed = np.where(
             random.random(shape) < random.uniform(0.2, 1.2, count), near, self.even(random, count)
         )

@@ -38,7 +38,7 @@ def figure(prior: object, shifts: Mapping[str, float] | None = None) -> style.Fi
     parents = getattr(prior, "parents", None)
     if parents is None:
         raise InputError("This prior is a table, so it has no graph.")
-    limits.require(len(parents), NODES, "variables to draw")
+    limits.require(len(parents), NODES, "variables to draw", "`ifthen explore` draws a network in parts.")
     origin: Origin = getattr(prior, "origin", NO_ORIGIN)
     names = {name: relabelled(name) or style.label(origin.titles.get(name, name), 28) for name in parents}
     # Lengths are in points. Single letters get circles, as in the literature.

@@ -1,6 +1,7 @@
-"""Probabilities drawn with no regard for each other, against Lawson and Hanson's nonnegative least squares."""
+"""Probabilities drawn with no regard for each other, which must give way by the least sum of squared misses."""
 
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,44 +9,66 @@ from gmpy2 import mpq
 from scipy.optimize import nnls
 from support import DIVERGENCES
 
+from ifthen.engine import compromise
 from stress.judge import Polytope, judge
 from stress.routes import UNDER_KL, solved, states
 
 
 def problem(seed):
-    """A prior, and statements (event, relation, target). Round targets often leave a cell only just empty."""
+    """A prior, and statements (event, condition, relation, target). Round targets often leave a cell only just empty."""
     rng = random.Random(seed)
-    size, scale = rng.randint(3, 7), rng.choice([10, 100])
-    prior = np.array([rng.uniform(0.05, 1) ** 3 for _ in range(size)])
-    statements = [
-        (
-            rng.sample(range(size), rng.randint(1, size - 1)),
-            rng.choice(["=", "=", "=", "<=", ">="]),
-            rng.randint(1, scale - 1) / scale,
-        )
-        for _ in range(rng.randint(3, 9))
-    ]
+    size, scale, conditionals = rng.randint(3, 7), rng.choice([10, 100, 10**4]), rng.choice([0, 0, 0.3])
+    prior, statements = np.array([rng.uniform(0.05, 1) ** 3 for _ in range(size)]), []
+    for _ in range(rng.randint(3, 9)):
+        given = rng.sample(range(size), rng.randint(2, size) if rng.random() < conditionals else size)
+        event, relation = given[: rng.randint(1, len(given) - 1)], rng.choice(["=", "=", "=", "<=", ">="])
+        statements.append((event, given, relation, rng.randint(1, scale - 1) / scale))
     return prior / prior.sum(), statements
+
+
+def least_misses(rows, bounds):
+    """By Lawson and Hanson's method. The masses may be scaled freely, so their wish to sum to 1 only scales them."""
+    size, slacks = rows.shape[1], -np.eye(len(rows))[:, bounds]
+    matrix = np.block([[rows, slacks], [np.ones(size), np.zeros(bounds.sum())]])
+    masses = nnls(matrix, np.arange(len(matrix)) == len(rows))[0][:size]
+    found = rows @ masses / masses.sum()
+    return np.where(bounds, np.minimum(found, 0), found)
 
 
 def examine(seed, route):
     prior, statements = problem(seed)
-    divergence = "kl" if route in UNDER_KL else DIVERGENCES[seed % 6]
-    lines = [f"Q({states(event)}) {relation} {target}" for event, relation, target in statements]
-    q = solved(route, prior, lines, divergence=divergence, compromise=True)
-    signs = np.array([-1 if relation == "<=" else 1 for _, relation, _ in statements])
-    bounds = np.array([relation != "=" for _, relation, _ in statements])
-    rows = np.array([np.isin(range(len(prior)), event) - x for event, _, x in statements]) * signs[:, None]
-    # The masses may be scaled freely, so a wish that they sum to 1 changes only their scale.
-    matrix = np.vstack([np.hstack([rows, -np.eye(len(rows))[:, bounds]]), np.arange(len(q) + bounds.sum()) < len(q)])
-    least = nnls(matrix, np.arange(len(matrix)) == len(rows))[0][: len(q)]
-    misses, wanted = (np.where(bounds, np.minimum(rows @ x, 0), rows @ x) for x in (q, least / least.sum()))
-    assert misses == pytest.approx(wanted, abs=1e-9), "not the least squared misses"
+    conditional, cells = any(len(given) < len(prior) for _, given, *_ in statements), range(len(prior))
+    # Under chi2, the closest beliefs may rule an antecedent out, with or without a compromise.
+    divergence = DIVERGENCES[seed % 6]
+    divergence = "kl" if route in UNDER_KL or (conditional and divergence == "chi2") else divergence
+    lines = [
+        f"Q({states(event)}{f' | {states(given)}' * (len(given) < len(prior))}) {relation} {target}"
+        for event, given, relation, target in statements
+    ]
+    with mock.patch.object(compromise, "_guards", wraps=compromise._guards) as guards:
+        q = solved(route, prior, lines, divergence=divergence, compromise=True)
+    events, conditions = (np.array([np.isin(cells, each[k]) for each in statements]) for k in (0, 1))
+    relations, targets = (np.array([each[k] for each in statements]) for k in (2, 3))
+    signs, bounds, values = (
+        np.where(relations == "<=", -1, 1),
+        relations != "=",
+        events @ q / (conditions @ q),
+    )
+    misses = np.minimum(signs * (values - targets), np.where(bounds, 0, np.inf))
+    kind = "gave way" if np.abs(misses).max() > 1e-9 else "no clash"
+    if (
+        conditional
+    ):  # each square counts by its antecedent's probability, so the sum can only be judged nearby
+        if any(call.args[1] for call in guards.call_args_list):
+            return "antecedent held up", 0
+        assert (signs * misses @ (events - values[:, None] * conditions)).min() > -1e-8, "the sum could fall"
+    else:
+        least = least_misses((events - targets[:, None]) * signs[:, None], bounds)
+        assert misses == pytest.approx(least, abs=1e-9), "not the least squared misses"
     # Of all the beliefs that miss by the same, the answer must be the closest.
     exact, constraints = [mpq(float(mass)) for mass in q], []
-    for (event, _, target), sign, bound in zip(statements, signs.tolist(), bounds, strict=True):
-        reached = sum(exact[i] for i in event) / sum(exact)
+    for (event, given, _, target), sign, bound in zip(statements, signs.tolist(), bounds, strict=True):
+        reached = sum(exact[i] for i in event) / sum(exact[i] for i in given)
         aim = mpq(str(target)) if bound and sign * (reached - target) > 1e-9 else reached
-        constraints.append(([sign * ((i in event) - aim) for i in range(len(q))], not bound))
-    error = judge(prior, constraints, Polytope(constraints, list(range(len(q)))).support(), divergence, q)
-    return "gave way" if np.abs(wanted).max() > 1e-9 else "no clash", error
+        constraints.append(([sign * ((i in event) - aim * (i in given)) for i in cells], not bound))
+    return kind, judge(prior, constraints, Polytope(constraints, list(cells)).support(), divergence, q)

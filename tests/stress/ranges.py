@@ -43,6 +43,10 @@ def exact_end(prior, rows, event, given, sign):
 def examine(seed, route):
     prior, lines, rows, event, given = problem(seed)
     model, quantity = model_on(route, prior, lines), f"Q({states(event)} | {states(given)})"
-    found = swept(model, [f"lowest {quantity}", f"highest {quantity}"]) if route == "sweep" else model.range(quantity)
+    found = (
+        swept(model, [f"lowest {quantity}", f"highest {quantity}"])
+        if route == "sweep"
+        else model.range(quantity)
+    )
     assert found == pytest.approx([exact_end(prior, rows, event, given, sign) for sign in (1, -1)], abs=1e-9)
     return "judged", 0

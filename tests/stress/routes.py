@@ -46,7 +46,9 @@ def model_on(route, prior, lines):
         return ifthen.from_table(prior, ["X"]).learn(*lines)
     if "rows" in route or "margins" in route:
         values = np.arange(len(prior)).repeat(2)
-        frame = pd.DataFrame({"X": values, "U": ["u", "v"] * len(prior), "w": np.outer(prior, [1, 4]).ravel()})
+        frame = pd.DataFrame(
+            {"X": values, "U": ["u", "v"] * len(prior), "w": np.outer(prior, [1, 4]).ravel()}
+        )
         frame = frame.assign(G=[f"g{x % 3}" for x in values], H=[f"h{x // 3}" for x in values])
         return ifthen.from_rows(frame, "w").learn(*lines, *["Q(U) = P(U)"] * ("margins" in route))
     names, masses = (", ".join(map(str, items)) for items in (range(len(prior)), map(float, prior)))

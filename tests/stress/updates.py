@@ -73,7 +73,12 @@ def problem(seed, route):
     if ("margins" in route or (bounds and seed % 2)) and any(witness) and size > 3:
         columns = {"G": [i % 3 for i in range(size)], "H": [i // 3 for i in range(size)]}
         statements[2:] = [margin(name, levels, witness) for name, levels in columns.items()]
-    return [mass / sum(prior) for mass in prior], statements, "kl" if route in UNDER_KL else divergence, bounds
+    return (
+        [mass / sum(prior) for mass in prior],
+        statements,
+        "kl" if route in UNDER_KL else divergence,
+        bounds,
+    )
 
 
 def constraints_of(prior, statements, bounds):

@@ -24,11 +24,11 @@ from ifthen.worlds.features import ALWAYS
 
 _CLASHING = 1e-2  # a miss that is less than this share of the greatest may be slow convergence to 0,
 _STEADY = 1e-3  # unless the last step changed it by less than this share
+_PULLING = 1e-8
 _ROUGHLY = 1e-6  # the accuracy of the run that shows which statements clash
 _FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
 _SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
 _HOPELESS = 10  # times the rounding
-_VANISHED = 1e-20  # of its starting probability, below which an antecedent is on its way to 0
 _GUARD = -1  # the owner of rows that are no statement's
 _PRINTED = 10**14  # a denominator that only the printing of a float gives
 
@@ -65,7 +65,10 @@ def reconciled(backend: Backend) -> Yielded | None:
     slack = by_row(learning.blocks, [room.get(block, np.zeros((1, 1))) for block in learning.blocks], 1)
     open_rows = (slack > 0) & (Quantities(backend, 1).target.value > 0)
     metric = np.where(open_rows, np.minimum((slack.max() / slack) ** 2, _FIRM), _FIRM**2)
-    found = _nearest(backend, room, metric, _HOPELESS * slack.max()) if open_rows.any() else None
+    reached = (
+        least_misses(backend, room, metric, ROUNDING, _HOPELESS * slack.max()) if open_rows.any() else None
+    )
+    found = reached and _fitting(backend, room, reached)
     if found and all(
         (np.abs(own) <= _SLACK * room[b][:, 0] + ROUNDING).all() for b, own in found.misses.items()
     ):
@@ -154,14 +157,17 @@ def _least_squares(backend: Backend) -> Yielded | None:
         missed[rows] = steady | (sizes >= _CLASHING * sizes.max())
         soft |= set(owners[missed[:, 0]].tolist()) - {_GUARD}
     metric = np.where(quantities.certain & ~missed, _FIRM, metric)
-    return _nearest(backend, [block for block in learning.blocks if block.owner in soft], metric)
+    while True:  # one that is to miss by very little shows only by how hard it must pull to hold
+        blocks = [block for block in learning.blocks if block.owner in soft]
+        if not (found := least_misses(backend, blocks, metric, ROUNDING)):
+            return None
+        pulling = found.pulls > _PULLING * np.abs(found.misses).max()
+        if not (more := set(owners[pulling[:, 0]].tolist()) - soft - {_GUARD}):
+            return _fitting(backend, blocks, found)
+        soft |= more
 
 
-def _nearest(
-    backend: Backend, soft: Collection[Block], metric: Array, most_gap: float = np.inf
-) -> Yielded | None:
-    if not (found := least_misses(backend, soft, metric, ROUNDING, most_gap)):
-        return None
+def _fitting(backend: Backend, soft: Collection[Block], found: Reached) -> Yielded:
     yielded = _yielded(backend.learning, soft, found)
     if yielded.vanishing or solve_exactly(backend.on(yielded.learning, KL)).solution.solved:
         return yielded
@@ -177,7 +183,7 @@ def _yielded(learning: Learning, soft: Collection[Block], found: Reached) -> Yie
     near = np.minimum(reached.value, reached.rest) < ROUNDING * np.abs(found.misses)
     reached = reached.unless(own.is_probability & near, edge)
     moved = np.abs(found.misses) > AIM * own.spread(reached)
-    vanishing = (found.place.mass < _VANISHED * own.start_mass) & ~own.certain
+    vanishing = found.vanished & ~own.certain
     pairs = list(zip(learning.blocks, learning.spans, strict=True))
     return Yielded(
         # The exact ones move too, in their last digits, so that all agree with one distribution.

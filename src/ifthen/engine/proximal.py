@@ -19,10 +19,17 @@ from ifthen.engine.exact import solve_exactly
 from ifthen.engine.pooling import Quantities
 from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
-from ifthen.tolerances import LAST_DIGITS, ROUNDING, SURE
+from ifthen.tolerances import LAST_DIGITS, LEAST, ROUNDING, SURE
 
-_STEPS, _EARLY_STEPS, _SETTLING_STEPS = 50, 25, 8
-_PULL = 300.0  # of an early step, in log odds: enough to empty a cell, and not to cost the others their digits
+_STEPS, _EARLY_STEPS, _SETTLING_STEPS, _CONDITIONAL_STEPS = 50, 20, 8, 600
+_DAMPED_GROWTH, _RETRIES = 1.4, 8
+_MOST_FACTOR = 1.7  # on an antecedent's mass in one step; from 2, its conditional would swing ever wider
+_VANISHED = 1e-12  # of its starting probability, below which an antecedent is on its way to 0
+_SHRINKING = 0.999
+_ALL_BUT_AT_REST = 1e-7  # the greatest last move of steps that have run out
+_PULL = (
+    300.0  # of an early step, in log odds: enough to empty a cell, and not to cost the others their digits
+)
 _MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in rounding
 _CREEPING = 0.8  # of the move before: a cell that only just vanishes does so like 1 / steps
 _EMPTYING = 150.0  # the pull that empties such a cell
@@ -51,6 +58,8 @@ class Reached:
     place: Place
     last_move: Array
     inner: Place  # in beliefs that meet the exact rows and rule out no more
+    vanished: Array  # whether each row's condition is on its way to 0
+    pulls: Array  # how hard each row pulls, as the miss with which a soft one would
 
     @property
     def misses(self) -> Array:
@@ -74,17 +83,20 @@ def least_misses(
     if hard and not hard.solution.solved:
         return None
     own, rows = Quantities(backend, 1), learning.by_row(block in soft for block in learning.blocks)
-    growth = 4 if any(block.condition for block in soft) else 30
     with progress.task("Looking for the nearest values that fit"), suppress(_Failed):
-        steps = _Steps(backend.relaxation(hard, 1), own, rows, metric, growth, accuracy, most_gap)
+        steps = _Steps(backend.relaxation(hard, 1), own, rows, metric, accuracy, most_gap)
         if not steps.run(until_creeping=True):
             return steps.reached(steps.place)
         place, kept = steps.emptied()
         if abs(kept) <= max(SURE, accuracy * steps.gap):
             return steps.reached(place)
         # Some cell is to keep a little. Only far harder pulls can tell how much.
-        steps = _Steps(backend.relaxation(hard, 1), own, rows, metric, growth, accuracy, most_gap)
-        return steps.reached(steps.emptied()[0] if steps.run(until_creeping=False) else steps.place)
+        steps = _Steps(backend.relaxation(hard, 1), own, rows, metric, accuracy, most_gap)
+        if not steps.run(until_creeping=False):
+            return steps.reached(steps.place)
+        move, (place, kept) = steps.last_move, steps.emptied()
+        if kept < np.inf or move < _ALL_BUT_AT_REST:
+            return steps.reached(place)
     return None
 
 
@@ -98,12 +110,13 @@ class _Steps:
     quantities: Quantities
     soft: Array
     metric: Array
-    growth: float  # of the weight, from one step to the next
     accuracy: float
     most_gap: float
 
     def __post_init__(self) -> None:
-        self.places, self.weight = [self._read()], 1 / self.growth
+        self.places, self.weight, self.damped = [self._read()], 1.0, False
+        self.vanished = ~(self.place.mass > 0)  # the conditions that have done so, and no longer pull
+        self.conditional = self.soft[:, None] & (self.quantities.start_mass < 1 - ROUNDING)
 
     @property
     def place(self) -> Place:
@@ -113,26 +126,53 @@ class _Steps:
     def gap(self) -> float:
         return self._size(self._misses(self.place))
 
+    @property
+    def last_move(self) -> float:
+        return self._size(self._move())
+
     def reached(self, place: Place) -> Reached:
-        return Reached(self.quantities, place, self._move(), self.places[1])
+        return Reached(self.quantities, place, self._move(), self.places[1], self.vanished, self.pulls)
 
     def run(self, until_creeping: bool) -> bool:
         """Step until the quantities are at rest. True if they still creep instead."""
-        last = np.inf
-        for step in range(_STEPS):
-            pull = min(_PULL * 2.0 ** max(step - _EARLY_STEPS, 0), self.relaxation.most_pull)
-            most = min(pull / self.gap if self.gap else np.inf, _MOST_WEIGHT)
-            self.weight = min(self.weight * self.growth, most)
-            self._take(self.quantities.target)
-            move, full = self._size(self._move()), self.weight >= min(most, _PULL / (self.gap or 1e-300)) / 2
-            if full and self._is_at_rest():
+        last, at_most = np.inf, 0
+        for step in range(_CONDITIONAL_STEPS if self.conditional.any() else _STEPS):
+            pull = min(_PULL * 2.0 ** max(at_most - _EARLY_STEPS, 0), self.relaxation.most_pull)
+            self._advance(most := min(pull / (self.gap or LEAST), _MOST_WEIGHT))
+            move, at_most = self.last_move, at_most + (self.weight == most)
+            if self._is_at_rest() and (self.weight >= most / 2 or self.damped):
+                for _ in range(
+                    step // 2 * self.damped
+                ):  # short steps leave a trace in the cells that they empty
+                    self._advance(most)
                 return False
             if self.gap > max(self.most_gap, 1 / self.weight, _HOPELESS * move):
                 raise _Failed
-            if until_creeping and full and _CREEPING * last < move < last:
+            if until_creeping and at_most > 1 and self.weight == most and _CREEPING * last < move < last:
                 return True
+            if at_most == _STEPS - 10:
+                break
             last = move
         return True
+
+    def _advance(self, most: float) -> None:
+        """A step towards the targets, with the greatest weight that does not set the conditionals swinging.
+
+        Their rows hold only near the place where they were aimed, and for the antecedent's mass there.
+        """
+        growth = 30 if not self.conditional.any() else _DAMPED_GROWTH if self.damped else 4
+        self.weight = min(self.weight * growth, most) if len(self.places) > 1 else 1.0
+        if self.conditional.any() and len(self.places) > 3:
+            move, before = self._move(), self._move(-2)
+            if np.vdot(move, before) < 0 and self._size(move) > self._size(before) / 2 > ROUNDING:
+                self.weight, self.damped = self.weight / 4, True
+        for _ in range(_RETRIES):
+            factors = (found := self._tried(self.quantities.target)).mass / self.place.mass
+            wild = self.conditional & ~self.vanished & (np.maximum(factors, 1 / factors) > _MOST_FACTOR)
+            if len(self.places) == 1 or not wild.any():
+                break
+            self.weight, self.damped = self.weight / 3, True
+        self._accept(found)
 
     def emptied(self) -> tuple[Place, float]:
         """Where creeping ends, and how far from the place at which its cells are empty; infinity if unknown.
@@ -140,13 +180,18 @@ class _Steps:
         A step towards targets further on empties them. Whether they should keep some mass after all, or would
         go below none, shows in how the misses change on the way back.
         """
-        own, crept, before = self.quantities, self.place, self.places[-2]
-        if not (move := self._size(push := self._misses(crept) - self._misses(before))) > ROUNDING / 100:
+        own, crept, vanished = self.quantities, self.place, self.vanished
+        push = self._misses(crept) - self._misses(self.places[-2])
+        if not (move := self._size(push)) > ROUNDING / 100:
             return crept, np.inf
         push *= _EMPTYING / self.weight / move
-        self._take(Position(own.target.value + push, own.target.rest - push * own.is_probability))
-        for _ in range(_SETTLING_STEPS):
-            self._take(own.target)
+        self._accept(
+            self._tried(Position(own.target.value + push, own.target.rest - push * own.is_probability))
+        )
+        if (self.vanished & ~vanished).any():
+            return self.place, 0.0
+        for _ in range(_CONDITIONAL_STEPS // 10 if self.conditional.any() else _SETTLING_STEPS):
+            self._advance(self.weight)
             if self._is_at_rest():
                 break
         misses = self._misses(empty := self.place)
@@ -154,18 +199,24 @@ class _Steps:
         if not (self._is_at_rest() and 0 < self._size(way) <= _WAY_LEFT * move):
             return crept, np.inf
         way *= np.nan_to_num(crept.mass / empty.mass, posinf=0)
-        share = float(-np.vdot(misses * self.metric, way) / np.vdot(way * self.metric, way))
+        metric = self.metric * empty.mass
+        share = float(-np.vdot(misses * metric, way) / np.vdot(way * metric, way))
         kept = share * self._size(way)
         return empty.mixed(crept, min(share, 1)) if kept > SURE else empty, kept
 
-    def _take(self, target: Position) -> None:
-        (here, mass), soft = self.place, self.soft[:, None]
-        size = np.where(mass > 0, mass / (self.weight * self.metric), 1) * soft
-        offset = np.where(mass > 0, self.quantities.sign * mass * target.minus(here), 0) * soft
+    def _tried(self, target: Position) -> Place:
+        (here, mass), soft, alive = self.place, self.soft[:, None], ~self.vanished
+        size = np.where(alive, mass / (self.weight * self.metric), 1) * soft
+        offset = np.where(alive, self.quantities.sign * mass * target.minus(here), 0) * soft
         multipliers = self.relaxation.solve(here, Ridge(self.soft, size, offset), 0.0)
-        self.places.append(self._read())
-        if not (np.isfinite(multipliers).all() and np.isfinite(self.place.position.value).all()):
+        if not (np.isfinite(multipliers).all() and np.isfinite((found := self._read()).position.value).all()):
             raise _Failed
+        self.pulls = np.abs(multipliers) / (self.weight * self.metric)
+        return found
+
+    def _accept(self, place: Place) -> None:
+        self.vanished = self.vanished | ~(place.mass > _VANISHED * self.quantities.start_mass)
+        self.places.append(Place(place.position.unless(self.vanished, self.quantities.target), place.mass))
         self.relaxation.rebase()
 
     def _read(self) -> Place:
@@ -176,11 +227,12 @@ class _Steps:
         own = self.quantities
         return np.asarray(own.unmet(place.position).minus(own.target) * self.soft[:, None])
 
-    def _move(self) -> Array:
-        return self.place.position.minus(self.places[-2].position)
+    def _move(self, step: int = -1) -> Array:
+        return self.places[step].position.minus(self.places[step - 1].position)
 
     def _size(self, differences: Array) -> float:
         return float((np.abs(differences) * self.metric**0.5).max())
 
     def _is_at_rest(self) -> bool:
-        return self._size(self._move()) <= max(self.accuracy * self.gap, LAST_DIGITS / 10)
+        shrinking = ~self.vanished & (self.place.mass < _SHRINKING * self.places[-2].mass)
+        return not shrinking.any() and self.last_move <= max(self.accuracy * self.gap, LAST_DIGITS / 10)

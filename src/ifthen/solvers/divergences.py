@@ -26,7 +26,9 @@ class Divergence(ABC):
     finite_at_zero = True  # whether ruling out a possible world has a finite cost
     kink: float | None = None  # the slope at and below which the ratio is 0, if there is one
     steps_descend = False  # whether `first_step` needs no line search
-    is_logarithmic = False  # whether the slope of a small ratio is its logarithm, so that it readily underflows
+    is_logarithmic = (
+        False  # whether the slope of a small ratio is its logarithm, so that it readily underflows
+    )
     takes_decimals = True
 
     @abstractmethod

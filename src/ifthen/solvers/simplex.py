@@ -108,7 +108,8 @@ class Simplex:
             prices, worth, scale = self._priced(self._cleaned(total, np.abs(terms).sum(axis=0)))
             reduced, noise = costs - worth, self.rounding * (scale + np.abs(costs))
             reduced[self.basis[self.basis >= 0]] = 0
-            improving = (reduced < -noise / 50) & ~barred
+            # Gains that are all but rounding can lead round in a circle, so they count for less as time goes on.
+            improving = (reduced < -noise / 50 * min(2 ** (count // patience), 1000)) & ~barred
             if not improving.any():
                 forced = reduced > noise
                 forced[forced] = (reduced - noise)[forced] > self._drift(prices, self.columns[:, forced])

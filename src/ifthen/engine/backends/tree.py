@@ -244,7 +244,9 @@ class _TreeRelaxation(Relaxation):
             chain.accept()
         chain.values, self.dual.ridge, self.aims = values, ridge, aims
         self.dual.hessian.aim_at(values)
-        return newton.minimise(self.dual, _SOFT_ITERATIONS, state, max(accuracy, self.dual.aim)).multipliers.copy()
+        return newton.minimise(
+            self.dual, _SOFT_ITERATIONS, state, max(accuracy, self.dual.aim)
+        ).multipliers.copy()
 
     def rebase(self) -> None:
         self.state.multipliers[:] = 0

@@ -121,7 +121,9 @@ class CellDual(Dual):
 
     def at(self, state: Iterate) -> Point:
         ratio, sensitivity = self.divergence.response(state.slopes)
-        if not self.has_floats and self.divergence.is_logarithmic:  # or it would shrink for thousands of steps
+        if (
+            not self.has_floats and self.divergence.is_logarithmic
+        ):  # or it would shrink for thousands of steps
             ratio = np.where(state.slopes < _LOST, 0 * ratio, ratio)
         masses = self.prior * ratio
         gradient, scale = self.sums(masses)
@@ -188,7 +190,10 @@ class CellDual(Dual):
         active = ~self.inequality[:, None] | (state.multipliers != 0)
         sure = (residual <= SURE) & (point.sensitivity.max(axis=0) < AMPLIFIED)
         sure &= linear.well_conditioned(state.pivots, self.rows, point.masses, active)
-        if not active.all() and (idle := ~active & (np.abs(point.gradient) < SMALL_PIVOT * point.scale)).any():
+        if (
+            not active.all()
+            and (idle := ~active & (np.abs(point.gradient) < SMALL_PIVOT * point.scale)).any()
+        ):
             # An inequality that is tight without a multiplier may be forcing a zero on a cell that is tiny anyway.
             sure &= ~idle.any(axis=0) | (point.masses.min(axis=0) > TOLERANCE)
         if suits_decimals(len(self.prior), len(self.rows)):
@@ -353,7 +358,7 @@ class CellLine(Line):
         # A step this small is exact for the quadratic model.
         slight = np.abs(self.trial - ratio) * 1000 <= ratio
         if not self.dual.has_floats:  # nor can the sums tell what it does to a cell that is all but empty
-            slight |= np.maximum(self.trial, ratio) < epsilon_of(ratio)**0.8
+            slight |= np.maximum(self.trial, ratio) < epsilon_of(ratio) ** 0.8
         slight = slight.all(axis=0)
         return (pull * (self.trial - ratio)).sum(axis=0), curvature, np.asarray(slight & (self.dual.aim == 0))
 
@@ -366,7 +371,9 @@ class CellLine(Line):
             _, scale = self.dual.magnitudes(self.point.masses, state.multipliers)
             distance = np.abs(state.slopes - arithmetic.array(kink))
             near = distance <= arithmetic.array(30 * epsilon_of(size)) * scale
-            if not self.dual.has_floats:  # below a power of 2, a cell drops out of the Hessian long before that
+            if (
+                not self.dual.has_floats
+            ):  # below a power of 2, a cell drops out of the Hessian long before that
                 fading = (self.point.ratio > 0) & (self.point.ratio < _AT_KINK)
                 near |= fading & (distance <= arithmetic.array(_AT_KINK) * scale)
             state.slopes = np.where(near, arithmetic.array(kink), state.slopes)
@@ -379,9 +386,11 @@ class CellLine(Line):
             size = np.where(
                 ((self.point.ratio == 0) & (self.trial > 0)).any(axis=0) | (self.first < 1), 1, size
             )
-        vanishing = 10 * epsilon_of(size)**0.5  # the error after a step is about the square of its size
+        vanishing = 10 * epsilon_of(size) ** 0.5  # the error after a step is about the square of its size
         if self.dual.ridge and (size < vanishing).any():  # or the rounding of soft rows' opposed pulls
-            size = np.maximum(size, vanishing / 10 * self.dual.magnitudes(self.point.masses, self.step)[1].max(axis=0))
+            size = np.maximum(
+                size, vanishing / 10 * self.dual.magnitudes(self.point.masses, self.step)[1].max(axis=0)
+            )
         state.converged = size < vanishing
         return np.asarray((size >= vanishing) & (length > 0))  # NaN ends a search too
 

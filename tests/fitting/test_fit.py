@@ -207,7 +207,7 @@ PRIOR = "let a = 0.5; P(A) = a; P(C | A) = 0.7; P(C | not A) = 0.2; "
         ({"type": ["reversed", "original", None, "original"]}, {}, "it is blank in row 4"),
         ({"phase": ["pre", "post", "psot", "post"]}, {}, "it is 'psot' in row 4"),
         ({"phase": ["baseline", "after"] * 2}, {}, "'baseline' in row 2(.|\n)*--before 'phase != after'"),
-        ({"x": [1, None, 1, 1]}, {"where": "x = 1"}, "needs a value in every row"),
+        ({"x": [1, None, 1, 1]}, {"where": "x = 1"}, "x = 1 holds in row 3 of d.csv hangs on a blank"),
         ({}, {"item": "topic"}, "no column topic"),
         ({}, {"item": "inference"}, "cannot be both"),
         ({}, {"where": "response > 95"}, "No row"),
@@ -327,3 +327,23 @@ def test_the_plain_means_are_not_overconfident_under_censored_noise():
     result = fit(theory="oaksford-2000", noise="censored", **DESIGNS[3])
     assert result.baseline.held_out_rmse < result.best.held_out_rmse
     assert result.baseline.held_out_log_loss < result.best.held_out_log_loss
+
+
+@pytest.mark.parametrize(
+    "where", ["response != -99", "note = blank", "note != blank and response > 0 or id = 1"]
+)
+def test_a_condition_may_read_blanks_where_they_do_not_matter(where):
+    table = {
+        "id": [1, 1, 1, 1, 2, 2],
+        "inference": ["MP", "DA", "AC", "MT", "MP", "MT"],
+        "response": [90, 50, 60, 70, None, -99],
+        "note": [None] * 5 + ["timeout"],
+    }
+    found = ifthen.fit(table, "oaksford-2000", where=where, folds=0)
+    assert found.ratings.responses.tolist() == [90, 50, 60, 70]
+
+
+@pytest.mark.parametrize("person", ["Participant ID", "SubjectID", "subject.id"])
+def test_the_usual_columns_are_found_however_their_words_are_joined(person):
+    table = {person: [1, 1, 2, 2], "Inference": ["MP", "MT"] * 2, "Rating (0-100)": [90, 50, 60, 70]}
+    assert ifthen.fit(table, "oaksford-2000", folds=0).summary()["people"] == 2

@@ -247,3 +247,16 @@ main(["sweep", {str(path)!r}, "--over", "k"], standalone_mode=False)
 assert not {{"xarray", "pandas", "matplotlib", "scipy", "numba"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_a_sweep_is_not_called_proved_where_some_of_its_updates_are_not():
+    model = ifthen.parse("let x = 0.5; P(A) = 0.5; P(B) = 0.5; keep structure; learn Q(A or B) = x; ask Q(A)")
+    proved, both = (" ".join(model.sweep({"x": grid}).attrs["notes"]) for grid in ([0.75], [0.75, 0.9]))
+    assert "proved to be the global" in proved
+    assert "not proved global" in both and "proved to be" not in both
+
+
+def test_a_sweep_over_the_power_has_one_note_for_all_its_powers():
+    model = ifthen.parse("let r = 1; P(A) = 0.5; P(B) = 0.5; divergence alpha(r); learn A or B; ask Q(A)")
+    (note,) = model.sweep({"r": [-2, -0.5, 0, 1]}).attrs["notes"]
+    assert note.startswith("alpha(r), for r up to 0, is infinite")

@@ -21,6 +21,7 @@ from ifthen.explorer.panels import slider_range
 from ifthen.explorer.scene import Scene
 from ifthen.studies.arguments import argued, endorse
 from ifthen.studies.ranges import bands
+from ifthen.studies.remarks import of_many
 from ifthen.views import updates
 from ifthen.views.markup import tag
 from ifthen.views.report import Lines, Picture, as_html, notes
@@ -229,7 +230,7 @@ def panel(scene: Scene) -> dict[str, Any]:
     ]
     charts = tag("div", [chart.svg() for chart in curves.charts()], class_="charts")
     # Folded, as those of the current point already stand with the update.
-    told = notes(tracer.posteriors.notes).html()
+    told = notes(of_many(tracer.posteriors.notes)).html()
     folded = tag("details", tag("summary", "Notes on the points of the curves"), told) if told else None
     blocks = [
         Picture([curves.key().svg(), charts]),

@@ -70,7 +70,7 @@ def understood(
     for index in np.flatnonzero((values < low) | (values > high))[:1]:
         raise InputError(
             f"The rating {values[index]:g} in {place(index)} is off the scale, {low:g} to {high:g}.",
-            hint=f"Leave a missing rating blank. {_SCALE_HINT}",
+            hint=f"If it stands for no answer, make it blank, or leave its rows out with --where. {_SCALE_HINT}",
         )
     inside = (values > low) & (values < high)
     if may_count and not inside.any():

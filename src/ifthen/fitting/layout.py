@@ -62,8 +62,12 @@ def role_columns(sheet: Sheet, layout: TableLayout) -> dict[str, str]:
 def _column(sheet: Sheet, role: str, given: object) -> str | None:
     if given is not None:
         return sheet.column(given)  # type: ignore[arg-type]
-    for names in (_USUAL_NAMES[role], _OTHER_NAMES.get(role, [])):
-        found = [name for usual in names if (name := sheet.find(usual))]
+    tiers = [
+        [name for usual in own.get(role, []) if (name := sheet.find(usual))]
+        for own in (_USUAL_NAMES, _OTHER_NAMES)
+    ]
+    alike = [name for name in sheet.names if _letters(name) in map(_letters, _USUAL_NAMES[role])]
+    for found in (*tiers, alike):
         if len(found) > 1 and not sheet.find(role):
             raise InputError(
                 f"The {role} could be the column {' or '.join(map(quoted, found))}.", hint=_option(role)
@@ -71,6 +75,11 @@ def _column(sheet: Sheet, role: str, given: object) -> str | None:
         if found:
             return found[0]
     return None
+
+
+def _letters(name: str) -> str:
+    """The same for participant_id, ParticipantID and Participant ID, or for rating and Rating (0-100)."""
+    return re.sub(r"\(0 ?[-–] ?100\)|[ -]", "", word(name))
 
 
 def _option(role: str) -> str:

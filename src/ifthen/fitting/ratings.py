@@ -32,7 +32,9 @@ from ifthen.formats.tables.sheet import Sheet
 from ifthen.language.parser import parse_event
 from ifthen.language.tokens import quoted
 from ifthen.priors.rows import Rows
+from ifthen.priors.rows_blanks import surely
 from ifthen.priors.rows_columns import Labels, blank_rows, classified
+from ifthen.worlds.features import negation
 
 RATINGS = 10**6
 SIMULATED = Path(__file__).parent / "simulated.csv"
@@ -151,7 +153,10 @@ class _RatingsReader:
     def _cells(self, columns: Sequence[AnswerColumn]) -> tuple[Array, Array, Array]:
         """The row, the place in `columns` and the value of each answer."""
         sheet, where = self.sheet, self.layout.get("where")
-        chosen = self._holds(where) if where else np.ones(len(sheet), dtype=bool)
+        chosen, undecided = (
+            self._decided(where) if where else np.outer([True, False], np.ones(len(sheet), bool))
+        )
+        chosen = chosen | undecided  # which is refused below, unless the row has no answer
         if not chosen.any():
             raise InputError(f"No row of {sheet.title} meets the condition {where}.")
         table = np.column_stack([numbers_in(sheet, each.name, chosen) for each in columns])
@@ -160,6 +165,7 @@ class _RatingsReader:
             raise InputError(
                 f"The column {quoted(columns[0].name)} is blank in all the chosen rows of {sheet.title}."
             )
+        self._refuse_undecided(where or "", rows[undecided[rows]])
         limits.require(len(rows), RATINGS, "ratings", "Choose some rows with --where.")
         left_out = {
             "by the condition": (len(sheet) - chosen.sum()) * len(columns),
@@ -215,17 +221,29 @@ class _RatingsReader:
                 f"{piled:.0%} of the ratings lie at an end of the scale: consider --noise censored."
             )
 
-    def _holds(self, condition: str) -> Array:
+    def _decided(self, condition: str) -> tuple[Array, Array]:
+        """The rows that surely meet a condition, and those in which that hangs on a blank."""
         if not isinstance(condition, str):
             raise InputError(f'A condition on rows is a text such as "type = reversed", not {condition!r}.')
         rows = Rows.of(self.sheet)
-        try:
-            event = Names(rows.variables, rows.variable, {}).event(parse_event(condition))
-            return np.broadcast_to(event.on(rows.worlds([event]).columns), len(self.sheet))
-        except InputError as error:
-            if "--drop-blank" in error.hint:  # which is an option of other commands
-                error.hint = "A column in a condition needs a value in every row."
-            raise
+        event = Names(rows.variables, rows.variable, {}, rows).event(parse_event(condition))
+        sides = [surely(side, rows.variables.gappy) for side in (event, negation(event))]
+        holds, fails = (
+            np.broadcast_to(side.on(rows.worlds(sides).columns), len(self.sheet)) for side in sides
+        )
+        return holds, ~(holds | fails)
+
+    def _holds(self, condition: str, rows: Array) -> Array:
+        holds, undecided = self._decided(condition)
+        self._refuse_undecided(condition, rows[undecided[rows]])
+        return np.asarray(holds[rows])
+
+    def _refuse_undecided(self, condition: str, rows: Array) -> None:
+        for row in rows[:1]:
+            raise InputError(
+                f"Whether {condition} holds in {self.sheet.place(row)} hangs on a blank cell.",
+                hint="Say what a blank means, as in `x != blank and x > 0` or `x = blank or x > 0`.",
+            )
 
     def _factor(self, name: str, rows: Array) -> Factor:
         labels = self.sheet.labels(name)
@@ -240,7 +258,7 @@ class _RatingsReader:
     def _marked(self, mark: str, others: Sequence[str], rows: Array) -> Array:
         sheet, (kind, meanings) = self.sheet, _MARKS[mark]
         condition: Any = self.layout.get(mark)
-        marked = self._holds(condition)[rows] if condition else np.zeros(len(rows), dtype=bool)
+        marked = self._holds(condition, rows) if condition else np.zeros(len(rows), dtype=bool)
         for name in others if condition is None else ():
             if sheet.is_varied(name, 8):
                 continue
@@ -267,7 +285,7 @@ class _RatingsReader:
         if source.column:
             values, remark = given_values(self.sheet, name, source, rows, scale, next(iter(ranges.values())))
         else:
-            values = self._holds(source.text)[rows].astype(float)
+            values = self._holds(source.text, rows).astype(float)
             remark = f"{name} is 1 where {source.text} ({values.sum():,.0f} ratings), and else 0."
         for theory, (low, _, high) in ranges.items():
             for index in np.flatnonzero((values < low) | (values > high))[:1]:

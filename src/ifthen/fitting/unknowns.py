@@ -16,6 +16,7 @@ from ifthen.fitting.optimiser import Objective
 from ifthen.fitting.optimiser_kernels import Sparsity
 from ifthen.fitting.prediction import Predictor
 from ifthen.fitting.theory import AGREEMENT, Theory
+from ifthen.studies.remarks import of_many
 
 COUPLED = 1500  # unknowns that must be solved for together
 SEARCHED = 200  # different predictions, where each needs a search of its own
@@ -123,7 +124,7 @@ class Unknowns:
                     hint="Narrow the ranges of its parameters, so that it has a smooth answer throughout.",
                 )
             notes += own
-        return list(dict.fromkeys(notes))
+        return of_many(notes)
 
     @cached_property
     def _generic(self) -> Array:

@@ -20,6 +20,7 @@ from ifthen.language.tokens import quoted
 from ifthen.priors.findings import answers, groups
 from ifthen.status import Status
 from ifthen.studies.case_columns import CaseColumns, case_columns
+from ifthen.studies.remarks import of_many
 from ifthen.studies.sweep import STATUSES
 from ifthen.studies.tasks import Workers, as_workers
 
@@ -57,7 +58,7 @@ def score(
         values[:, rows], status[rows] = found + 0.0, faults  # no -0.0
     columns = {question.label: column for question, column in zip(questions, values, strict=True)}
     columns["status"] = STATUSES[status]
-    return Scores(columns, [*table.notes, *remarks, *_faults(sheet, status)])
+    return Scores(columns, [*table.notes, *of_many(remarks), *_faults(sheet, status)])
 
 
 def _questions(problem: Problem, sheet: Sheet, ask: str | Sequence[str] | None) -> list[Question]:

@@ -18,6 +18,7 @@ from ifthen.engine.plan import Evaluation, Plan
 from ifthen.errors import InputError
 from ifthen.status import Status
 from ifthen.studies.ranges import bands
+from ifthen.studies.remarks import of_many
 from ifthen.studies.tasks import Workers, as_workers
 
 if TYPE_CHECKING:
@@ -79,7 +80,9 @@ class Sweep:
             conditioned[place] = outcome.conditioned.reshape(shape)
             notes |= dict.fromkeys(outcome.notes)
             values[:, *place] = outcome.values.reshape(len(values), *shape) + 0.0  # no -0.0
-        return Swept(self, dict(zip(self.questions, values, strict=True)), status, conditioned, tuple(notes))
+        return Swept(
+            self, dict(zip(self.questions, values, strict=True)), status, conditioned, tuple(of_many(notes))
+        )
 
     def _blocks(self) -> Iterator[tuple[tuple[slice, ...], "_Task"]]:
         """The grid cut into boxes, each with one choice of settings."""

@@ -6,10 +6,7 @@ from dataclasses import dataclass, field
 from ifthen.compiler.problem import Problem
 from ifthen.engine import notes
 from ifthen.language.tokens import quoted
-
-_REASSURANCE = (
-    "proved to be the global minimum"  # of one update, which beside a claim would read as its proof
-)
+from ifthen.studies.remarks import REASSURANCE, of_many
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,8 @@ def domain_of(problem: Problem) -> Domain:
 def notes_of(problem: Problem, seen: Iterable[str]) -> tuple[str, ...]:
     """The notes on reading the model, and then one of each kind that was `seen` while solving at some points."""
     read, kinds = notes.of_reading(problem, None), dict[str, None]()
-    notes.gather(kinds, [*read, *(note for note in seen if _REASSURANCE not in note)])
+    # Beside a claim, the proof of one update would read as that of the claim.
+    notes.gather(kinds, [*read, *(note for note in of_many(list(seen)) if REASSURANCE not in note)])
     varies = problem.any_prior or any(each.range for each in problem.parameters.values())
     return (
         *read,

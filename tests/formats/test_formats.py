@@ -122,6 +122,7 @@ def test_other_spellings(load, suffix, old, new):
         ("net", "data = (0.2", "Data = (0.2", "Expected `data`", "Data"),
         ("net", '"Rain?";', '"Rain?"', "label should end with ;", "label"),
         ("dne", "center = (1, 2);", "node Hidden { states = (a, b); };", "inside `node Wet`", "node"),
+        ("dne", "node Wet {", "probs = (1, 0); node Wet {", "outside any node", "probs"),
         ("dne", "probs = (0.2", "prob = (0.2", "Expected `probs`", "prob"),
         ("dne", "2); probs", "2) probs", "levels should end with ;", "levels"),
         ("dne", "0.1)));", "0.1)))", "probs should end with ;", "probs"),

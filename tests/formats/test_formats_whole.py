@@ -250,3 +250,16 @@ def test_files_saved_by_version_0_1_open_with_the_same_numbers(suffix):
     assert model.variables == {name: variable.states for name, variable in sprinkler().variables.items()}
     axes = [list(model.variables).index(name) for name in sprinkler().variables]
     assert model.solve().table().transpose(axes) == pytest.approx(joint, abs=1e-14)
+
+
+@pytest.mark.parametrize(("suffix", "name"), [("dne", "Wet,"), ("xdsl", "Wet grass")])
+def test_a_name_that_cannot_be_a_parent_spoils_no_file(tmp_path, suffix, name):
+    (path := tmp_path / f"a.{suffix}").write_text(text := SAMPLES[suffix].replace("Wet", name))
+    old = read_network(path)
+    parents = {"Rain": (name,), "Sprinkler": (), name: ()}
+    new = replace(old, parents=parents, tables={**old.tables, "Rain": np.eye(2), name: np.array([0.5, 0.5])})
+    with pytest.raises(InputError, match="cannot hold"):
+        write_network(new, path)
+    assert path.read_text() == text
+    write_network(new, other := tmp_path / f"b.{suffix}", rename=True)
+    assert read_network(other).tables["Rain"].tolist() == [[1, 0], [0, 1]]

@@ -100,6 +100,7 @@ def write_network(
     if over_source:
         old = read_network(path)  # its layout and comments may have been edited since
         document = old.origin.document
+    unfit = next(names.unfit(network, kind.module.holds), None)
     if document and document.format == kind.title and _same_variables(network, old):
         edits = editing.Edits(document.text)
         if changes := editing.changes(network, old):
@@ -107,15 +108,19 @@ def write_network(
         if over_source and edits.losses:
             message = f"Saving over {path} would lose {' and '.join(edits.losses)}."
             raise InputError(message, hint="Choose another name.")
-        _write(path, [edits.result()], document.encoding)
-        return (
-            notes
-            + edits.notes
-            + [f"The saved file leaves out {loss}: the table changed." for loss in edits.losses]
-        )
+        text = edits.result()
+        # A reader lets some names pass that cannot be written in every place, as in a list of parents.
+        if not (unfit and changes) or _reads_back(replace(document, text=text), kind, network):
+            _write(path, [text], document.encoding)
+            losses = [f"The saved file leaves out {loss}: the table changed." for loss in edits.losses]
+            return notes + edits.notes + losses
+        if over_source:
+            raise InputError(
+                f"{kind.title} cannot hold {unfit}.", hint="Save under another name, with --rename."
+            )
     if over_source:
         raise InputError(f"{path} has other variables than this network.", hint="Choose another name.")
-    if unfit := next(names.unfit(network, kind.module.holds), None):
+    if unfit:
         if not rename:
             raise InputError(f"{kind.title} cannot hold {unfit}.", hint=_ways_to_save(network, kind))
         network, renamings = names.renamed(network, kind.module.holds)
@@ -131,6 +136,14 @@ def _write(path: FilePath, pieces: Iterable[str], encoding: str) -> None:
         content = gzip.compress(content, compresslevel=3)
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def _reads_back(document: Document, kind: Format, network: Network) -> bool:
+    try:
+        found: Network = kind.module.read(document)
+    except InputError:
+        return False
+    return all(set(found.parents.get(name, ())) == set(own) for name, own in network.parents.items())
 
 
 def _same_file(path: FilePath, other: FilePath) -> bool:

@@ -104,6 +104,8 @@ def _nodes(source: TextSource) -> list[tuple[str, Section]]:
     for index, net in enumerate(nets):
         if index or net.head.split()[:1] != ["bnet"]:
             raise source.error("Expected one bnet block and nothing else.", net.at)
+        if loose := net.fields.get("probs") or net.fields.get("functable"):
+            raise source.error("This table stands outside any node.", loose.extent[0])
     nodes = []
     for block in nets[0].blocks if nets else []:
         _refuse_nodes_within(source, block)

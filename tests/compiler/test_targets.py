@@ -241,6 +241,7 @@ def test_rounded_shares_are_rescaled_and_the_result_says_so(tmp_path, people):
         ("sex,sample,census\nf,290,#REF!\nm,310,#REF!\n", "'census' has no numbers"),
         (SECTIONS.replace("f,52\nm,48", "women,\nmen,"), "sex in row 2 .* has no targets"),
         ("sex,share,,area,\nf,0.52,,nroth,30\nm,0.48,,south,45\n", "look like targets for region"),
+        ("sex,share,,region,share\nf,52,,N,\nm,48,,S,\n", "region in row 1 .* has no targets"),
         ("just some words\n", "no targets in"),
         ("", "no targets in"),
     ],

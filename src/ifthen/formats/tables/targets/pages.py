@@ -202,12 +202,13 @@ class _PageReader(BlockReader):
     def refuse_unread(self, line: PageRow, unused: list[str]) -> None:
         """A line that gave no target may name one of the `unused` variables only in a fact such as `wave,2`."""
         texts = list(filter(None, line.texts))
-        for name in (name for text in texts for name in self.crossing(text) if name in unused):
-            if len(texts) == 1:
-                hint = "Give each of its categories a number, or delete that row."
-                raise InputError(f"{quoted(name)} in {self.place(line)} has no targets.", hint=hint)
-            if any(map(is_figure, texts)) and not (len(texts) == 2 and self.words.has_state(name, texts[1])):
-                raise self.unheaded(name, line)
+        for before, text, after in zip(["", *line.texts], line.texts, [*line.texts[1:], ""], strict=False):
+            for name in (name for name in self.crossing(text) if name in unused):
+                if len(texts) == 1 or (not before and names_numbers(after)):  # a title, or a block's header
+                    hint = "Give each of its categories a number, or delete that cell."
+                    raise InputError(f"{quoted(name)} in {self.place(line)} has no targets.", hint=hint)
+                if any(map(is_figure, texts)) and not (len(texts) == 2 and self.words.has_state(name, after)):
+                    raise self.unheaded(name, line)
 
     def unheaded(self, name: str, line: PageRow) -> InputError:
         return InputError(

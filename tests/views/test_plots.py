@@ -194,3 +194,15 @@ def test_few_crossings_in_real_networks(name, most):
     assert (
         crossings(layout(ifthen.load(SHARED / "networks" / f"{name}.bif.gz").problem.prior.parents)) <= most
     )
+
+
+def test_a_prime_in_a_pdf_brings_no_warning_and_a_common_prior_is_drawn_once(caplog):
+    model = ifthen.parse(
+        "let r = 0.5; let x = 0.5; P(A) = 0.3; P(C | A) = r; P(C | not A) = 0.1; learn Q(C) = x"
+    )
+    figure = model.plot_sweep({"x": np.linspace(0.1, 0.9, 9), "r": [0.1, 0.35, 0.7]}, "Q(A)", ylabel="$P'$")
+    figure.rendered("pdf")
+    assert not caplog.records
+    assert (
+        sum(np.allclose(line.get_ydata(), 0.3) for line in figure.axes[0].lines if line.get_zorder() < 2) == 1
+    )

@@ -44,8 +44,13 @@ def commands(verdict: Verdict, run: Sequence[str]) -> list[str]:
             word for n, value in witness.parameters.items() for word in ("--set", f"{n}={spelled(value)}")
         ]
         questions = [word for question in witness.values for word in ("--ask", question)]
-        found.append(shlex.join([*run, *values, *questions]))
+        found.append(" ".join(map(_for_shell, [*run, *values, *questions])))
     return found
+
+
+def _for_shell(word: str) -> str:
+    """A prime reads better in double quotes, where nothing else would have a meaning there."""
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`!\\') else shlex.quote(word)
 
 
 def explanation(verdict: Verdict) -> list[str]:

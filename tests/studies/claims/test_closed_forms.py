@@ -261,3 +261,8 @@ def test_the_disabler_has_two_branches():
     }
     assert form.expression.subs({a: 0.8, d: 0.1, alpha: 0.01}) == 0
     assert form.expression.subs({a: 0.9, d: 0.2, alpha: 0.01}) == pytest.approx(0.8990918264)
+
+
+def test_a_closed_range_is_set_as_mathematics():
+    (form,) = ifthen.parse("let x = 0.5 in [0, 1]; P(A) = x").derive(ask="P(A)")
+    assert form.latex.endswith(r"x \in [ 0 , 1 ]")

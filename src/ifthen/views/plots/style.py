@@ -1,10 +1,11 @@
 """The look that all figures share, and how they are saved. Matplotlib's global settings are left alone."""
 
 import io
+import logging
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,11 @@ class Figure(figure.Figure):
     notes: Sequence[str] = ()  # what a reader should know about the numbers in it
 
     def savefig(self, *args: Any, **options: Any) -> None:
-        with styled():  # ticks and their labels are made only now
+        # The font of a prime is dated before 1970, of which a PDF's writer would warn.
+        dates = logging.getLogger("fontTools.ttLib.tables._h_e_a_d")
+        with styled(), ExitStack() as later:  # ticks and their labels are made only now
+            later.callback(dates.setLevel, dates.level)
+            dates.setLevel(logging.ERROR)
             super().savefig(*args, **options)
 
     def rendered(self, kind: str, **options: Any) -> bytes:

@@ -229,7 +229,7 @@ def test_rounded_shares_are_rescaled_and_the_result_says_so(tmp_path, people):
         (SECTIONS.replace("f,", "fs,"), "Did you mean f for fs"),
         (SECTIONS.replace("f,", "women,").replace("m,", "men,"), r"no row of the data: women \(row 3\)"),
         (SECTIONS.replace("Sex,\nf,52\nm", "Gender,\nwomen,52\nmen"), "no variable Gender"),
-        ("sex,share\nf 52\nm,48\n\nregion,n\nnorth,6\nsouth,9\nwest,5\n", "look like targets for sex"),
+        ("sex,share\nf 52\nm,48\n\nregion,n\nnorth,6\nsouth,9\nwest,5\n", "sex in row 1 .* has no targets"),
         ("sex,m,0.48x\nsx,f,0.52\n" + LONG[LONG.index("region") :], "no variable sx"),
         (LONG.replace("sex,f,0.52\nsex,m", "sx,m").replace("share", "2021"), "look like targets for sex"),
         (",region,share\nf,,0.52\nm,,0.48\n,north,30\n,south,45\n,west,25\n", "look like targets for sex"),

@@ -84,9 +84,8 @@ def draw(axes: Axes, curves: Mapping[str, Curve]) -> dict[str, Any]:
     key: dict[str, Any] = {}
     first = next(iter(curves.values()))
     priors = [curve.swept.sweep.before().run().answers.get(curve.question) for curve in curves.values()]
-    shared = len(curves) > 1 and all(
-        p is not None and np.allclose(p, priors[0], 1e-9, 0, True) for p in priors
-    )  # type: ignore[arg-type]
+    known = [prior for prior in priors if prior is not None]
+    shared = len(known) == len(curves) > 1 and np.allclose(known, known[0], 1e-9, 0, equal_nan=True)
     peaks, drawn, shaded = [], list[Curve](), list[tuple[Array, str]]()
     for index, ((name, curve), prior) in enumerate(zip(curves.items(), priors, strict=True)):
         colour = COLOURS[index % COLOURED]

@@ -294,6 +294,7 @@ def test_a_costly_curve_is_refined_until_it_is_the_sweep(server):
     }
     assert not ask(server, "curves", text, **moved)["complete"]
     d, *found = np.array(table(ask(server, "download", text, file="curves.csv", **moved))[1:], dtype=float).T
+    assert ask(server, "curves", text, **moved)["complete"]  # the page and the download share their points
     swept = ifthen.parse(text).sweep({"d": d[::10]}, parameters={"a": 0.8})
     assert len(d) == 101 and np.allclose(np.array(found)[:, ::10], [swept["Q(A)"], swept["Q(D)"]])
 

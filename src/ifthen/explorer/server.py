@@ -33,9 +33,8 @@ from ifthen.formats.files import replacing
 from ifthen.language.keywords import KEYWORDS, LINE_WORDS
 from ifthen.views.wording import printable
 
-_REQUEST_BYTES = (
-    8 * TEXT_BYTES
-)  # a draft holds two texts and its undo steps, and JSON may double their length
+# A draft holds two texts and its undo steps, and JSON may double their length.
+_REQUEST_BYTES = 8 * TEXT_BYTES
 _UPLOADS_BYTES = 4 * limits.FILE_BYTES  # in all
 _STATIC = Path(__file__).with_name("static")
 # Not left to `mimetypes`, which on Windows may call a script text/plain, so that the browser refuses it.
@@ -114,9 +113,10 @@ class _Explorer:
         if name in ("", "..") or Path(name).name != name or not name.isprintable():
             raise InputError("That is not the name of a file.")
         taken = sum(other.stat().st_size for other in uploads.glob("*/*"))
+        hint = "`ifthen explore FILE` reads a file where it lies, and needs no copy."
         with TemporaryDirectory(dir=uploads.parent) as folder:
             with replacing(Path(folder, name)) as arriving, arriving.open("wb") as file:
-                async for chunk in _chunks(request, min(limits.FILE_BYTES, _UPLOADS_BYTES - taken)):
+                async for chunk in _chunks(request, min(limits.FILE_BYTES, _UPLOADS_BYTES - taken), hint):
                     file.write(chunk)
                     digest.update(chunk)
             return JSONResponse(self.documents.received(Path(folder, name), digest.hexdigest()[:24]))
@@ -124,7 +124,9 @@ class _Explorer:
     async def job(self, request: Request) -> Response:
         job, message = request.url.path.rpartition("/")[2], await _message(request)
         scene = message.scene(self.documents.reach(message.key, message.pinned))
-        reply = await self.lanes[job].run((job, scene), request.is_disconnected)
+        # The curves' own process has their points already.
+        lane = self.lanes["curves" if job == "download" and scene.file.startswith("curves.") else job]
+        reply = await lane.run((job, scene), request.is_disconnected)
         if isinstance(reply, dict):
             return JSONResponse(reply)
         content, notes = reply
@@ -175,8 +177,10 @@ def _refusal(_request: Request, error: Exception) -> Response:
     return JSONResponse({"problem": described(error)}, status)
 
 
-async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    refusal = _TooLarge(f"This is too large for the explorer: the limit is {limit / 2**20:,.0f} MiB.")
+async def _chunks(request: Request, limit: int, hint: str = "") -> AsyncIterator[bytes]:
+    refusal = _TooLarge(
+        f"This is too large for the explorer: the limit is {limit / 2**20:,.0f} MiB.", hint=hint
+    )
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
     async for chunk in request.stream():

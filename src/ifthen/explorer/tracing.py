@@ -82,15 +82,15 @@ class _Trace:
 
     def restart(self) -> None:
         self.found, self.notes = np.empty((*self.shape, 0)), dict[str, None]()
+        self.marked, self.mark = math.nan, self.found  # the slider's place, and what was found there
 
     @property
     def done(self) -> int:
         return int(self.found.shape[2])
 
-    def advance(
-        self, values: Mapping[str, Any], parameter: str, grid: Array, also: Sequence[float] = ()
-    ) -> Array:
-        """Find some more points of the grid. Returns the values at the points `also`, which are not kept."""
+    def advance(self, values: Mapping[str, Any], parameter: str, grid: Array, marked: bool = False) -> None:
+        """Find some more points of the grid, and if it is to be `marked`, that of the parameter's own value."""
+        also = [values[parameter]] * (marked and values[parameter] != self.marked)
         more, start = grid[self.done : self.done + self.pace], time.perf_counter()
         points = np.append(more, also)
         fresh = np.full((*self.shape, len(points)), np.nan)
@@ -102,7 +102,8 @@ class _Trace:
             self.seconds = max(time.perf_counter() - start, 1e-6)
             self.pace = min(max(int(len(points) * _BUDGET / self.seconds), self.least), _POINTS)
         self.found = np.concatenate([self.found, fresh[..., : len(more)]], axis=2)
-        return fresh[..., len(more) :]
+        if also:
+            self.marked, self.mark = also[0], fresh[..., len(more) :]
 
     def at(self, grid: Array, points: Array) -> Array:
         """(settings, quantities + 1, points). Between the points found so far, straight lines stand in."""
@@ -151,7 +152,8 @@ class _Tracer:
             for trace in (self.prior, self.posteriors, *self.edges):
                 trace.restart()
         lines = self.prior, self.posteriors
-        now = [trace.advance(values, parameter, grid, [values[parameter]]) for trace in lines]
+        for trace in lines:
+            trace.advance(values, parameter, grid, marked=True)
         for trace in list(self.edges) if shaded else ():
             try:
                 if idle or (trace.pace == _POINTS and trace.seconds < _BUDGET):
@@ -159,9 +161,7 @@ class _Tracer:
             except Error:
                 self.edges.remove(trace)
         edges, points = self.edges if shaded else [], np.sort(grid[: self.posteriors.done])
-        prior, found = (
-            np.dstack([trace.at(grid, points), last]) for trace, last in zip(lines, now, strict=True)
-        )
+        prior, found = (np.dstack([trace.at(grid, points), trace.mark]) for trace in lines)
         points, shades = np.append(points, values[parameter]), {}
         if known := [trace.at(grid, points)[:, :-1] for trace in edges if trace.done >= _LEAST_SHADED]:
             shades = dict(

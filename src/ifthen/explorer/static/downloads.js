@@ -10,7 +10,10 @@ const PNG_SCALE = 3;
 
 export async function download(file) {
   const { draft } = session;
-  if (file === "model.ifthen") return hand(new Blob([(await shownText()).text]), `${draft.stem}.ifthen`);
+  if (file === "model.ifthen") {
+    notify(""); // the notes on an earlier download are not about this one
+    return hand(new Blob([(await shownText()).text]), `${draft.stem}.ifthen`);
+  }
   notify("Preparing the download…");
   await refresh(); // as a file that the model reads may have changed
   if (draft !== session.draft) return;

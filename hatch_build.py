@@ -11,8 +11,14 @@ from tempfile import TemporaryDirectory
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-# Small jobs that reach the kernels with the types that large ones have.
-JOBS = """
+# Small jobs that reach the kernels with the types that large ones have. The two lists run side by side.
+FITS = """
+import ifthen
+from ifthen.studies.tasks import Workers
+
+ifthen.simulate("one-step", people=3, runs=1, noise=[5, "censored"], executor=Workers(cores=1))
+"""
+UPDATES = """
 from contextlib import suppress
 import numpy as np
 import ifthen
@@ -49,8 +55,9 @@ class Precompile(BuildHookInterface):
         settings = {"IFTHEN_PROGRESS": "0", "IFTHEN_CACHE_DIR": self.folder.name}
         if version == "editable":
             settings["IFTHEN_CACHE_DIR"] = str(Path(self.root, "src/ifthen/compiled/__pycache__"))
-        command = [sys.executable, "-B", "-c", JOBS]
-        if subprocess.run(command, cwd=Path(self.root, "src"), env=os.environ | settings).returncode:
+        place = {"cwd": Path(self.root, "src"), "env": os.environ | settings}
+        running = [subprocess.Popen([sys.executable, "-B", "-c", jobs], **place) for jobs in (UPDATES, FITS)]
+        if any([each.wait() for each in running]):  # noqa: C419 (both must end)
             self.app.display_warning("Some kernels were not compiled. They will be on first use.")
         for file in Path(self.folder.name).iterdir():
             build_data["force_include"][str(file)] = f"ifthen/compiled/built/{file.name}"

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from click.testing import CliRunner
 from scipy.optimize import minimize
 
 import ifthen
-from ifthen.cli import main
 from ifthen.studies.tasks import Workers
 
 LABELS = ["MP", "DA", "AC", "MT"]
@@ -90,10 +88,6 @@ def fit(data, theory="sequential", **options):
 
 def simulated(theory="sequential", **options):
     return pd.DataFrame(ifthen.simulated_ratings(theory, **{"people": 8, "items": 3, **options}))
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
 
 
 def answering(expression, parameters="let k = 0.5", name="constant"):

@@ -24,7 +24,7 @@ from ifthen.studies.solved import Answer, Shift
 from ifthen.views.look import Look
 
 if TYPE_CHECKING:
-    from ifthen.fitting.comparison import Comparison
+    from ifthen.fitting.comparison import FitComparison
     from ifthen.fitting.estimation import Interval
     from ifthen.fitting.fits import fit
     from ifthen.fitting.simulation import Simulation, simulate, simulated_ratings
@@ -43,7 +43,6 @@ __all__ = [
     "Branch",
     "Choices",
     "ClosedForm",
-    "Comparison",
     "Conflict",
     "Domain",
     "Ends",
@@ -52,6 +51,7 @@ __all__ = [
     "Figure",
     "Finding",
     "Fit",
+    "FitComparison",
     "Generator",
     "InputError",
     "Interval",
@@ -89,7 +89,7 @@ __all__ = [
 _ON_DEMAND = {
     "Arguments": "studies.arguments",
     "ClosedForm": "studies.closed_forms",
-    "Comparison": "fitting.comparison",
+    "FitComparison": "fitting.comparison",
     "Domain": "studies.closed_forms",
     "Estimate": "fitting.standings",
     "Figure": "views.plots.style",

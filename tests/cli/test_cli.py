@@ -7,36 +7,31 @@ import sys
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
+from cli_support import invoked
 from support import SHARED, T, needs_shared
 
 import ifthen
 from ifthen import examples
-from ifthen.cli import main
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_run_shows_meaning_prior_and_posterior():
-    lines = [" ".join(line.split()) for line in run("run", "ski-trip").stdout.splitlines()]
+    lines = [" ".join(line.split()) for line in invoked("run", "ski-trip").stdout.splitlines()]
     assert "if E then S with strength s Q(S | E) = 0.7" in lines
     assert "Q(E) 0.3000 0.4199" in lines
 
 
 def test_side_by_side():
-    outcome = run("run", "judy-benjamin", "--divergence", "kl,inverse-kl", "--divergence", "chi2")
+    outcome = invoked("run", "judy-benjamin", "--divergence", "kl,inverse-kl", "--divergence", "chi2")
     assert "Q(not Red) 0.5000 0.5327 0.5000 0.5556" in [
         " ".join(line.split()) for line in outcome.stdout.splitlines()
     ]
-    results = json.loads(run("run", "ski-trip", "--reading", "all", "--json").stdout)["results"]
+    results = json.loads(invoked("run", "ski-trip", "--reading", "all", "--json").stdout)["results"]
     assert [result["settings"]["reading"] for result in results] == ["conditional", "conjunction", "material"]
     assert results[1]["answers"]["Q(E)"] == pytest.approx(0.6326605505)
 
 
 def test_one_conflicting_column_leaves_the_others():
-    outcome = run(
+    outcome = invoked(
         "run",
         "judy-benjamin",
         "--set",
@@ -53,7 +48,7 @@ def test_one_conflicting_column_leaves_the_others():
 
 
 def test_json():
-    outcome = run(
+    outcome = invoked(
         "run", "ski-trip", "--set", "s=5/6", "--ask", "Q(E) - P(E)", "--divergence", "hellinger", "--json"
     )
     printed = json.loads(outcome.stdout)
@@ -66,7 +61,7 @@ def test_json():
 @needs_shared
 def test_a_network_without_questions_shows_what_moved():
     statement = "Q(BP = LOW | HYPOVOLEMIA) = 0.9"
-    outcome = run(
+    outcome = invoked(
         "run", SHARED / "networks" / "alarm.bif.gz", "--learn", statement, "--divergence", "hellinger"
     )
     assert outcome.stdout.split("Moved most")[1].splitlines()[2].startswith("BP = LOW")
@@ -91,21 +86,21 @@ def test_a_network_without_questions_shows_what_moved():
     ],
 )
 def test_errors_go_to_standard_error_with_their_status(arguments, status, words):
-    outcome = run(*arguments)
+    outcome = invoked(*arguments)
     assert (outcome.exit_code, outcome.stdout) == (status, "")
     assert words in outcome.stderr
 
 
 @pytest.mark.parametrize("name", examples.names())
 def test_every_example_is_listed_and_runs(name):
-    assert examples.title(name) in run("examples").stdout
-    assert run("examples", name).stdout == examples.text(name)
-    assert ("any prior" if "prior any" in examples.text(name) else "Checked") in run("run", name).stdout
+    assert examples.title(name) in invoked("examples").stdout
+    assert invoked("examples", name).stdout == examples.text(name)
+    assert ("any prior" if "prior any" in examples.text(name) else "Checked") in invoked("run", name).stdout
 
 
 def test_saving_never_replaces_the_model(tmp_path):
     (path := tmp_path / "mine.ifthen").write_text(T + "learn A")
-    assert run("run", path, "--save", path).exit_code == 2
+    assert invoked("run", path, "--save", path).exit_code == 2
     assert path.read_text() == T + "learn A"
 
 
@@ -115,7 +110,7 @@ def test_a_result_can_be_pickled():
 
 
 def test_names_cannot_steer_the_terminal():
-    printed = run("run", "ski-trip", "--ask", 'Q(E) as "\x1b]0;label"').stdout
+    printed = invoked("run", "ski-trip", "--ask", 'Q(E) as "\x1b]0;label"').stdout
     assert "label" in printed
     assert "\x1b" not in printed
 

@@ -8,18 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from cli_support import invoked
 from support import T
 
 import ifthen
-from ifthen.cli import main
 
 CERTAIN = f"let s = 1 in [0, 1]\n{T}learn if A then C with strength s\nask Q(A)\ndivergence inverse-kl\n"
 CONDITIONED = "certainties were conditioned on first"
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def words(text):
@@ -43,9 +38,9 @@ def written(tmp_path):
 def test_an_infinite_divergence_is_shown_as_such(written):
     result = ifthen.parse(CERTAIN).solve()
     assert (result.divergence, result.finite_part) == (math.inf, pytest.approx(0, abs=1e-12))
-    for text in (run("run", written(CERTAIN)).stdout, str(result), result._repr_html_()):
+    for text in (invoked("run", written(CERTAIN)).stdout, str(result), result._repr_html_()):
         assert "Divergence from the prior: infinite, with the finite part 0." in words(text)
-    printed = strictly(run("run", written(CERTAIN), "--json").stdout)
+    printed = strictly(invoked("run", written(CERTAIN), "--json").stdout)
     assert float(printed["divergence"]) == math.inf and printed["finite_part"] == result.finite_part
 
 
@@ -63,11 +58,13 @@ def test_a_note_reaches_every_interface(written, text, note):
     path, model, grid = written(text), ifthen.parse(text), {"s": [0, 0.5, 1]}
     figure = model.plot_sweep(grid)
     told = {
-        "run": run("run", path).stdout,
-        "json": " ".join(strictly(run("run", path, "--json").stdout)["notes"]),
-        "sweep": run("sweep", path, "--over", "s=0:1:3").stdout,
-        "sweep --json": " ".join(strictly(run("sweep", path, "--over", "s=0:1:3", "--json").stdout)["notes"]),
-        "csv": run("sweep", path, "--over", "s=0:1:3", "--csv", "-").stderr,
+        "run": invoked("run", path).stdout,
+        "json": " ".join(strictly(invoked("run", path, "--json").stdout)["notes"]),
+        "sweep": invoked("sweep", path, "--over", "s=0:1:3").stdout,
+        "sweep --json": " ".join(
+            strictly(invoked("sweep", path, "--over", "s=0:1:3", "--json").stdout)["notes"]
+        ),
+        "csv": invoked("sweep", path, "--over", "s=0:1:3", "--csv", "-").stderr,
         "dataset": " ".join(model.sweep(grid).attrs["notes"]),
         "notebook": model.solve()._repr_html_(),
         "curves": figure.texts[-1].get_text(),
@@ -81,7 +78,7 @@ def test_a_note_reaches_every_interface(written, text, note):
 @pytest.mark.parametrize(("divergence", "limit"), [("inverse-kl", "0.4"), ("neyman", "0.9999")])
 def test_a_curve_breaks_where_conditioning_sets_in(written, divergence, limit):
     arguments = ["--over", "s=0:1:5", "--ask", "Q(A)", "--ask", "Q(C | A)", "--divergence", divergence]
-    printed = run("sweep", written(CERTAIN), *arguments).stdout
+    printed = invoked("sweep", written(CERTAIN), *arguments).stdout
     (jump,) = [line for line in printed.splitlines() if "jumps" in line]
     assert jump.startswith(f"Q(A) jumps at s = 1, from {limit[:5]}") and jump.endswith("to 0.2857.")
 
@@ -89,9 +86,9 @@ def test_a_curve_breaks_where_conditioning_sets_in(written, divergence, limit):
 def test_an_earlier_statement_shows_where_it_ended(written):
     path = written(T + "learn Q(A) = 0.15\nthen learn Q(C) = 0.1\n")
     ended = 0.1 * 0.09 / 0.26 + 0.9 * 0.06 / 0.74  # Jeffrey's rule on C
-    printed = words(run("run", path).stdout)
+    printed = words(invoked("run", path).stdout)
     assert f"Q(A) 0.1500 0.1500 0 {ended:.4f}" in printed and "at the end of each stage" in printed
-    first, _ = strictly(run("run", path, "--json").stdout)["statements"]
+    first, _ = strictly(invoked("run", path, "--json").stdout)["statements"]
     assert first["reached"][0]["final"] == pytest.approx(ended)
 
 
@@ -111,7 +108,7 @@ def test_an_earlier_statement_shows_where_it_ended(written):
     ],
 )
 def test_with_json_an_error_is_the_one_object(arguments, expected):
-    outcome = run(*arguments, "--json")
+    outcome = invoked(*arguments, "--json")
     error = strictly(outcome.stdout)["error"]
     assert error["status"] == outcome.exit_code and error["message"]
     assert {name: error[name] for name in expected} == expected
@@ -119,7 +116,7 @@ def test_with_json_an_error_is_the_one_object(arguments, expected):
 
 def test_json_keeps_the_columns_that_do_not_conflict(written):
     path = written(T + "learn if A then C with probability 0.9\nlearn Q(A) = 0.5\n")
-    outcome = run("run", path, "--reading", "all", "--json")
+    outcome = invoked("run", path, "--reading", "all", "--json")
     printed = strictly(outcome.stdout)
     assert outcome.exit_code == 3 and len(printed["results"]) == 2
     assert [error["message"][:13] for error in printed["errors"]] == ["(conjunction)"]
@@ -142,14 +139,14 @@ def test_output_that_fails_has_its_own_status_and_one_line(arguments, cause):
 
 def test_a_fault_of_our_own_is_not_a_refutation(monkeypatch):
     monkeypatch.setattr(ifthen, "load", lambda *_, **__: 1 / 0)
-    outcome = run("check", "ski-trip")
+    outcome = invoked("check", "ski-trip")
     assert outcome.exit_code == 70 and "ZeroDivisionError" in outcome.stderr
 
 
 def test_no_name_of_the_model_is_saved_over(written, tmp_path):
     path = written("# a comment\n" + T)
     (tmp_path / "link.ifthen").hardlink_to(path)
-    assert run("run", path, "--learn", "A", "--save", tmp_path / "link.ifthen").exit_code == 2
+    assert invoked("run", path, "--learn", "A", "--save", tmp_path / "link.ifthen").exit_code == 2
     assert path.read_text() == "# a comment\n" + T
 
 
@@ -162,13 +159,18 @@ def test_a_save_says_which_arcs_it_adds(written, tmp_path):
         "--save",
         tmp_path / "x.bif",
     ]
-    for told in (run(*arguments).stderr, " ".join(strictly(run(*arguments, "--json").stdout)["notes"])):
+    for told in (
+        invoked(*arguments).stderr,
+        " ".join(strictly(invoked(*arguments, "--json").stdout)["notes"]),
+    ):
         assert "1 arc" in told and "keep structure" in words(told)
 
 
 def test_a_sweep_as_json_has_every_point(written):
     path = written(f"let x = 0.5\n{T}learn Q(A) = x\nask Q(C)")
-    printed = strictly(run("sweep", path, "--over", "x=0.5,2", "--divergence", "kl,chi2", "--json").stdout)
+    printed = strictly(
+        invoked("sweep", path, "--over", "x=0.5,2", "--divergence", "kl,chi2", "--json").stdout
+    )
     assert printed["points"][1:3] == [
         {"x": 0.5, "divergence": "chi2", "Q(C)": pytest.approx(0.4), "status": "solved"},
         {"x": 2, "divergence": "kl", "Q(C)": None, "status": "invalid"},
@@ -176,5 +178,5 @@ def test_a_sweep_as_json_has_every_point(written):
 
 
 def test_a_conditional_that_holds_vacuously_has_no_miss(written):
-    printed = run("run", written(T + "learn if A then C; learn not C")).stdout
+    printed = invoked("run", written(T + "learn if A then C; learn not C")).stdout
     assert "nan" not in printed and "the constraints and optimality conditions hold" in printed

@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from fit_support import EXCLUDED, FORMULAS, answering, fit, run, simulated
+from cli_support import invoked
+from fit_support import EXCLUDED, FORMULAS, answering, fit, simulated
 from scipy.optimize import least_squares
 from support import SHARED, needs_shared
 
@@ -249,15 +250,15 @@ def test_the_command_counts_blanks_and_writes_its_files(tmp_path, monkeypatch):
         "d.csv", index=False
     )
     start = ["fit", "d.csv", "--theory", "sequential", "--divergence", "kl,hellinger", "--cores", 1]
-    result = run(*start, "--plot", "f.svg", "--parameters", "e.csv", "--predictions", "p.csv")
+    result = invoked(*start, "--plot", "f.svg", "--parameters", "e.csv", "--predictions", "p.csv")
     assert result.exit_code == 0, result.output
     assert "3 for a blank rating" in " ".join(result.output.split())
     assert (tmp_path / "f.svg").stat().st_size > 1000
     assert set(pd.read_csv("e.csv").item.dropna()) == {f"'={number}<b>$" for number in (1, 2, 3)}
-    written, summary = pd.read_csv("p.csv"), json.loads(run(*start, "--json").stdout)
+    written, summary = pd.read_csv("p.csv"), json.loads(invoked(*start, "--json").stdout)
     error = np.sqrt(np.mean((written["sequential:kl held out"] - written.response) ** 2))
     assert summary["theories"]["sequential:kl"]["held_out_rmse"] == pytest.approx(error)
-    assert "already reads" in run(*start, "--predictions", "d.csv").output
+    assert "already reads" in invoked(*start, "--predictions", "d.csv").output
     html = fit("d.csv")._repr_html_()
     assert "&lt;b&gt;" in html
     assert "<b>" not in html

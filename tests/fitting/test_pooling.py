@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from fit_support import LABELS, answering, fit, run, sequential_predictions, simulated
+from cli_support import invoked
+from fit_support import LABELS, answering, fit, sequential_predictions, simulated
 from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp
@@ -141,10 +142,10 @@ def test_a_mean_that_rests_on_the_shape_of_the_population_is_noted():
 
 def test_the_command_shows_and_writes_populations(tmp_path):
     start = ["fit", "simulated", "--theory", "sequential", "--share", "s=pooled", "--folds", 0]
-    result = run(*start, "--populations", tmp_path / "p.csv", "--plot", tmp_path / "f.svg")
+    result = invoked(*start, "--populations", tmp_path / "p.csv", "--plot", tmp_path / "f.svg")
     written = pd.read_csv(tmp_path / "p.csv").set_index("statistic")
     assert "{:.3f} [{:.3f}, {:.3f}]".format(*written.loc["mean", ["value", "low", "high"]]) in result.output
-    (population,) = json.loads(run(*start, "--json").stdout)["theories"]["sequential"]["populations"]
+    (population,) = json.loads(invoked(*start, "--json").stdout)["theories"]["sequential"]["populations"]
     assert population["spread"]["high"] == pytest.approx(written.high["spread"])
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fit_support import LABELS, fit, run, simulated
+from cli_support import invoked
+from fit_support import LABELS, fit, simulated
 from support import SHARED, needs_shared
 
 import ifthen
@@ -176,6 +177,6 @@ def test_bad_tables_name_the_row_or_column(tmp_path, monkeypatch, columns, optio
 def test_a_blank_given_value_is_no_fault_where_the_rating_is_blank_too(tmp_path):
     (path := tmp_path / "d.csv").write_text("P,x\n40,30\n,\n60,60\n70,NA\n")
     (theory := tmp_path / "t.ifthen").write_text(PRIOR + "ask P(C | A) as P")
-    assert "blank in row 5" in run("fit", path, "--theory", theory, "--given", "p=x").output
+    assert "blank in row 5" in invoked("fit", path, "--theory", theory, "--given", "p=x").output
     path.write_text("P,x\n40,30\nNA,NA\n60,60\n")
     assert fit(path, theory, given={"p": "x"}).best.rmse == pytest.approx(50**0.5, abs=1e-3)

@@ -8,15 +8,10 @@ from dataclasses import replace
 from html import unescape
 
 import pytest
-from click.testing import CliRunner
+from cli_support import invoked
 
 from ifthen import Model
-from ifthen.cli import main
 from ifthen.papers import checking, models, open_questions
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def text_of(html):
@@ -42,7 +37,7 @@ def folder(tmp_path_factory):
         patch.setattr(Model, "check", first_two)
         for module in (checking, open_questions):
             patch.setattr(module, "NAMED", ["kl", "inverse-kl"])
-        outcome = run("papers", folder, "--points", 1000, "--cores", 1)
+        outcome = invoked("papers", folder, "--points", 1000, "--cores", 1)
     assert outcome.exit_code == 0 and "Kept your" in outcome.stdout and "but not proved" in outcome.stdout, (
         outcome.output
     )
@@ -100,11 +95,11 @@ def test_the_commands_in_the_report_run(folder, page):
     with chdir(folder):
         for _, name, *arguments in lines:
             arguments = [word.replace("mine.pdf", "mine.svg").replace(":0.5", ":0.5:5") for word in arguments]
-            outcome = run(name, *arguments, *quick.get(name, []))
+            outcome = invoked(name, *arguments, *quick.get(name, []))
             assert outcome.exit_code in ((0, 1) if name == "check" else (0,)), (arguments, outcome.output)
 
 
 def test_a_folder_that_cannot_be_made(tmp_path):
     (tmp_path / "file").touch()
-    outcome = run("papers", tmp_path / "file")
+    outcome = invoked("papers", tmp_path / "file")
     assert outcome.exit_code == 5 and "Cannot write" in outcome.stderr

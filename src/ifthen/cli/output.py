@@ -12,7 +12,7 @@ import click
 
 from ifthen import progress
 from ifthen.errors import Conflict, Error, InputError, LimitError, OutputError
-from ifthen.views.report import Block, as_text
+from ifthen.views.report import ReportBlock, as_text
 from ifthen.views.wording import printable
 
 _OWN_FAULT = 70  # EX_SOFTWARE; Python's own status for a traceback, 1, would mean that a claim is refuted
@@ -27,7 +27,7 @@ def say(text: str, aside: bool = False) -> None:
     click.echo(printable(text), err=aside)
 
 
-def show(blocks: Iterable[Block], aside: bool = False) -> None:
+def show(blocks: Iterable[ReportBlock], aside: bool = False) -> None:
     """Print a report, unless it is empty."""
     if text := as_text(blocks):
         say(text, aside)

@@ -11,7 +11,7 @@ from ifthen.cli import options, output, working
 from ifthen.compiler.parameters import parse_number
 from ifthen.result import require_not_among
 from ifthen.views import updates
-from ifthen.views.report import Block, notes, records
+from ifthen.views.report import ReportBlock, notes, records
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _update(model: Model, parameters: dict[str, float], choices: dict[str, Any],
         raise conflicts[0]
 
 
-def _further(result: Result, wanted: _Wanted) -> list[Block]:
+def _further(result: Result, wanted: _Wanted) -> list[ReportBlock]:
     blocks = list(result.why().blocks) if wanted.why else []
     if wanted.changes:
         from ifthen.views import tables

@@ -24,7 +24,7 @@ _ERRORS = ("rmse", "held_out_rmse", "log_loss", "held_out_log_loss")
 _CRITERIA = ("rank", "log_likelihood", "noise_sd", "aic", "bic")
 
 
-class Comparison(Standings):
+class FitComparison(Standings):
     """Print it, or index it by a theory's name."""
 
     @cached_property

@@ -135,9 +135,8 @@ class Estimator:
         found = point, inputs, values, losses, best.loss, best.marginal.sd(best.state.point), best.converged
         if not intervals:
             return Estimation(*found)
-        reach = (
-            _NORMAL_95 * np.diag(covariance)[: len(point)] ** 0.5
-        )  # Wald's, for the unknowns that are not pooled
+        # Wald's intervals, for the unknowns that are not pooled.
+        reach = _NORMAL_95 * np.diag(covariance)[: len(point)] ** 0.5
         wald = np.clip([point - reach, point + reach], low, high)
         slots = self.objective.sparsity.slots
         ends = np.where(means[slots], ends, wald[:, slots])

@@ -32,9 +32,8 @@ class Protocol(TypedDict, total=False):
 
     items: int
     questions: Sequence[str] | None  # labels; by default the four inferences, or what the theories ask
-    before: (
-        bool | None
-    )  # whether each question is also rated before the conditional; by default, if there is one
+    # Whether each question is also rated before the conditional; by default, if there is one.
+    before: bool | None
     reversed: bool  # whether each person gets half the conditionals reversed
     groups: int | None  # between people
     trials: int  # of each yes-or-no question

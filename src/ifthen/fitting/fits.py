@@ -15,7 +15,7 @@ from ifthen.errors import InputError
 from ifthen.fitting import scoring
 from ifthen.fitting.baseline import plain_means
 from ifthen.fitting.catalogue import BASELINE, COMPARED, TheoryChoices, TheoryLike, chosen_theories
-from ifthen.fitting.comparison import Comparison
+from ifthen.fitting.comparison import FitComparison
 from ifthen.fitting.design import LEVELS
 from ifthen.fitting.estimation import WIDEST, Estimation, Estimator
 from ifthen.fitting.findings import listed
@@ -52,7 +52,7 @@ def fit(
     share: Mapping[str, str] | None = None,
     executor: Executor | Workers | None = None,
     **options: Unpack[FitOptions],
-) -> Comparison:
+) -> FitComparison:
     """Fit theories to people's answers by maximum likelihood, and compare them on answers that were held out.
 
     `data` is a table's file, a data frame or a dict of columns; "simulated" is the bundled one. `theory` is a
@@ -158,7 +158,7 @@ class _Judge:
 
     def comparison(
         self, fits: list[Fit], baseline: Score, laid_out: Sequence[Unknowns], seed: int, workers: Workers
-    ) -> Comparison:
+    ) -> FitComparison:
         def standing(each: Fit) -> tuple[float, int]:
             """Among equals, the simpler theory comes first."""
             if self.by_squares:
@@ -175,7 +175,7 @@ class _Judge:
             means = scoring.resampled_means(errors, ratings.trials, design.codes(level), folds, seed, workers)
             resampled = dict(zip(self.errors, means**0.5 if self.by_squares else means, strict=True))
         by_name, twins = {each.name: each for each in fits}, _coinciding(fits, laid_out, ratings)
-        return Comparison(
+        return FitComparison(
             ratings, by_name, baseline, twins, folds.description if folds else None, level, resampled
         )
 

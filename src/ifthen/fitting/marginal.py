@@ -30,9 +30,8 @@ _DRAWS = (128, 512)  # nodes in all, for more than those
 _COHORT_RATINGS, _COHORT_POINTS = 2**12, 2**18  # that are worked on at once; a point is a rating at a node
 _MODE_STEPS, _MODE_SETTLED = 15, 1e-3  # the second is the squared length of a step, in posterior SDs
 _RESCALING = (0.4, 3.0)  # limits on the factor by which one quadrature may change the variance of the next
-_REGULAR = (
-    0.7  # the most by which a regular posterior's mean and SD are off those at its mode, in its own SDs
-)
+# The most by which a regular posterior's mean and SD are off those at its mode, in its own SDs.
+_REGULAR = 0.7
 
 
 class Rule(NamedTuple):

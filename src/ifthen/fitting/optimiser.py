@@ -9,7 +9,7 @@ from ifthen.arithmetic import Array
 from ifthen.compiled import kernels
 from ifthen.fitting import optimiser_kernels
 from ifthen.fitting.noise import Noise
-from ifthen.fitting.optimiser_kernels import SLIGHT, Observed, Search, Sparsity
+from ifthen.fitting.optimiser_kernels import SLIGHT, Observed, RunStates, Sparsity
 from ifthen.fitting.prediction import Predictor
 
 STARTS = 6
@@ -111,7 +111,7 @@ class Objective:
             parts[sparsity.ratings] = np.repeat(np.arange(by_part[1]), np.diff(sparsity.block_ratings))
             owners[sparsity.unknowns] = np.repeat(np.arange(by_part[1]), np.diff(sparsity.block_unknowns))
         by_rating = len(trial), len(parts)
-        search = Search(
+        search = RunStates(
             active=np.ones(by_part, dtype=bool),
             cost=np.full(by_part, np.inf),
             damping=np.ones(by_part),

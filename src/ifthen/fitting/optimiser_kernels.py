@@ -31,7 +31,7 @@ class Sparsity(NamedTuple):
     shared: int
 
 
-class Search(NamedTuple):
+class RunStates(NamedTuple):
     """The state of some runs. The first axis is the run; the second is the part, the unknown or the rating."""
 
     active: Array
@@ -86,7 +86,9 @@ def costs(noise: int, values: Array, answers: Array, sd: Array, found: Array) ->
         found[0, i], found[1, i], found[2, i] = _cost(noise, values[i], answers[i], sd[i])
 
 
-def advance(sparsity: Sparsity, search: Search, answers: Observed, bounds: Array, tolerance: float) -> None:
+def advance(
+    sparsity: Sparsity, search: RunStates, answers: Observed, bounds: Array, tolerance: float
+) -> None:
     """Judge the trial of each active part of each run, and propose its next."""
     work = np.zeros((3, search.point.shape[1]))
     for run in range(len(search.point)):
@@ -103,7 +105,13 @@ def advance(sparsity: Sparsity, search: Search, answers: Observed, bounds: Array
 
 
 def _judge(
-    search: Search, run: int, part: int, ratings: Array, unknowns: Array, answers: Observed, tolerance: float
+    search: RunStates,
+    run: int,
+    part: int,
+    ratings: Array,
+    unknowns: Array,
+    answers: Observed,
+    tolerance: float,
 ) -> bool:
     """Accept or reject the trial, and adapt the damping. Returns whether a new step is wanted."""
     point, trial, slopes = search.point[run], search.trial[run], search.slopes[run]
@@ -141,7 +149,7 @@ def _judge(
 
 def _propose(
     sparsity: Sparsity,
-    search: Search,
+    search: RunStates,
     run: int,
     part: int,
     ratings: Array,

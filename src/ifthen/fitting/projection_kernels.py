@@ -132,9 +132,8 @@ def _descend(work: Work, bounded: Array, order: float) -> bool:
             mass, gain = cells[2, i], cells[3, i] * cells[4, i]
             small = abs(gain) < _SETTLED * mass or abs(gain) < _NOTHING * cells[0, i]
             settled &= small if mass else cells[1, i] + cells[4, i] < _NOTHING or abs(gain) < _NOTHING**2
-            if (
-                gain > 0.01 * mass and not order > 0
-            ):  # no cell grows by more than foreseen, so the step descends
+            # No cell grows by more than foreseen, so the step descends.
+            if gain > 0.01 * mass and not order > 0:
                 grown = mass / cells[0, i] * (1 + min(gain / mass, _GROWTH))
                 length = min(length, (_slope(grown, order) - cells[1, i]) / cells[4, i])
         if order > 0 and not settled:

@@ -34,6 +34,7 @@ from ifthen.language.tokens import quoted
 from ifthen.priors.rows import Rows
 from ifthen.priors.rows_blanks import surely
 from ifthen.priors.rows_columns import Labels, blank_rows, classified
+from ifthen.studies.remarks import some_of
 from ifthen.worlds.features import negation
 
 RATINGS = 10**6
@@ -46,7 +47,6 @@ _MARKS = {
     "before": ("made before the conditional", PHASES),
 }
 _PILED = 0.2  # the share of ratings at the ends of the scale from which censoring is suggested
-_NAMED = 12  # columns that a remark lists
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,12 +139,12 @@ class _RatingsReader:
             )
         named = [f"{role} = {quoted(name)}" for role, name in roles.items()]
         self.remarks.append(
-            f"Columns: {', '.join([*named, f'response = {_some([c.name for c in columns])}'])}."
+            f"Columns: {', '.join([*named, f'response = {some_of([quoted(c.name) for c in columns])}'])}."
         )
         headers = Counter(map(sheet.name_at, range(len(sheet.headers))))
         unused = [name for name in sheet.names if name not in {own for _, own in uses} and headers[name] == 1]
         if len(columns) > 1 and (others := [name for name in unused if name not in taken]):
-            self.remarks.append(f"Not read as answers: {_some(others)}.")
+            self.remarks.append(f"Not read as answers: {some_of([*map(quoted, others)])}.")
         if origin := sheet.find(SIMULATED_COLUMN):
             makers = " and ".join(sorted(set(sheet.labels(origin).texts)))
             self.remarks.append(f"These ratings are simulated, from {makers}.")
@@ -304,8 +304,3 @@ def require_parameter(name: str, theories: Sequence[Theory]) -> None:
         raise InputError(
             f"No theory here has a parameter {name}.", hint=suggest(str(name), known, "parameters")
         )
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(map(quoted, names[:_NAMED])) + more

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ifthen.fitting.experiment import Ranges
 from ifthen.fitting.report import described
 from ifthen.fitting.unknowns import POOLED, Sharing
-from ifthen.views.report import Block, Table, notes
+from ifthen.views.report import ReportBlock, ReportTable, notes
 
 _NOISE = {
     "normal": "Noise is the SD of normal errors, in points of a scale from 0 to 100 to which the ratings are clipped.",
@@ -51,7 +51,7 @@ class Recoveries:
     notes: Sequence[str]
 
 
-def report(result: Recoveries) -> Iterator[Block]:
+def report(result: Recoveries) -> Iterator[ReportBlock]:
     names, sharing = list(result.sharing), {k: v for each in result.sharing.values() for k, v in each.items()}
     yield _introduction(result, sharing)
     shown = [0, 2] if result.noise == "binary" else [0, 1, 2]
@@ -60,9 +60,9 @@ def report(result: Recoveries) -> Iterator[Block]:
         (str(c.people), f"{c.noise:g}", f"({names.index(c.theory) + 1}) {c.theory}") for c in result.cases
     ]
 
-    def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> ReportTable:
         lines = [[*(lead[column] for column in shown), *row] for lead, row in zip(leads, rows, strict=True)]
-        return Table([*start, *header], lines, len(start))
+        return ReportTable([*start, *header], lines, len(start))
 
     if len(names) > 1:
         yield f"How often each theory wins, by {result.criterion_name}:"

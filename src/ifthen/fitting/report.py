@@ -10,13 +10,13 @@ from ifthen.fitting.estimation import Interval
 from ifthen.fitting.findings import listed
 from ifthen.fitting.standings import Estimate, Fit, Score, Standings
 from ifthen.fitting.unknowns import POOLED, Sharing, unpooled
-from ifthen.views.report import Block, Points, Table
+from ifthen.views.report import Points, ReportBlock, ReportTable
 
 _LISTED = 60  # rows of a table of parameters; more are summarised
 _PLURALS = {"person": "people", "item": "items", "group": "groups"}
 
 
-def comparison(result: Standings, notes: Sequence[str]) -> Iterator[Block]:
+def comparison(result: Standings, notes: Sequence[str]) -> Iterator[ReportBlock]:
     ratings = result.ratings
     scale = ", on a scale from {:g} to {:g}".format(*ratings.scale) if ratings.noise.has_sd else ""
     yield " ".join([f"{ratings.title}: {_size(ratings.design)}{scale}.", *ratings.remarks])
@@ -51,7 +51,7 @@ def _size(design: Design) -> str:
     return ", ".join(f"{count:,} {one if count == 1 else many}" for count, one, many in counts)
 
 
-def _scores(result: Standings) -> Table:
+def _scores(result: Standings) -> ReportTable:
     digits = 2 if result.ratings.points < 50 or (result.best.held_out_rmse or result.best.rmse) < 10 else 1
     digits = digits if result.measure == "rmse" else 3
 
@@ -78,7 +78,7 @@ def _scores(result: Standings) -> Table:
     ]
     rows = list(map(cells, shown))
     header = [key for key in rows[0] if any(row.get(key) for row in rows)]
-    return Table(header, [[row.get(key, "") for key in header] for row in rows])
+    return ReportTable(header, [[row.get(key, "") for key in header] for row in rows])
 
 
 def _by_levels(sharing: Sharing) -> dict[tuple[str, ...], list[str]]:
@@ -99,7 +99,7 @@ def described(sharing: Sharing) -> str:
     )
 
 
-def _parameters(fit: Fit, most: int) -> Iterator[Block]:
+def _parameters(fit: Fit, most: int) -> Iterator[ReportBlock]:
     noise = f" The noise has SD {fit.noise_sd:.3g}." if fit.noise_sd and fit.noise_sd > 1e-3 else ""
     yield f"Parameters of {fit.name}: {described(fit.sharing)}.{noise}"
     yield from _populations(fit)
@@ -111,10 +111,10 @@ def _parameters(fit: Fit, most: int) -> Iterator[Block]:
         if len(columns[0]) <= most:
             rows = [[*row[0].unit.values(), *map(_estimate, row)] for row in zip(*columns, strict=True)]
             marks += "".join(cell for row in rows for cell in row[len(levels) :])
-            yield Table([*map(str.capitalize, levels), *names], rows, len(levels))
+            yield ReportTable([*map(str.capitalize, levels), *names], rows, len(levels))
         else:
             header = [f"By {listed(levels)}", "Values", "Mean", "Quartiles", "At an end", "Not identified"]
-            yield Table(header, list(map(_summary, columns)))
+            yield ReportTable(header, list(map(_summary, columns)))
     meanings = {"?": "not identified", "*": "at an end of its range"}
     yield "; ".join(f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks)
 
@@ -141,7 +141,7 @@ def _interval(interval: Interval) -> str:
     return "{:.3f} [{:.3f}, {:.3f}]".format(*interval)
 
 
-def _populations(fit: Fit) -> Iterator[Block]:
+def _populations(fit: Fit) -> Iterator[ReportBlock]:
     levels = list(dict.fromkeys(level for each in fit.populations for level in each.unit))
     rows = [
         [
@@ -152,6 +152,6 @@ def _populations(fit: Fit) -> Iterator[Block]:
         for each in fit.populations
     ]
     header = ["Population", *map(str.capitalize, levels), "Mean [95%]", "Spread, as SD", "SD of log odds"]
-    yield Table(header, rows[:_LISTED], 1 + len(levels))
+    yield ReportTable(header, rows[:_LISTED], 1 + len(levels))
     if len(rows) > _LISTED:
         yield f"And {len(rows) - _LISTED:,} more, which --populations FILE writes."

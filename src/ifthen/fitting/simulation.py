@@ -218,12 +218,10 @@ class _Outcome:
     """The first axis of each field is the data set."""
 
     winners: Array  # -1 for a tie
-    errors: (
-        Array  # (data sets, 3, parameters): the share of close estimates, the mean error and its mean square
-    )
-    intervals: (
-        Array  # (data sets, 2, parameters, statistics): the share that hold the truth, and their mean width
-    )
+    # (data sets, 3, parameters): the share of close estimates, the mean error and its mean square.
+    errors: Array
+    # (data sets, 2, parameters, statistics): the share that hold the truth, and their mean width.
+    intervals: Array
 
 
 @dataclass(frozen=True)

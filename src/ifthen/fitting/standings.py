@@ -12,9 +12,8 @@ from ifthen.fitting.estimation import Interval
 from ifthen.fitting.ratings import Ratings
 from ifthen.fitting.unknowns import Sharing
 
-_NEGLIGIBLE = (
-    1e-4  # a difference in RMSE, as a share of the scale; at usual noise, five times that in log loss
-)
+# A difference in RMSE, as a share of the scale; at usual noise, five times that in log loss.
+_NEGLIGIBLE = 1e-4
 
 
 @dataclass(frozen=True)

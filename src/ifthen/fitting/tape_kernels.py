@@ -118,9 +118,8 @@ def find_roots(code: Array, outputs: Array, known: Array, places: Array, memory:
                     accepted[k, a], direction[k, a] = inputs[a, k], 0.0
                     for b in range(n if pivots[a] >= 0 else 0):
                         direction[k, a] -= jacobians[k, pivots[a], n + b] * registers[outputs[b], k]
-            elif (
-                merit[k] == math.inf
-            ):  # a remembered start has crossed a pole, and most likely by very little
+            # A remembered start has crossed a pole, and most likely by very little.
+            elif merit[k] == math.inf:
                 length[k] = max(1 - 6 * (1 - length[k]) - 1e-7, 0.0)
             else:
                 length[k] *= 0.4

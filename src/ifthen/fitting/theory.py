@@ -102,9 +102,8 @@ class Theory:
         if prompt not in self._predictions:
             names, plan = [*self.parameters, *self.given], self._plan(prompt)
             own = np.array([self.range_of(name)[1] for name in names])
-            expected = self.predict(prompt, own[:, None])[
-                0
-            ]  # first, so that a fault is told in its own words
+            # This comes first, so that a fault is told in its own words.
+            expected = self.predict(prompt, own[:, None])[0]
             found = Prediction(plan, names, self.ranges[::2], own, trace(plan, names))
             predictor = Predictor.of([found], np.zeros(1, np.intp), own[None, len(self.parameters) :])
             traced = predictor.at(own[None, None, : len(self.parameters)])[0]

@@ -29,9 +29,8 @@ _HARD_CHECKS = 3  # of one prompt's predictions that the engine can check only s
 _PRIOR, _REST = "prior", "rest"
 _INDEX = np.uint32  # compiled loops need not test an unsigned index for counting from the end
 
-Sharing = dict[
-    str, tuple[str, ...]
-]  # for each parameter, the levels by which it varies, and last perhaps POOLED
+# For each parameter, the levels by which it varies, and last perhaps POOLED.
+Sharing = dict[str, tuple[str, ...]]
 
 
 def sharings(theories: Sequence[Theory], given: Mapping[str, str] | None, design: Design) -> list[Sharing]:
@@ -99,9 +98,8 @@ class Unknowns:
         values = predictor.at(inputs[None])[0][0]
         for prompt, ratings in zip(self.design.prompts, predictor.ratings, strict=True):
             points, back = np.hstack([inputs[ratings], predictor.given[ratings]]), np.arange(len(ratings))
-            if (
-                not (trace := self.theory.prediction(prompt).trace) or trace.stages
-            ):  # else sorting takes longer
+            # For a formula that is written out, sorting would take longer than it saves.
+            if not (trace := self.theory.prediction(prompt).trace) or trace.stages:
                 points, back = np.unique(points, axis=0, return_inverse=True)
             checked, own = self.theory.predict(prompt, points.T, careful=False)
             if len(hard := np.flatnonzero(np.isnan(checked))):

@@ -17,7 +17,7 @@ from ifthen.fitting.searches import CellSearch, Root, Search, Segment
 from ifthen.fitting.tape import Tape, Traced
 from ifthen.fitting.targets import StageRows, Target, Untraceable, towards
 
-Column = tuple[Traced, ...]  # a cell's entry in each row
+CellEntries = tuple[Traced, ...]  # a cell's entry in each row
 
 _WRITTEN_OUT = 4  # constraints; their determinants grow factorially
 _SEARCHED = 64  # cells or rows of a compiled search; its derivatives grow as their square
@@ -77,7 +77,7 @@ class Updates:
             return self._root(masses, rows, power - 1)
         return self._projected(masses, rows, None if power is None else power - 1)
 
-    def _written_out(self, masses: Array, columns: list[Column], power: Traced | None) -> Array | None:
+    def _written_out(self, masses: Array, columns: list[CellEntries], power: Traced | None) -> Array | None:
         """The new masses, if the rows fix the shares of the cells that they speak of. Any other cell is last."""
         count = sum(map(any, columns))
         if count != len(columns[0]) + 1 or (count < len(columns) and power is None):
@@ -124,7 +124,7 @@ class Updates:
     def _inputs(self, *counts: int) -> list[Array]:
         return [np.array([self.tape.input() for _ in range(count)]) for count in counts]
 
-    def _along_segment(self, masses: Array, columns: list[Column], power: Traced) -> Array | None:
+    def _along_segment(self, masses: Array, columns: list[CellEntries], power: Traced) -> Array | None:
         """The new masses, if the rows leave a segment. Each end of that empties a cell."""
         tape, size, order = self.tape, len(columns), power - 1
         if size != len(columns[0]) + 2:
@@ -236,12 +236,12 @@ def _possible(masses: Array, rows: Array, inequality: Array) -> Array:
     return alive
 
 
-def _null_vector(columns: list[Column]) -> Array:
+def _null_vector(columns: list[CellEntries]) -> Array:
     """Weights under which the columns cancel, by Cramer's rule. There is one more column than there are rows."""
     return np.array([(-1) ** i * _determinant(columns[:i] + columns[i + 1 :]) for i in range(len(columns))])
 
 
-def _determinant(columns: list[Column]) -> Any:
+def _determinant(columns: list[CellEntries]) -> Any:
     if not columns:
         return 1
     return sum(

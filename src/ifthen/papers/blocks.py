@@ -11,20 +11,15 @@ from ifthen.papers.checking import Check, Verdicts
 from ifthen.studies.claims import Verdict
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.plots.style import Figure
-from ifthen.views.report import Styled, Table
+from ifthen.views.report import ReportTable, Styled, worded
 from ifthen.views.verdicts import explanation, spelled
 from ifthen.views.wording import column_number, number
 
 _PIXELS = 118  # to the inch of a figure, at which its letters are about as large as the page's small print
 
 
-def words(text: str) -> Markup:
-    """Running text, with `backticks` around what is written in the model language."""
-    return joined(tag("code", part) if index % 2 else part for index, part in enumerate(text.split("`")))
-
-
 def para(text: str) -> Markup:
-    return tag("p", words(text))
+    return tag("p", worded(text))
 
 
 def command(*arguments: str) -> Markup:
@@ -41,7 +36,7 @@ def picture(figure: Figure, title: str, caption: str) -> Markup:
     return tag(
         "figure",
         Markup(image.removesuffix("</img>")),
-        tag("figcaption", tag("b", f"{title}. "), words(caption)),
+        tag("figcaption", tag("b", f"{title}. "), worded(caption)),
     )
 
 
@@ -70,7 +65,9 @@ def verdict_table(name: str, verdicts: Sequence[Verdict]) -> Markup:
         ]
         for verdict in verdicts
     ]
-    return tag("div", Table(["Claim", "Verdict", "Grounds"], rows, left=3).html(), class_="wide verdicts")
+    return tag(
+        "div", ReportTable(["Claim", "Verdict", "Grounds"], rows, left=3).html(), class_="wide verdicts"
+    )
 
 
 def worked(name: str, questions: Sequence[str], *cases: Mapping[str, Any], **common: Any) -> Markup:
@@ -91,7 +88,10 @@ def worked(name: str, questions: Sequence[str], *cases: Mapping[str, Any], **com
     arguments += [word for question in questions for word in ("--ask", question)]
     header = [*cases[0], *questions]
     return joined(
-        [wide(Table(header, rows, len(cases[0])).html()), command("run", models.saved_as(name), *arguments)]
+        [
+            wide(ReportTable(header, rows, len(cases[0])).html()),
+            command("run", models.saved_as(name), *arguments),
+        ]
     )
 
 
@@ -103,7 +103,7 @@ def _split(case: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, Any]]:
 def erratum(title: str, printed: str, instead: str, *evidence: Content) -> Markup:
     """What the paper says, what holds instead, and the numbers that show it."""
     sides = [
-        tag("p", tag("b", head), words(text))
+        tag("p", tag("b", head), worded(text))
         for head, text in [("Printed. ", printed), ("Instead. ", instead)]
     ]
     return tag("aside", tag("h4", title), sides, evidence, class_="erratum")

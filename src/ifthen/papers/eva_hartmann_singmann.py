@@ -10,7 +10,7 @@ from ifthen.papers.models import model, saved_as
 from ifthen.studies.sweep_landmarks import Curve
 from ifthen.views.markup import Content
 from ifthen.views.plots.style import Figure
-from ifthen.views.report import Table
+from ifthen.views.report import ReportTable
 from ifthen.views.wording import column_number, number
 
 TITLE = "Eva, Hartmann and Singmann (2019): modus ponens and modus tollens"
@@ -186,7 +186,7 @@ def _disabler(verdicts: Verdicts, network: Figure) -> Content:
             "So d matters more than that. This prior passes the printed test, and yet the agent infers that the "
             "key was not turned. That, ¬A, is the inference to avoid.",
             worked(_CAR, sides, small),
-            wide(Table(["Branch", "KL divergence"], rows).html()),
+            wide(ReportTable(["Branch", "KL divergence"], rows).html()),
         ),
         picture(
             drawn.disabler_jump(),

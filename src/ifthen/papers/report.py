@@ -15,7 +15,7 @@ from ifthen.papers.figures import PUBLISHED
 from ifthen.studies.tasks import Workers
 from ifthen.views.markup import Content, Markup, tag
 from ifthen.views.plots.style import Figure
-from ifthen.views.report import Table
+from ifthen.views.report import ReportTable
 
 _TITLE = "Two papers on learning conditionals, reproduced"
 _STATUSES = ("proved", "unrefuted", "refuted")
@@ -96,7 +96,7 @@ def _introduction(verdicts: Verdicts) -> Content:
             "and remarks in the prose need correcting. Each is set out in a shaded box, with what is printed, in "
             "our words, and what holds instead."
         ),
-        wide(Table(["Claims", *map(str.capitalize, _STATUSES)], rows).html()),
+        wide(ReportTable(["Claims", *map(str.capitalize, _STATUSES)], rows).html()),
         para(
             "A proof needs the extra `symbolic`. It is refuted by a "
             "counterexample, even one that is only a tie at the edge of its range. Otherwise it is unrefuted: "

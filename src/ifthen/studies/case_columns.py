@@ -14,10 +14,10 @@ from ifthen.formats.tables.sheet import Sheet
 from ifthen.language import syntax
 from ifthen.language.tokens import quoted
 from ifthen.priors.rows_columns import name_key, spelled
+from ifthen.studies.remarks import some_of
 from ifthen.worlds.variables import Variable
 
 _NOWHERE = Span("", 1, 1, 1, "")
-_LISTED = 12  # columns that a note names
 _LOST_BY_PANDAS = {"None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"}  # read_csv makes these blanks
 
 
@@ -56,7 +56,7 @@ def case_columns(problem: Problem, sheet: Sheet) -> CaseColumns:
     numbers = np.array([sheet.numbers(column) for column in parameters.values()]).reshape(-1, len(sheet))
     unused = [column for column in sheet.names if column not in meanings.values()]
     roles = {"Observed": list(observed), "Parameters": list(parameters), "Not used, and copied": unused}
-    notes[:0] = [f"{role}: {_listed(names)}." for role, names in roles.items() if names]
+    notes[:0] = [f"{role}: {some_of([*map(quoted, names)])}." for role, names in roles.items() if names]
     measured = [not variable.states for variable in variables]
     return CaseColumns(list(observed), findings, states, measured, list(parameters), numbers, notes)
 
@@ -84,8 +84,9 @@ def _meanings(problem: Problem, sheet: Sheet) -> Mapping[str, str]:
                 f"The columns {quoted(other)} and {quoted(column)} both mean {quoted(names[0])}."
             )
     if not meanings:
+        columns = some_of([*map(quoted, sheet.names)])
         raise InputError(
-            f"No column of {sheet.title} is named as a variable or a parameter. It has {_listed(sheet.names)}.",
+            f"No column of {sheet.title} is named as a variable or a parameter. It has {columns}.",
             hint=suggest(sheet.names[0], map(quoted, known), "names in the model"),
         )
     return meanings
@@ -122,8 +123,3 @@ def _lost_states(sheet: Sheet, column: str, variable: Variable, indices: Array) 
         for state in lost
         if indices.min() < 0 and not (indices == variable.places[state]).any()
     ]
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(map(quoted, names[:_LISTED])) + more

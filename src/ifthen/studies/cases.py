@@ -90,9 +90,8 @@ def _faults(sheet: Sheet, status: Array) -> Iterator[str]:
             )
 
 
-Outcome = tuple[
-    Array, Array, Array, Sequence[str]
-]  # rows, their values (questions, rows), statuses and notes
+# Rows, their values (questions, rows), statuses and notes.
+Outcome = tuple[Array, Array, Array, Sequence[str]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,14 @@ from ifthen.studies.sweep import Swept
 from ifthen.studies.sweep_landmarks import Curve, signs
 from ifthen.tolerances import TOLERANCE
 from ifthen.views import sweeps
-from ifthen.views.report import Block, Lines, Table, notes
+from ifthen.views.report import Lines, ReportBlock, ReportTable, notes
 from ifthen.views.wording import column_number, number, paragraph
 
 _MAPS = 12
 _NEAR = 10 * TOLERANCE
 
 
-def report(found: Mapping[str, Arguments]) -> list[Block]:
+def report(found: Mapping[str, Arguments]) -> list[ReportBlock]:
     """`found` holds one model's inferences under some settings, each under the heading of its column."""
     first = next(iter(found.values()))
     headings = list(found) if len(found) > 1 else ["Endorsement"]
@@ -31,7 +31,9 @@ def report(found: Mapping[str, Arguments]) -> list[Block]:
     coherent = {"Coherent" + f" ({heading})" * bool(heading): own for heading, own in intervals.items()}
     if not first.priors:  # under any prior
         return [
-            Table([*columns, *coherent], list(zip(*columns.values(), *coherent.values(), strict=True)), 3),
+            ReportTable(
+                [*columns, *coherent], list(zip(*columns.values(), *coherent.values(), strict=True)), 3
+            ),
             notes(first.notes),
         ]
     columns["Prior"] = [column_number(first.priors[name]) for name in INFERENCES]
@@ -46,8 +48,8 @@ def report(found: Mapping[str, Arguments]) -> list[Block]:
         for pair in max(gaps, key=len)
     ]
     return [
-        Table(list(columns), list(zip(*columns.values(), strict=True)), left=3),
-        Table(["Difference", *(headings if len(found) > 1 else ["Value"])], differences),
+        ReportTable(list(columns), list(zip(*columns.values(), strict=True)), left=3),
+        ReportTable(["Difference", *(headings if len(found) > 1 else ["Value"])], differences),
         Lines([f"{heading}: " * (len(found) > 1) + _verdict(each) for heading, each in found.items()]),
         next(filter(None, map(_outside, found.values())), None),
         notes(note for each in found.values() for note in each.notes),

@@ -7,7 +7,7 @@ from typing import Any
 from ifthen.compiler.problem import Question
 from ifthen.studies.explanations import Omission, Sensitivity
 from ifthen.studies.solved import Answer, Solved
-from ifthen.views.report import Block, Table, notes, records
+from ifthen.views.report import ReportBlock, ReportTable, notes, records
 from ifthen.views.updates import value
 from ifthen.views.wording import column_number, number, signed
 
@@ -17,7 +17,7 @@ _NO_EFFECT = 1e-9  # the accuracy of an answer
 _SLIGHT = 0.1  # of the greatest effect
 
 
-def report(result: Solved, questions: Sequence[Question]) -> Iterator[Block]:
+def report(result: Solved, questions: Sequence[Question]) -> Iterator[ReportBlock]:
     for question, omitted in zip(questions, result.omissions(questions), strict=True):
         yield from _omissions(result.answer(question), omitted)
         yield from _slopes(result.slopes(question))
@@ -36,7 +36,7 @@ def summary(result: Solved, questions: Sequence[Question]) -> dict[str, Any]:
     return found
 
 
-def _omissions(answer: Answer, omitted: Sequence[Omission]) -> Iterator[Block]:
+def _omissions(answer: Answer, omitted: Sequence[Omission]) -> Iterator[ReportBlock]:
     def effect(each: Omission) -> float:
         return 0.0 if each.value is None else answer.posterior - each.value
 
@@ -59,13 +59,13 @@ def _omissions(answer: Answer, omitted: Sequence[Omission]) -> Iterator[Block]:
     if len(ranked) > len(rows):
         rows.append([f"and {len(ranked) - len(rows):,} more, with less effect", "", ""])
     if rows:
-        yield Table(["Without", answer.question, "Its effect"], rows)
+        yield ReportTable(["Without", answer.question, "Its effect"], rows)
     yield notes(
         f"Without `{each.statement}`: {each.reason}" for each in ranked[:_MOST_OMISSIONS] if each.reason
     )
 
 
-def _slopes(found: Sensitivity) -> Iterator[Block]:
+def _slopes(found: Sensitivity) -> Iterator[ReportBlock]:
     shown = found.steepest(STEEPEST + 1)
     rows = [
         [name, column_number(at), "none" if math.isnan(slope) else signed(round(slope, 12))]
@@ -73,5 +73,5 @@ def _slopes(found: Sensitivity) -> Iterator[Block]:
     ]
     title = f"Steepest {len(rows)} of {found.listed:,} inputs" if len(rows) < len(shown) else "Input"
     if any(not math.isnan(slope) for _, _, slope in shown):
-        yield Table([title, "Value", f"Slope of {found.question}"], rows)
+        yield ReportTable([title, "Value", f"Slope of {found.question}"], rows)
     yield notes(found.notes)

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from ifthen.studies.closed_forms import ClosedForm
-from ifthen.views.report import Block, Verbatim, notes
+from ifthen.views.report import ReportBlock, Verbatim, notes
 
 
-def report(forms: Sequence[ClosedForm]) -> list[Block]:
-    blocks: list[Block] = [Verbatim(form.text) for form in forms]
+def report(forms: Sequence[ClosedForm]) -> list[ReportBlock]:
+    blocks: list[ReportBlock] = [Verbatim(form.text) for form in forms]
     if counts := [form.checked for form in forms if form.pieces]:
         points = f"{min(counts):,} points or more" if min(counts) > 1 else "one point or more"
         blocks.append(f"Scope: {forms[0].scope}. Each formula agrees with the solver at {points}.")

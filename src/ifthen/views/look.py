@@ -16,9 +16,8 @@ class Look(TypedDict, total=False):
     """The keywords that every figure takes. In the texts, what stands between dollar signs is mathematics."""
 
     size: tuple[float, float] | None  # width and height, in inches
-    labels: (
-        Mapping[str, str] | None
-    )  # for parameters, questions, variables and settings, as in {"s": r"$\lambda$"}
+    # For parameters, questions, variables and settings, as in {"s": r"$\lambda$"}.
+    labels: Mapping[str, str] | None
     xlabel: str | None
     ylabel: str | None
     title: str | None

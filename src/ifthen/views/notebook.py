@@ -5,7 +5,7 @@ from ifthen.errors import Error
 from ifthen.studies.claims import Verdict
 from ifthen.studies.solved import Solved, unrevised
 from ifthen.views import svg_network, updates, verdicts
-from ifthen.views.report import Block, Picture, Table, for_notebook
+from ifthen.views.report import Picture, ReportBlock, ReportTable, for_notebook
 from ifthen.views.wording import number
 
 
@@ -30,7 +30,10 @@ def model_html(problem: Problem, name: str) -> str:
     lines += [["claim", claim.span.text] for claim in problem.claims]
     # Merely naming a large model must not start a long computation.
     picture = _picture({}, unrevised(problem)) if count <= svg_network.WHOLE and not problem.any_prior else []
-    tables = [Table(["Parameter", "Range", "Value"], parameters, 2), Table(["Line", ""], lines, 2)]
+    tables = [
+        ReportTable(["Parameter", "Range", "Value"], parameters, 2),
+        ReportTable(["Line", ""], lines, 2),
+    ]
     return for_notebook([f"{name}: {count:,} variable" + "s" * (count != 1), *picture, *tables])
 
 
@@ -40,7 +43,7 @@ def result_html(result: Solved) -> str:
     return for_notebook([heading, *([] if result.problem.any_prior else _picture(results, result)), *rest])
 
 
-def _picture(results: updates.Results, prior: Solved) -> list[Block]:
+def _picture(results: updates.Results, prior: Solved) -> list[ReportBlock]:
     try:
         drawing, caption = svg_network.network(results, prior)
     except Error as error:

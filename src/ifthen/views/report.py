@@ -43,11 +43,11 @@ class Drawn(ABC):
     def html(self) -> Content: ...
 
 
-Block = str | Drawn | None
+ReportBlock = str | Drawn | None
 
 
 @dataclass(frozen=True)
-class Table(Drawn):
+class ReportTable(Drawn):
     """The first `left` columns hold text, and the others numbers. A table without rows is nothing."""
 
     header: Sequence[str]
@@ -79,7 +79,7 @@ class Lines(Drawn):
         return "\n".join(paragraph(line, "  ") for line in self.lines if line)
 
     def html(self) -> Content:
-        return [tag("p", _worded(line), class_=self.kind) for line in self.lines if line]
+        return [tag("p", worded(line), class_=self.kind) for line in self.lines if line]
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Points(Drawn):
         return "\n".join(paragraph(f"- {point}", "  ") for point in self.points)
 
     def html(self) -> Content:
-        return tag("ul", (tag("li", _worded(point)) for point in self.points)) if self.points else None
+        return tag("ul", (tag("li", worded(point)) for point in self.points)) if self.points else None
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Entry(Drawn):
 
     label: str
     title: str
-    body: Sequence[Block] = ()
+    body: Sequence[ReportBlock] = ()
     indent: int = 11
 
     def text(self) -> str:
@@ -151,7 +151,7 @@ class Picture(Drawn):
 class Report(Drawn):
     """Blocks that show themselves: as text when printed, and as HTML in a notebook."""
 
-    blocks: Sequence[Block]
+    blocks: Sequence[ReportBlock]
 
     def text(self) -> str:
         return as_text(self.blocks)
@@ -177,17 +177,17 @@ def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def as_text(blocks: Iterable[Block]) -> str:
+def as_text(blocks: Iterable[ReportBlock]) -> str:
     texts = (paragraph(block) if isinstance(block, str) else block.text() for block in blocks if block)
     return printable("\n\n".join(filter(None, texts)))
 
 
-def as_html(blocks: Iterable[Block]) -> Markup:
+def as_html(blocks: Iterable[ReportBlock]) -> Markup:
     """The blocks for a page that has a style sheet of its own."""
-    return joined(tag("p", _worded(b)) if isinstance(b, str) else b.html() for b in blocks if b)
+    return joined(tag("p", worded(b)) if isinstance(b, str) else b.html() for b in blocks if b)
 
 
-def for_notebook(blocks: Iterable[Block]) -> Markup:
+def for_notebook(blocks: Iterable[ReportBlock]) -> Markup:
     """The blocks with the little style that they need; what `_repr_html_` returns."""
     return tag("div", _STYLE, as_html(blocks), class_="ifthen")
 
@@ -196,7 +196,7 @@ def _cell(text: str) -> Content:
     return text.markup if isinstance(text, Styled) else text
 
 
-def _worded(text: str) -> Content:
+def worded(text: str) -> Content:
     if isinstance(text, Styled | Markup) or text.count("`") % 2:
         return _cell(text)
     return [tag("code", part) if position % 2 else part for position, part in enumerate(text.split("`"))]

@@ -20,6 +20,7 @@ from ifthen.views.layout import Layout, Point, layout, spread
 from ifthen.views.markup import Content, Markup, joined, tag
 from ifthen.views.palette import GREY, MUTED, colours
 from ifthen.views.svg import Drawing, key, placed, told_apart
+from ifthen.views.updates import Results
 from ifthen.worlds.beliefs import Beliefs
 
 WHOLE = 40  # variables; of a larger network, only a part is drawn at a time
@@ -32,7 +33,6 @@ _WIDEST_FILE = 2400  # of a file's own layout, which is worth scrolling for
 _STILL = 1e-9  # a smaller shift is rounding
 
 Parents = tuple[tuple[str, tuple[str, ...]], ...]
-Results = Mapping[str, Solved | None]  # a heading whose update failed keeps its colour, and has no bars
 
 
 @dataclass(frozen=True)

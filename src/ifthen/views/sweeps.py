@@ -14,7 +14,7 @@ from ifthen.compiler.expressions import Extreme, Term
 from ifthen.formats.tables.writing import write_rows
 from ifthen.studies.sweep import STATUSES, Swept
 from ifthen.studies.sweep_landmarks import Curve, signs
-from ifthen.views.report import Block, Lines, Table, notes, records
+from ifthen.views.report import Lines, ReportBlock, ReportTable, notes, records
 from ifthen.views.wording import column_number, number
 
 TABLE_ROWS = 500
@@ -34,7 +34,7 @@ def setting(at: Mapping[str, Any]) -> str:
     return ", ".join(v if isinstance(v, str) else f"{name} = {number(v, 6)}" for name, v in at.items())
 
 
-def table(swept: Swept) -> list[Block]:
+def table(swept: Swept) -> list[ReportBlock]:
     """A row for each point, or for the first and last few where they are too many to read."""
     axes, size = swept.sweep.axes, swept.status.size
     shown = range(size) if size <= TABLE_ROWS else [*range(10), *range(size - 10, size)]
@@ -50,10 +50,10 @@ def table(swept: Swept) -> list[Block]:
         )
     header = [*axes, *swept.answers, *["status"] * int(faults)]
     if size <= TABLE_ROWS:
-        return [Table(header, rows, left=len(axes))]
+        return [ReportTable(header, rows, left=len(axes))]
     rows.insert(10, ["..."] * len(header))
     remark = f"These are 20 of {size:,} rows. For all of them, use --csv FILE."
-    return [Table(header, rows, left=len(axes)), remark]
+    return [ReportTable(header, rows, left=len(axes)), remark]
 
 
 def faults(swept: Swept) -> list[str]:
@@ -66,7 +66,7 @@ def faults(swept: Swept) -> list[str]:
     ]
 
 
-def remarks(swept: Swept) -> list[Block]:
+def remarks(swept: Swept) -> list[ReportBlock]:
     """The points without an answer, and the notes."""
     count = np.count_nonzero(swept.conditioned)
     infinite = f"At {count:,} of {swept.status.size:,} points, the divergence from the prior is infinite."

@@ -7,15 +7,15 @@ from ifthen.formats.tables.sheet import Sheet
 from ifthen.language.tokens import quoted
 from ifthen.studies.cases import Scores
 from ifthen.studies.changes import Arc, Changes
-from ifthen.views.report import Block, Lines, Table
+from ifthen.studies.remarks import some_of
+from ifthen.views.report import Lines, ReportBlock, ReportTable
 from ifthen.views.updates import value
 from ifthen.views.wording import column_number, signed
 
 _ROWS = 20
-_NAMED = 12  # tables or arcs in a sentence
 
 
-def changes(found: Changes) -> Iterator[Block]:
+def changes(found: Changes) -> Iterator[ReportBlock]:
     if not len(found):
         yield "No table entry changed."
         return
@@ -31,13 +31,13 @@ def changes(found: Changes) -> Iterator[Block]:
             *(columns[key] for key in ("variable", "state", "given", "before", "after")), strict=True
         )
     ]
-    yield Table(
+    yield ReportTable(
         ["Largest changes" if len(found) > _ROWS else "Changed entry", "Before", "After", "Change"], rows
     )
     tables = list(map(quoted, found.tables))
     yield Lines(
         [
-            f"{len(found):,} entries changed, in the table{'s' * (len(tables) > 1)} of {_listed(tables)}.",
+            f"{len(found):,} entries changed, in the table{'s' * (len(tables) > 1)} of {some_of(tables)}.",
             _arcs(found.added, "added") or "No arc was added.",
             _arcs(found.removed, "removed"),
         ]
@@ -46,14 +46,10 @@ def changes(found: Changes) -> Iterator[Block]:
 
 def _arcs(arcs: Sequence[Arc], verb: str) -> str:
     texts = [f"{quoted(parent)} -> {quoted(child)}" for parent, child in arcs]
-    return f"Arcs {verb}: {_listed(texts)}." if arcs else ""
+    return f"Arcs {verb}: {some_of(texts)}." if arcs else ""
 
 
-def _listed(texts: Sequence[str]) -> str:
-    return ", ".join(texts[:_NAMED]) + f" and {len(texts) - _NAMED:,} more" * (len(texts) > _NAMED)
-
-
-def cases(sheet: Sheet, scores: Scores) -> Iterator[Block]:
+def cases(sheet: Sheet, scores: Scores) -> Iterator[ReportBlock]:
     """The first cases, each under its row's number in the file."""
     cells = [
         [
@@ -63,6 +59,6 @@ def cases(sheet: Sheet, scores: Scores) -> Iterator[Block]:
         for column in scores.columns.values()
     ]
     numbers = map(str, sheet.row_numbers[:_ROWS])
-    yield Table(["Row", *scores.columns], list(zip(numbers, *cells, strict=True)))
+    yield ReportTable(["Row", *scores.columns], list(zip(numbers, *cells, strict=True)))
     if len(sheet) > _ROWS:
         yield f"These are the first {_ROWS} of {len(sheet):,} cases. For all of them, use --save FILE."

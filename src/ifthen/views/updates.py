@@ -14,7 +14,7 @@ from ifthen.studies.ranges import bands
 from ifthen.studies.solved import Shift, Solved
 from ifthen.views.markup import tag
 from ifthen.views.palette import colours
-from ifthen.views.report import Block, Lines, Report, Styled, Table
+from ifthen.views.report import Lines, Report, ReportBlock, ReportTable, Styled
 from ifthen.views.wording import column_number, number, signed
 
 MOST_MOVED = 12  # variables, where nothing is asked
@@ -27,7 +27,7 @@ Results = Mapping[str, Solved | None]  # by the heading of its column; None wher
 Answers = dict[str, list[float | None]]  # by question: its prior value, and its value in each update
 
 
-def report(results: Results, strict: bool = False, by: Sequence[str] = ()) -> list[Block]:
+def report(results: Results, strict: bool = False, by: Sequence[str] = ()) -> list[ReportBlock]:
     """A question without a value raises its error if `strict`, and otherwise gets a dash and a sentence.
 
     The weights of rows are also described `by` these columns, or else by those of the model's own `by`.
@@ -78,7 +78,7 @@ def summary(result: Solved, by: Sequence[str] = ()) -> dict[str, Any]:
     } | {name: part for name, part in further.items() if part}
 
 
-def heading(results: Results) -> Block:
+def heading(results: Results) -> ReportBlock:
     solved = list(_solved(results).values())
     first, facts = solved[0], []
     if first.problem.any_prior:
@@ -109,7 +109,7 @@ def value(found: float | None) -> str:
     return Styled("-", tag("span", "–", title="No value")) if found is None else column_number(found)
 
 
-def statements(results: Results) -> Iterator[Block]:
+def statements(results: Results) -> Iterator[ReportBlock]:
     """What each statement was taken to mean, and then any that did not end at its target."""
     if not (solved := _solved(results)):
         return
@@ -120,13 +120,13 @@ def statements(results: Results) -> Iterator[Block]:
             for at, own in stages_written
             for i, n in enumerate(own)
         ]
-        yield Table(["Learned"], lines)
+        yield ReportTable(["Learned"], lines)
         return
     learned = {heading: result.statements for heading, result in solved.items()}
     first, observed = next(iter(learned.values())), [[node.span.text] for node in problem.observed]
     if not first:
         yield (
-            Table(["Observed"], observed)
+            ReportTable(["Observed"], observed)
             if observed
             else "Nothing is learned, so the posterior is the prior."
         )
@@ -139,8 +139,8 @@ def statements(results: Results) -> Iterator[Block]:
     columns = {"Learned": texts, **meanings}
     if len(results) == 1 and sum(math.isfinite(statement.pull) for statement in first) > 1:
         columns["Pull"] = [_pull(statement.pull) for statement in first]
-    yield Table(list(columns), list(zip(*columns.values(), strict=True)), left=1 + len(meanings))
-    yield Table(["Then observed"], observed)
+    yield ReportTable(list(columns), list(zip(*columns.values(), strict=True)), left=1 + len(meanings))
+    yield ReportTable(["Then observed"], observed)
     yield _reached(learned, several=len(results) > 1)
 
 
@@ -150,7 +150,7 @@ def _pull(pull: float) -> str:
     return "certain" if pull == math.inf else f"{pull:.2f}" if pull < 1e4 else number(pull, 2)
 
 
-def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> Table:
+def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> ReportTable:
     """The quantities of the statements that are partly trusted, gave way, or were moved by a later stage."""
     shown: list[tuple[str, Reached | None]] = []
     for heading, own in learned.items():
@@ -182,10 +182,10 @@ def _reached(learned: Mapping[str, Sequence[Learned]], several: bool) -> Table:
             value(None if math.isnan(each.final) else each.final),
         ]
 
-    return Table(header[:width], [[name, *cells(each)][:width] for name, each in shown])
+    return ReportTable(header[:width], [[name, *cells(each)][:width] for name, each in shown])
 
 
-def answers(results: Results, most_moved: int = MOST_MOVED) -> tuple[Block, Error | None]:
+def answers(results: Results, most_moved: int = MOST_MOVED) -> tuple[ReportBlock, Error | None]:
     """The tables of the model's questions and ranges, or else of what moved most, and the cause of any gap."""
     if not (solved := _solved(results)):
         return None, None
@@ -215,18 +215,18 @@ def answers(results: Results, most_moved: int = MOST_MOVED) -> tuple[Block, Erro
         ranges += [[name + f" ({h})" * (not alike), *pair] for h, pair in pairs.items()][
             : 1 if alike else None
         ]
-    questions = Table(["Question", "Prior", *headings(results)], cells)
-    return Report([questions, Table(["Range", "Lowest", "Highest"], ranges)]), fault
+    questions = ReportTable(["Question", "Prior", *headings(results)], cells)
+    return Report([questions, ReportTable(["Range", "Lowest", "Highest"], ranges)]), fault
 
 
-def _moved(results: Results, most: int) -> Table:
+def _moved(results: Results, most: int) -> ReportTable:
     shifts, marginals = _largest_shifts(results), [own and own.marginals() for own in results.values()]
     moved = [shift for shift in shifts if shift.distance > _STILL]
     rows = [
         [_event(s), value(s.prior), *(value(own[s.variable][s.state] if own else None) for own in marginals)]
         for s in (moved or shifts)[:most]
     ]
-    return Table(["Moved most" if moved else "Variable", "Prior", *headings(results)], rows)
+    return ReportTable(["Moved most" if moved else "Variable", "Prior", *headings(results)], rows)
 
 
 def answer_rows(questions: Sequence[Question], results: Results) -> tuple[Answers, Error | None]:
@@ -262,7 +262,7 @@ def _event(shift: Shift) -> str:
     return f"{quoted(shift.variable)} = {quoted(shift.state)}"
 
 
-def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
+def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[ReportBlock]:
     """The weights of rows, competing branches, the divergence, the accuracy that was checked, and the notes."""
     solved = _solved(results)
     if not solved:
@@ -285,7 +285,7 @@ def remarks(results: Results, by: Sequence[str] = ()) -> Iterator[Block]:
         for heading, result in solved.items()
         for branch in result.branches * (len(result.branches) > 1)
     ]
-    yield Table(["Competing branches", "Divergence"], branches)
+    yield ReportTable(["Competing branches", "Divergence"], branches)
     sizes = ", ".join(_divergence(result) + whose(heading) for heading, result in solved.items())
     before = ", before what was observed" * any(result.problem.observed for result in solved.values())
     accuracy = math.ceil(math.log10(max(1e-15, *(result.residual for result in solved.values()))))
@@ -312,7 +312,7 @@ def _divergence(result: Solved) -> str:
     return f"infinite, with the finite part {finite}" if math.isinf(result.divergence) else finite
 
 
-def _weights(results: Mapping[str, Solved], several: bool) -> Block:
+def _weights(results: Mapping[str, Solved], several: bool) -> ReportBlock:
     found = [weighting for result in results.values() if (weighting := result.weighting)]
     if not found:
         return None
@@ -323,12 +323,12 @@ def _weights(results: Mapping[str, Solved], several: bool) -> Block:
         ["Least factor on a weight", *map(column_number, [1, *(w.least_factor for w in found)])],
         ["Greatest factor", *map(column_number, [1, *(w.greatest_factor for w in found)])],
     ]
-    return Table(
+    return ReportTable(
         [f"Weights of {found[0].rows:,} rows", "Prior", *(results if several else ["Posterior"])], rows
     )
 
 
-def groups(results: Results, columns: Sequence[str]) -> Block:
+def groups(results: Results, columns: Sequence[str]) -> ReportBlock:
     """The effective sample size of each group of rows; of many groups, those with the greatest design effect."""
     found = {heading: result.weighting_by(*columns) for heading, result in _solved(results).items()}
     first = next(iter(found.values()))
@@ -350,7 +350,7 @@ def groups(results: Results, columns: Sequence[str]) -> Block:
         rows.append(
             [f"and {len(first) - len(shown):,} more, with smaller effects", *[""] * (1 + len(measures))]
         )
-    return Table([f"By {', '.join(columns)}", "Rows", *measures], rows)
+    return ReportTable([f"By {', '.join(columns)}", "Rows", *measures], rows)
 
 
 def _solved(results: Results) -> dict[str, Solved]:

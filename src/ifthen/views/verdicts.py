@@ -13,7 +13,7 @@ from ifthen.studies.claims import Finding, Tally, Verdict, Witness
 from ifthen.studies.claims.space import simplest
 from ifthen.studies.closed_forms import Domain
 from ifthen.views.markup import tag
-from ifthen.views.report import Block, Entry, Styled, Verbatim, notes
+from ifthen.views.report import Entry, ReportBlock, Styled, Verbatim, notes
 from ifthen.views.wording import number
 
 _LONGEST = 10**50  # a fraction with a longer denominator stands for an irrational number, and is rounded
@@ -116,13 +116,13 @@ def _button(sentence: str, witness: Witness) -> str:
     return Styled(sentence, button) if witness.parameters else sentence
 
 
-def report(verdicts: Sequence[Verdict], run: Sequence[str] = (), buttons: bool = False) -> list[Block]:
+def report(verdicts: Sequence[Verdict], run: Sequence[str] = (), buttons: bool = False) -> list[ReportBlock]:
     """With `run`, each counterexample gets a command. With `buttons`, a page shows it as one, for the explorer."""
-    blocks: list[Block] = []
+    blocks: list[ReportBlock] = []
     for verdict in verdicts:
         sentences, witnesses = explanation(verdict), verdict.witnesses
         shown = [_button(s, each) if buttons else s for s, each in zip(sentences, witnesses, strict=False)]
-        body: list[Block] = [
+        body: list[ReportBlock] = [
             *shown,
             *map(_prior_lines, witnesses[:1]),
             " ".join(sentences[len(witnesses) : -1]),
@@ -146,8 +146,8 @@ def summary(verdict: Verdict, run: Sequence[str]) -> dict[str, Any]:
     return asdict(verdict) | more
 
 
-def finding_report(finding: Finding) -> list[Block]:
-    body: list[Block] = []
+def finding_report(finding: Finding) -> list[ReportBlock]:
+    body: list[ReportBlock] = []
     sentences = [finding.reason]
     if witness := finding.witness:
         body += [_witnessed(witness, _digits([witness])) if witness.parameters or witness.values else None]

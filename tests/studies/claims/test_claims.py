@@ -7,10 +7,9 @@ from multiprocessing import get_context
 
 import pytest
 from claim_models import PAPERS, TWO, two
-from click.testing import CliRunner
+from cli_support import invoked
 
 import ifthen
-from ifthen.cli import main
 from ifthen.studies.tasks import Workers
 from ifthen.views import verdicts as view
 from ifthen.views.report import as_text
@@ -25,10 +24,6 @@ def searched(model, **options):
 def verdict(lines, **options):
     (found,) = searched(two(lines), **options)
     return found
-
-
-def cli(*words):
-    return CliRunner().invoke(main, list(map(str, words)))
 
 
 @pytest.mark.parametrize(
@@ -200,20 +195,20 @@ def test_the_printed_command_reproduces_the_counterexample(tmp_path):
     path.write_text(f"{TWO}; let k = 0.5 in [1/3, 1]; ask 1 / (1 - k)")
     learned = ["--learn", "if A then C with strength k", "--reading", "conjunction", "--divergence", "chi2"]
     claims = ["--claim", "-Q(A | C) > -(1 - 0 * a)", "--claim", "k > 1/3 or Q(C) < (a - p) * q"]
-    result = cli("check", path, *learned, *claims, "--json")
+    result = invoked("check", path, *learned, *claims, "--json")
     assert result.exit_code == 1
     verdicts = json.loads(result.stdout)["verdicts"]
     assert [each["counterexample"]["k"] for each in verdicts] == [1, 1 / 3]
     for each in verdicts:
         program, *words = shlex.split(each["commands"][0])
         assert program == "ifthen"
-        assert json.loads(cli(*words, "--json").stdout)["answers"] == pytest.approx(
+        assert json.loads(invoked(*words, "--json").stdout)["answers"] == pytest.approx(
             each["witnesses"][0]["values"]
         )
 
 
 def test_an_unrefuted_claim_is_not_worded_as_a_proof():
-    result = cli("check", "ski-trip", "--assume", "s > 0", "--points", 5000, "--proof-seconds", 0)
+    result = invoked("check", "ski-trip", "--assume", "s > 0", "--points", 5000, "--proof-seconds", 0)
     text = " ".join(result.stdout.split())
     assert result.exit_code == 0
     assert text.startswith("unrefuted Q(S | E) >= P(S | E) No counterexample at")
@@ -238,10 +233,10 @@ def test_every_interface_says_what_ranged_and_what_was_fixed(tmp_path):
     assert (verdicts[0].status, verdicts[0].scope, form.scope) == ("proved", scope, scope)
     assert f"always, {scope}" in form.text
     assert scope in verdicts._repr_html_()
-    assert scope in cli("check", path, "--points", 100).stdout
-    assert scope in cli("derive", path, "--ask", "Q(H)").stdout
-    assert "k = 4" in cli("derive", path, "--latex").stdout
-    (shown,) = json.loads(cli("check", path, "--json", "--set", "h=1/3", "--assume", "k > h").stdout)[
+    assert scope in invoked("check", path, "--points", 100).stdout
+    assert scope in invoked("derive", path, "--ask", "Q(H)").stdout
+    assert "k = 4" in invoked("derive", path, "--latex").stdout
+    (shown,) = json.loads(invoked("check", path, "--json", "--set", "h=1/3", "--assume", "k > h").stdout)[
         "verdicts"
     ]
     assert shown["scope"] == "at h = 1/3, k = 4, assuming k > h"
@@ -277,7 +272,7 @@ def test_says_when_the_antecedent_never_holds(claim, vacuous):
 
 def test_a_claim_that_cannot_be_judged_marks_only_its_line(tmp_path):
     (path := tmp_path / "some.ifthen").write_text(f"{TWO}; learn A\nclaim Q(C | not A) > 0\nclaim Q(C) = p")
-    result = cli("check", path, "--points", 100, "--json")
+    result = invoked("check", path, "--points", 100, "--json")
     first, second = json.loads(result.stdout)["verdicts"]
     assert (result.exit_code, first["status"], first["line"], second["status"]) == (
         2,
@@ -299,6 +294,6 @@ def test_a_claim_that_cannot_be_judged_marks_only_its_line(tmp_path):
 def test_notes_reach_verdicts_and_formulas(tmp_path, lines, words):
     (path := tmp_path / "noted.ifthen").write_text(f"{TWO}; {lines}; claim Q(A) < 1")
     for command in (["check", path, "--points", 500], ["derive", path]):
-        assert words in " ".join(cli(*command).stdout.split())
-        ((shown,),) = json.loads(cli(*command, "--json").stdout).values()
+        assert words in " ".join(invoked(*command).stdout.split())
+        ((shown,),) = json.loads(invoked(*command, "--json").stdout).values()
         assert any(words in note for note in shown["notes"])

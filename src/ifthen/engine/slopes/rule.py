@@ -19,9 +19,8 @@ from ifthen.engine.slopes.kinks import NoSlopes
 from ifthen.engine.slopes.responses import sensitivity, slope_by_power
 from ifthen.solvers.divergences import Divergence
 
-_NEAR = (
-    1e-4  # the least distance from p, relative to the spread, at which L / e and its derivatives have digits
-)
+# The least distance from p, relative to the spread, at which L / e and its derivatives have digits.
+_NEAR = 1e-4
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,8 @@ class _Binding:
 @dataclass(eq=False)
 class Reversal:
     credits: Credits
-    aside: Influence = field(
-        default_factory=Influence
-    )  # of the earlier beliefs, through the values they start at
+    # Of the earlier beliefs, through the values they start at.
+    aside: Influence = field(default_factory=Influence)
     by_level: dict[Ended, Array] = field(default_factory=dict)  # the slopes in the targets
 
     @property
@@ -159,9 +158,8 @@ class Reversal:
                 opening += own
             else:
                 by_level[binding.ended] = np.bincount(binding.levels, block.sign * by_aim[place], block.count)
-            if (
-                isinstance(block, Shares) and block.margin.shares is None
-            ):  # its targets are its starting values
+            # Its targets are its starting values.
+            if isinstance(block, Shares) and block.margin.shares is None:
                 own = by_level[binding.ended]
                 opening += basis.of_start(binding.index, *binding.ended.start, own, 0 * own)
         self._credit_curves(

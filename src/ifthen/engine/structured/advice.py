@@ -24,7 +24,7 @@ from ifthen.solvers.divergences import KL
 from ifthen.worlds.beliefs import Beliefs
 from ifthen.worlds.features import ALWAYS, Event, Feature
 
-Fit = tuple[str, float, float]  # a quantity, and the least and the most that it can be
+Attainable = tuple[str, float, float]  # a quantity, and the least and the most that it can be
 
 _DIGITS = 6  # of the ends of a range, which are rounded inwards
 _INSIDE = 1e-3  # the share of a range by which a trial stays inside it, as its ends may be limits
@@ -33,8 +33,8 @@ _MOST_SUSPECTS = 8  # for which a range is looked for
 
 
 def for_clash(
-    request: Request, suspects: list[int], convex_fit: Fit | None = None
-) -> tuple[list[str], Fit | None]:
+    request: Request, suspects: list[int], convex_fit: Attainable | None = None
+) -> tuple[list[str], Attainable | None]:
     """Lines of advice, and the range among them that fits all the other statements."""
     statements = request.stage.statements
     sentence, fit = next(_ranges(request, suspects, convex_fit), ("", None))
@@ -72,8 +72,8 @@ def _hold_in_turn(request: Request, first_later: int) -> bool:
 
 
 def _ranges(
-    request: Request, suspects: list[int], convex_fit: Fit | None
-) -> Iterator[tuple[str, Fit | None]]:
+    request: Request, suspects: list[int], convex_fit: Attainable | None
+) -> Iterator[tuple[str, Attainable | None]]:
     """Sentences on the values that a suspect's quantity can take, each with its range if that fits all others."""
     stage = request.stage
     everything = list(range(len(stage.statements)))
@@ -120,7 +120,9 @@ def _sentence(others: Request, term: Term, ends: tuple[float, float], fits_all: 
     return f"Given {' and '.join(scope) or others.source}, {term} can {values}{caveat}."
 
 
-def _range(others: Request, start: Beliefs, term: Term, convex_fit: Fit | None) -> tuple[float, float] | None:
+def _range(
+    others: Request, start: Beliefs, term: Term, convex_fit: Attainable | None
+) -> tuple[float, float] | None:
     """Values that the term can take while the `others` hold, as they do in `start`."""
     ends = convex_fit[1:] if convex_fit and convex_fit[0] == str(term) else None
     if others.keep_structure:

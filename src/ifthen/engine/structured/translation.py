@@ -30,9 +30,8 @@ class Translation:
     # By each constraint that is a certainty, the moment of its condition, which may be ruled out.
     dispensable: dict[int, int] = field(default_factory=dict)
     trivial_zeros: dict[tuple[int, frozenset[int]], None] = field(default_factory=dict)
-    events: list[int] = field(
-        default_factory=list
-    )  # the moments of the events within terms that are not linear
+    # The moments of the events within terms that are not linear.
+    events: list[int] = field(default_factory=list)
     # For terms that no constraint needs: the moments of the top's positive and negative parts, and the condition.
     watched: dict[Term, tuple[int, int, int]] = field(default_factory=dict)
 

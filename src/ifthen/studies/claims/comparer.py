@@ -34,7 +34,7 @@ PLAIN_NOISE, _CELL_NOISE, _SEARCH_NOISE = 1e-14, 1e-10, 1e-7
 
 
 @dataclass(frozen=True)
-class Sides:
+class Measures:
     """Each array but `status` has a row for each comparison. Rounding errors are in proportion to `size`."""
 
     left: Array
@@ -76,10 +76,10 @@ class Comparer:
         """A plan for the left sides and then the right sides, without their sizes."""
         return Plan(self.plan.problem, self.plan.expressions[: 2 * len(self.relations)], self.plan.settings)
 
-    def measure(self, values: Mapping[str, Any], careful: bool, arithmetic: Arithmetic = FLOAT) -> Sides:
+    def measure(self, values: Mapping[str, Any], careful: bool, arithmetic: Arithmetic = FLOAT) -> Measures:
         outcome = self.plan.evaluate(values, arithmetic, careful)
         left, right, size = outcome.values.reshape(3, len(self.relations), len(outcome.status))
-        return Sides(left, right, size, outcome.status, outcome.notes)
+        return Measures(left, right, size, outcome.status, outcome.notes)
 
     def signs(self, relative_gaps: Array) -> Array:
         """The signs of float64 gaps, with those that are within rounding of 0 taken for ties."""

@@ -14,7 +14,7 @@ from ifthen.arithmetic import FLOAT, PRECISE, Array
 from ifthen.compiler.parameters import exact
 from ifthen.status import Status
 from ifthen.studies.claims import moves, precision
-from ifthen.studies.claims.comparer import Comparer, Sides
+from ifthen.studies.claims.comparer import Comparer, Measures
 from ifthen.studies.claims.ranged_claim import RangedClaim
 from ifthen.studies.claims.search import Candidate
 
@@ -33,7 +33,7 @@ class Judgement:
     on_ties: bool  # whether a tie was met on the way
     margin: float
     settings: list[Setting]
-    measures: Sides
+    measures: Measures
     how: str  # completes "The counterexample is confirmed ..."
 
 
@@ -80,7 +80,7 @@ def measured(
     return Judgement(truth, on_ties or bool((signs == 0).any()), margin, settings, measures, how)
 
 
-def _measure(comparer: Comparer, setting: Setting) -> Sides:
+def _measure(comparer: Comparer, setting: Setting) -> Measures:
     return comparer.measure(setting, True, PRECISE if precision.takes_decimals(comparer) else FLOAT)
 
 
@@ -111,7 +111,7 @@ def _refined(claim: RangedClaim, candidate: Candidate) -> tuple[Array, bool]:
 
 
 def _signs(
-    claim: RangedClaim, comparer: Comparer, settings: Sequence[Setting], measures: Sides, moved: bool
+    claim: RangedClaim, comparer: Comparer, settings: Sequence[Setting], measures: Measures, moved: bool
 ) -> Array:
     """The sign of each comparison, as a column: 0 for a tie, and NaN if it is too close to call."""
     gaps, in_decimals = FLOAT.array(measures.relative_gaps), precision.takes_decimals(comparer)

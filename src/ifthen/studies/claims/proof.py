@@ -108,9 +108,8 @@ def _attempt(claim: RangedClaim, forms: Forms, unknowns: int, basis: str) -> Att
 
 def _failure(claim: RangedClaim, case: Case, statement: str, example: list[Fraction]) -> Proof:
     is_weight = [name in claim.prior.weights.values() for name in claim.rows]
-    scale = 2 * max(
-        compress(example, is_weight), default=1
-    )  # which brings the weights back into their ranges
+    # This brings the weights back into their ranges.
+    scale = 2 * max(compress(example, is_weight), default=1)
     example = [x / scale if weight else x for x, weight in zip(example, is_weight, strict=True)]
     if case.rests_on_unknowns(statement):
         cause = "the bounds that z3 has for roots, powers and logarithms are too loose"

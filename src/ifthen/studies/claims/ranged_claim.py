@@ -20,7 +20,7 @@ from ifthen.compiler.expressions import (
 )
 from ifthen.compiler.problem import Problem, Proposition
 from ifthen.status import Status
-from ifthen.studies.claims.comparer import Comparer, Condition, Sides
+from ifthen.studies.claims.comparer import Comparer, Condition, Measures
 from ifthen.studies.claims.space import ParameterBox
 from ifthen.studies.closed_forms.any_prior import FreePrior, with_free_prior
 from ifthen.studies.closed_forms.comparisons import assumed_sides, relations, sides
@@ -129,13 +129,13 @@ class RangedClaim:
         name = self.trend.parameter
         return [values | {name: pick(values[name], points[-1])} for pick in (np.minimum, np.maximum)]
 
-    def across(self, measures: list[Sides]) -> Sides:
+    def across(self, measures: list[Measures]) -> Measures:
         """The claim's measures, given those at each of the settings."""
         if not self.trend:
             return measures[0]
         low, high = measures
         status = np.where(low.status, low.status, high.status)
-        return Sides(high.left, low.left, high.size + low.size, status, low.notes + high.notes)
+        return Measures(high.left, low.left, high.size + low.size, status, low.notes + high.notes)
 
     def room(self, points: Array) -> tuple[Array, Array]:
         """By how much each point meets the assumptions (infinite if it does, or else at most 0), and their status."""

@@ -61,9 +61,8 @@ class Verdict:
     witnesses: tuple[Witness, ...] = ()
     share: float | None = None  # if refuted: the share of evenly drawn points at which the claim does hold
     margin: float | None = None  # if unrefuted: the nearest that it came to failing
-    vacuous: bool | None = (
-        False  # whether an antecedent never holds; None if it was neither met nor ruled out
-    )
+    # Whether an antecedent never holds; None if it was neither met nor ruled out.
+    vacuous: bool | None = False
     domain: Domain = field(default_factory=Domain)
     notes: tuple[str, ...] = ()
 

@@ -149,9 +149,8 @@ def _in_text(character: str) -> str:
 
 def latex_label(question: str) -> str:
     """A question or a label in mathematics. Whatever is not known to be harmless there is escaped."""
-    if (
-        re.fullmatch(r"(?!\[[^][]*]$)[^()=<>+*/]* [^()=<>+*/]*", question) and " - " not in question
-    ):  # a label in words
+    # A label in words, and no closed interval.
+    if re.fullmatch(r"(?!\[[^][]*]$)[^()=<>+*/]* [^()=<>+*/]*", question) and " - " not in question:
         return _upright(question)
     words = re.findall(r'"[^"]*"|[<>!]=|[0-9.]+(?:e-?[0-9]+)?|\w+\'*|\S', question)
     spelled = []

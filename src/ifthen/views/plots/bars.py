@@ -18,7 +18,7 @@ BARS = 400
 _HATCHES = ["----", "++++", "////", "....", "xxxx", "\\\\\\\\", "||||"]
 _STATES = 16  # shown where nothing is asked
 
-Rows = dict[str, list[float | None]]  # under each label, the prior and then each posterior
+BarValues = dict[str, list[float | None]]  # under each label, the prior and then each posterior
 
 
 @style.styled()
@@ -69,18 +69,18 @@ def steepest(result: Solved, questions: Sequence[str]) -> style.Figure:
     return drawing
 
 
-def _answers(results: Mapping[str, Solved], questions: Sequence[str]) -> Rows:
+def _answers(results: Mapping[str, Solved], questions: Sequence[str]) -> BarValues:
     answers = zip(*(result.answers(*questions) for result in results.values()), strict=True)
     return {row[0].question: [row[0].prior, *(answer.posterior for answer in row)] for row in answers}
 
 
-def _most_moved(results: Mapping[str, Solved]) -> Rows:
+def _most_moved(results: Mapping[str, Solved]) -> BarValues:
     first = next(iter(results.values()))
     columns = [first.prior_marginals(), *(result.marginals() for result in results.values())]
     shifts = sorted(
         (s for result in results.values() for s in result.moved()), key=lambda s: -round(s.distance, 12)
     )
-    rows: Rows = {}
+    rows: BarValues = {}
     for name in dict.fromkeys(shift.variable for shift in shifts):
         variable = first.prior.variables[name]
         states = variable.states if variable.true_state is None else [variable.states[variable.true_state]]
@@ -92,7 +92,7 @@ def _most_moved(results: Mapping[str, Solved]) -> Rows:
     return rows
 
 
-def _draw(axes: Axes, rows: Rows) -> None:
+def _draw(axes: Axes, rows: BarValues) -> None:
     values = np.array(list(rows.values()), dtype=float)
     thickness = 0.78 / values.shape[1]
     for index, column in enumerate(values.T):

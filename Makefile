@@ -1,15 +1,20 @@
 # Everything here needs only Python 3.11 or later. It installs into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+SEED ?= 0
 LOWEST ?= .venv/lowest
 
-.PHONY: demo test lint docs bench wheel-check lowest
+.PHONY: demo test stress lint docs bench wheel-check lowest
 
 demo: .venv/.base
 	$(BIN)/ifthen run ski-trip --reading conditional --reading conjunction
 
 test: .venv/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -rs
+
+# 200,000 problems, in about 20 minutes on two cores. A published sample starts at a SEED never used before.
+stress: .venv/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m stress.sample $(SEED)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

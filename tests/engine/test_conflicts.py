@@ -1,15 +1,16 @@
 """What a conflict says, that its advice works when followed, and the ways in which statements give way."""
 
-import os
+import itertools
 import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.optimize import minimize
 from support import DIVERGENCES, SHARED, T, needs_shared
 
 import ifthen
+from ifthen.engine.backends import tree
 
 WIDE = T + "".join(f"P(D{i} | C) = 0.7; P(D{i} | not C) = 0.1\n" for i in range(4))
 on_both = pytest.mark.parametrize("prior", [T, WIDE], ids=["cells", "tree"])
@@ -149,6 +150,28 @@ def test_a_compromise_keeps_the_structure_and_works_in_a_sweep():
     assert model.solve(compromise=True, keep_structure=True).ask("Q(C)") == pytest.approx(0.4, abs=1e-8)
     swept = model.sweep({"x": [0.2, 0.6, 0.8]}, "Q(C)", compromise=True)["Q(C)"]
     assert swept.values.ravel() == pytest.approx([0.4, 0.6, 0.7], abs=1e-9)
+
+
+@pytest.mark.parametrize("stray", [0, 1])
+def test_counts_in_the_millions_hold_beside_rounded_percentages(stray):
+    frame = pd.DataFrame(itertools.product("fm", "abcd", "xy"), columns=["sex", "age", "area"])
+    ages = {"a": 5_400_000, "b": 16_100_000, "c": 15_300_000, "d": 10_320_000}
+    model = ifthen.from_rows(frame).targets({"sex": {"f": 24_314_000, "m": 22_806_000}, "age": ages})
+    model = model.targets({"sex": {"f": 24_314_000 + stray, "m": 22_806_000}})
+    shares = zip(itertools.product("fm", "abcd"), [5.6, 17.2, 16.5, 12.3, 5.9, 17.0, 15.9, 9.6], strict=True)
+    rows = [(sex, age, f"{share}%") for (sex, age), share in shares]
+    result = model.targets(pd.DataFrame(rows, columns=["sex", "age", "percent"])).solve()
+    assert result.ask("Q(age = c)") * 47_120_000 == pytest.approx(15_300_000, abs=1e-3 + 5 * stray)
+    assert any("reconciled" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("prior", [T, WIDE], ids=["cells", "tree"])
+def test_a_compromise_among_conditionals_does_not_end_anywhere(monkeypatch, prior):
+    monkeypatch.setattr(tree, "FEW_CELLS", 0)
+    lines = "Q(C | A) = 0.29", "Q(C | A) = 0.35", "Q(A and C) = 0", "Q(not C | not A) = 0.5", "Q(C) <= 0.9"
+    result = ifthen.parse(prior).learn(*lines).solve(compromise=True)
+    assert 0.2 < result.ask("Q(C | A)") < 0.32 and result.ask("Q(A)") > 0.1
+    assert result.ask("Q(C | not A)") == pytest.approx(0.5)
 
 
 @needs_shared

@@ -11,11 +11,11 @@ from support import DIVERGENCES
 
 from ifthen.engine import compromise
 from stress.judge import Polytope, judge
-from stress.routes import UNDER_KL, solved, states
+from stress.routes import UNDER_KL, solved, states, wide_bounds
 
 
 def problem(seed):
-    """A prior, and statements (event, condition, relation, target). Round targets often leave a cell only just empty."""
+    """A prior, and statements (event, condition, relation, target). Round targets may only just empty a cell."""
     rng = random.Random(seed)
     size, scale, conditionals = rng.randint(3, 7), rng.choice([10, 100, 10**4]), rng.choice([0, 0, 0.3])
     prior, statements = np.array([rng.uniform(0.05, 1) ** 3 for _ in range(size)]), []
@@ -46,7 +46,7 @@ def examine(seed, route):
         for event, given, relation, target in statements
     ]
     with mock.patch.object(compromise, "_guards", wraps=compromise._guards) as guards:
-        q = solved(route, prior, lines, divergence=divergence, compromise=True)
+        q = solved(route, prior, lines, divergence=divergence, compromise=True, **wide_bounds(route))
     events, conditions = (np.array([np.isin(cells, each[k]) for each in statements]) for k in (0, 1))
     relations, targets = (np.array([each[k] for each in statements]) for k in (2, 3))
     signs, bounds, values = (

@@ -7,14 +7,14 @@ import pytest
 from gmpy2 import mpq
 
 from stress.judge import Polytope
-from stress.routes import model_on, states, swept
+from stress.routes import IN_FLOATS, model_on, states, swept, wide_bounds
 
 
-def problem(seed):
+def problem(seed, rarest=7):
     rng = random.Random(seed)
     size = rng.randint(3, 8)
     prior = [rng.random() * (rng.random() > 0.1) + 1e-9 * (i == 0) for i in range(size)]
-    witness = [mpq(rng.randint(1, 9), 10 ** (7 * (rng.random() < 0.1))) * (p > 0) for p in prior]
+    witness = [mpq(rng.randint(1, 9), 10 ** (rarest * (rng.random() < 0.1))) * (p > 0) for p in prior]
     lines, rows = [], []
     for _ in range(rng.randint(0, 4)):
         given = {0, *rng.sample(range(size), rng.randint(1, size))}
@@ -41,12 +41,12 @@ def exact_end(prior, rows, event, given, sign):
 
 
 def examine(seed, route):
-    prior, lines, rows, event, given = problem(seed)
+    prior, lines, rows, event, given = problem(seed, 2 if route in IN_FLOATS else 7)
     model, quantity = model_on(route, prior, lines), f"Q({states(event)} | {states(given)})"
     found = (
         swept(model, [f"lowest {quantity}", f"highest {quantity}"])
         if route == "sweep"
-        else model.range(quantity)
+        else model.range(quantity, **wide_bounds(route))
     )
     assert found == pytest.approx([exact_end(prior, rows, event, given, sign) for sign in (1, -1)], abs=1e-9)
     return "judged", 0

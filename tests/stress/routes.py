@@ -26,6 +26,7 @@ FORCED = {
     "bounded rows": [],
 }
 UNDER_KL = {"network", "tree alone", "packed rows"}
+IN_FLOATS = {"tree alone", "margins alone", "bounded rows"}  # whose limits are narrower
 
 
 @contextmanager
@@ -34,6 +35,11 @@ def forced(route):
         for module, name, value in FORCED[route]:
             patch.setattr(module, name, value)
         yield
+
+
+def wide_bounds(route):
+    """Settings that take a problem down the route for bounded weights, and leave its answer as it is."""
+    return {"keep_weights": (0, 1e12)} if route == "bounded rows" else {}
 
 
 def states(cells):

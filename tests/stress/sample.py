@@ -11,11 +11,12 @@ from stress.routes import FORCED, forced
 
 KINDS = {"updates": updates, "ranges": ranges, "trusted": trusted, "compromises": compromises}
 SHARES = {  # thousands of problems for each kind and route
-    "updates": dict.fromkeys(FORCED, 10) | {"table": 50, "network": 20, "packed rows": 5, "sweep": 5},
-    "ranges": {"table": 10, "sweep": 4, "network": 4, "tree alone": 4, "rows": 4, "margins": 4},
-    "trusted": {"table": 8, "sweep": 2, "network": 4, "tree alone": 2, "rows": 2, "margins": 2},
-    "compromises": {"table": 8, "network": 4, "tree alone": 2, "rows": 2, "packed rows": 2, "margins": 2},
+    "updates": dict.fromkeys(FORCED, 10) | {"table": 55, "network": 20, "packed rows": 5, "sweep": 5},
+    "ranges": dict.fromkeys(FORCED.keys() - {"packed rows"}, 3) | {"table": 14},
+    "trusted": dict.fromkeys(FORCED.keys() - {"packed rows"}, 1) | {"table": 6, "network": 3},
+    "compromises": dict.fromkeys(FORCED, 1) | {"table": 6},
 }
+ROUTES = [(kind, route) for kind in SHARES for route in FORCED if route in SHARES[kind]]
 _PIECE = 100
 
 
@@ -45,7 +46,7 @@ def main():
     options = parser.parse_args()
     first, pieces = options.seed, defaultdict(list)
     with ProcessPoolExecutor(options.processes) as pool:
-        for kind, route in ((kind, route) for kind in SHARES for route in SHARES[kind]):
+        for kind, route in ROUTES:
             seeds = range(first, first := first + round(1000 * options.scale * SHARES[kind][route]))
             for start in range(0, len(seeds), _PIECE) if options.only in f"{kind}, {route}" else ():
                 pieces[kind, route].append(pool.submit(tally, kind, route, seeds[start : start + _PIECE]))

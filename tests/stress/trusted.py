@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from support import DIVERGENCES
 
-from stress.routes import UNDER_KL, model_on, solved, states
+from stress.routes import UNDER_KL, model_on, solved, states, wide_bounds
 
 SLOPES = {
     "kl": np.log,
@@ -51,20 +51,22 @@ def text_of(event, given, relation, target, confidence):
 def examine(seed, route):
     prior, statements = problem(seed)
     divergence = "kl" if route in UNDER_KL else DIVERGENCES[seed % 7 % 6]
-    settings = {"divergence": divergence} | ({"keep_weights": (0, 1e9)} if route == "bounded rows" else {})
+    settings = {"divergence": divergence} | wide_bounds(route)
     lines = [text_of(*each) for each in statements]
     q, slope = solved(route, prior, lines, **settings), SLOPES[divergence]
     wanted, sizes = np.zeros((2, len(prior)))
+    emptied = np.zeros(len(prior), dtype=bool)
     for event, given, relation, x, confidence in statements:
         if not q[given].any():  # as with plain statements, the closest beliefs under chi2 may leave it empty
             notes = model_on(route, prior, lines).solve(**settings).notes
             assert divergence == "chi2" and any("nothing to pull on" in note for note in notes)
-            return "antecedent emptied", 0
+            emptied[given] = True
+            continue
         p, y = (masses[event].sum() / masses[given].sum() for masses in (prior, q))
         rest = q[sorted(set(given) - set(event))].sum() / q[given].sum()
         if (relation == "<=" and y <= x) or (relation == ">=" and y >= x):
             continue
-        if min(y, rest) < 1e-7 or abs(y - p) < 1e-5:
+        if (min(y, rest) < 1e-7 and divergence != "chi2") or abs(y - p) < 1e-5:
             return "beyond the judge's digits", 0
         multiplier = (
             confidence / (1 - confidence) * (x - y) * alone(slope, p, prior[given].sum(), y) / (y - p)
@@ -76,5 +78,5 @@ def examine(seed, route):
     gaps = slope(q[left] / prior[left]) - wanted[left]
     assert np.ptp(gaps) <= 1e-8 * (1 + sizes.max() + np.abs(gaps).max())
     if divergence == "chi2":  # an empty cell is one that the multipliers would take below 0
-        assert (wanted[~left] + gaps.mean() <= 1e-8).all()
-    return "judged", 0
+        assert (wanted[~left & ~emptied] + gaps.mean() <= 1e-8).all()
+    return "antecedent emptied" if emptied.any() else "judged", 0

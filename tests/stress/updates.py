@@ -8,7 +8,7 @@ from support import DIVERGENCES
 
 import ifthen
 from stress.judge import Polytope, judge
-from stress.routes import UNDER_KL, solved, states
+from stress.routes import IN_FLOATS, UNDER_KL, solved, states
 
 
 class Statement(NamedTuple):
@@ -18,15 +18,20 @@ class Statement(NamedTuple):
     needed: set  # the cells of which one must keep some mass
 
 
+def finest(route):
+    """The decimal place of the nearest approach to 0, to 1 or to a clash."""
+    return 4 if route in IN_FLOATS else 9
+
+
 def event(rng, size):
     cells = set(rng.sample(range(size), rng.randint(1, size - 1)))
     return cells, states(cells)
 
 
-def scalar(rng, size, witness, means):
+def scalar(rng, size, witness, route):
     (cells, subject), everything = event(rng, size), set(range(size))
     given, condition = event(rng, size) if rng.random() < 0.5 else (everything, "")
-    is_mean = rng.random() < 0.15 and means
+    is_mean = rng.random() < 0.15 and route != "packed rows"
     values = [mpq(i if is_mean else i in cells) for i in range(size)]
     weight = sum(witness[i] for i in given)
     if weight and rng.random() < 0.85:
@@ -34,7 +39,11 @@ def scalar(rng, size, witness, means):
     else:
         target = mpq(rng.randint(0, 10), 10) * (size - 1 if is_mean else 1)
     if rng.random() < 0.12:
-        target += rng.choice([-1, 1]) * min(target, abs(1 - target)) * mpq(1, 10 ** rng.randint(4, 9))
+        target += (
+            rng.choice([-1, 1])
+            * min(target, abs(1 - target))
+            * mpq(1, 10 ** min(rng.randint(4, 9), finest(route)))
+        )
     relation = rng.choice(["=", "=", "=", "<=", ">="])
     quantity = ("mean(X" if is_mean else f"Q({subject}") + (f" | {condition})" if condition else ")")
     row = [(values[i] - target) * (i in given) * (-1 if relation == "<=" else 1) for i in range(size)]
@@ -55,18 +64,21 @@ def problem(seed, route):
     """A prior, statements, a divergence, and any bounds on the weights."""
     rng, packs, bounds = random.Random(seed), route == "packed rows", None
     size, depth = rng.randint(3, 9) + 6 * packs, rng.choice([1, 1, 6, 15])
+    depth = min(depth, 3) if route in IN_FLOATS - {"tree alone"} else depth
     prior = [10 ** -rng.uniform(0, depth) if rng.random() < 0.6 else rng.uniform(0.1, 1) for _ in range(size)]
     if rng.random() < 0.1:
         prior[rng.randrange(size)] = 0.0
     zeros, rare = rng.choice([0, 0, 0.4]), rng.choice([0, 0, 0.3])
+    rarest = 2 if route in IN_FLOATS else 9
     witness = [
-        mpq(rng.randint(1, 20), 10 ** (rng.randint(3, 9) * (rng.random() < rare))) for _ in range(size)
+        mpq(rng.randint(1, 20), 10 ** (min(rng.randint(3, 9), rarest) * (rng.random() < rare)))
+        for _ in range(size)
     ]
     witness = [mass * (rng.random() >= zeros) for mass in witness]
     if route == "bounded rows":
         bounds = rng.choice([0, 0.1, 0.5]), rng.choice([2, 5, 100])
         witness = [mpq(f"{mass:.0e}") * rng.randint(1, 8) for mass in prior]
-    statements = [scalar(rng, size, witness, not packs) for _ in range(rng.randint(1, 5) + 5 * packs)]
+    statements = [scalar(rng, size, witness, route) for _ in range(rng.randint(1, 5) + 5 * packs)]
     if rng.random() < 0.15:
         statements.append(rng.choice(statements))
     divergence = rng.choice([*DIVERGENCES, f"alpha({rng.choice([-2, 0.3, 0.9, 1.5, 3])})"])

@@ -62,6 +62,18 @@ def reconciled(backend: Backend) -> Yielded | None:
     }
     if not room or len(learning.blocks) < 2:
         return None
+    # Counts in the millions are exact beside percentages, unless they disagree among themselves.
+    widest = max(own.max() for own in room.values())
+    coarse = {block: own for block, own in room.items() if own.max() * _FIRM**0.5 > widest}
+    if (found := _within(backend, coarse)) or len(coarse) == len(room):
+        return found
+    return _within(
+        backend, {block: np.maximum(own, (own > 0) * widest / _FIRM**0.5) for block, own in room.items()}
+    )
+
+
+def _within(backend: Backend, room: dict[Block, Array]) -> Yielded | None:
+    learning = backend.learning
     slack = by_row(learning.blocks, [room.get(block, np.zeros((1, 1))) for block in learning.blocks], 1)
     open_rows = (slack > 0) & (Quantities(backend, 1).target.value > 0)
     metric = np.where(open_rows, np.minimum((slack.max() / slack) ** 2, _FIRM), _FIRM**2)

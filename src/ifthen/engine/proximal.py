@@ -115,6 +115,9 @@ class _Steps:
 
     def __post_init__(self) -> None:
         self.places, self.weight, self.damped = [self._read()], 1.0, False
+        self._units = np.maximum(
+            self.metric**-0.5, self.quantities.is_probability
+        )  # in which rounding is absolute
         self.vanished = ~(self.place.mass > 0)  # the conditions that have done so, and no longer pull
         self.conditional = self.soft[:, None] & (self.quantities.start_mass < 1 - ROUNDING)
 
@@ -235,4 +238,5 @@ class _Steps:
 
     def _is_at_rest(self) -> bool:
         shrinking = ~self.vanished & (self.place.mass < _SHRINKING * self.places[-2].mass)
-        return not shrinking.any() and self.last_move <= max(self.accuracy * self.gap, LAST_DIGITS / 10)
+        allowed = np.maximum(self.accuracy * self.gap / self.metric**0.5, LAST_DIGITS / 10 * self._units)
+        return bool((np.abs(self._move()) <= allowed).all()) and not shrinking.any()

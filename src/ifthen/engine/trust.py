@@ -27,7 +27,8 @@ _LEAP = 30  # the factor by which a probability's tangent point may always fall 
 _LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
-_SMALL_SHARE = np.array([0.25])
+_PACES = 0.25, 0.05  # the shares of the way that a round goes, where whole steps swing
+_ARRIVED = 1e-9  # how near such rounds come to a probability of 0 before they are put on it
 _MOST_OPPOSED = 1e10  # for the second greatest multiplier, which then costs the slopes ten of their digits
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
 
@@ -111,8 +112,9 @@ def solve_trusted(backend: Backend, soft: dict[int, Array], hard: Projection | N
                     listed, soft, solve_exactly(listed.on(exact, KL)) if exact.blocks else None
                 )
             found, mass = _settled(quantities, rows, weight, hard, weight > 0)
-        if batch == 1 and not found.solution.solved:
-            found, mass = _settled(quantities, rows, weight, hard, weight < 0, patient=True)
+        for pace in _PACES:
+            if batch == 1 and not found.solution.solved:
+                found, mass = _settled(quantities, rows, weight, hard, weight < 0, pace)
         conditional = (weight > 0) & (quantities.start_mass < 1 - TOLERANCE)
         pulls = np.abs(found.solution.multipliers) * np.where(
             quantities.is_probability, 1, quantities.spread(quantities.start)
@@ -142,7 +144,7 @@ def _settled(
     weight: Array,
     hard: Projection | None,
     gradual: Array,
-    patient: bool = False,
+    pace: float = 1,
 ) -> tuple[Projection, Array]:
     """A solution, and the mass of each row's condition. The weights of the `gradual` rows grow from nothing."""
     stated = np.where(weight < math.inf, weight, 0)
@@ -151,9 +153,7 @@ def _settled(
     if heaviest := (finite * gradual).max():
         for cap in (0, *_GROWTH ** np.arange(-1.0, math.log(max(heaviest, 1), _GROWTH))):
             rounds.run(np.where(gradual, np.minimum(finite, cap), finite), TOLERANCE ** (1 / 3))
-    error = rounds.run(finite, SURE, patient)
-    if patient and not error[0] <= TOLERANCE:  # small steps never reach a probability of 0
-        error = rounds.run(finite, SURE)
+    error = rounds.run(finite, SURE, pace)
     projection = rounds.relaxation.finish()
     solution = projection.solution
     solution.residual = np.maximum(solution.residual, error)
@@ -182,10 +182,10 @@ class _Rounds:
         position, mass = located(*self.relaxation.totals(), self.quantities.is_probability)
         return position.unless(mass == 0, last), mass
 
-    def run(self, weight: Array, goal: float, patient: bool = False) -> Array:
+    def run(self, weight: Array, goal: float, pace: float = 1) -> Array:
         """Go on until the rule holds to the `goal`, or no better; return by how much it fails for each member.
 
-        A `patient` run takes many small steps. Long ones can swing for ever about a near-solution.
+        At a `pace` below 1 it takes many small steps. Long ones can swing for ever about a near-solution.
         """
         own, pool = self.quantities, Pool(self.quantities, self.soft, weight)
         here, mass = self._read(self.tangent or own.target)
@@ -199,19 +199,22 @@ class _Rounds:
         at = self._inside(own.unmet(self.tangent or pool.alone()))
         (pull, stiffness), multipliers = pool.pull(at), np.zeros(weight.shape)
         error, share = np.ones((2, own.batch))
-        aimed, drift = here, np.zeros(weight.shape)
-        for _ in range(_ROUNDS * (5 if patient else 1)):
+        aimed, assumed, drift = here, mass, np.zeros(weight.shape)
+        for _ in range(round(_ROUNDS / pace)):
             # The row, as it is `aimed`, is to total mass * (y - aimed), where y is on the rule's tangent. Under a
             # power above 1 the others may empty its condition, and its multiplier is then held.
             held = idle | (mass == 0)
-            size = np.where(held, _HELD, mass / (weight * stiffness)) * self.soft[:, None]
-            offset = np.where(held, _HELD * multipliers * ~idle, mass * (at.minus(aimed) + pull / stiffness))
+            size = np.where(held, _HELD, assumed / (weight * stiffness)) * self.soft[:, None]
+            offset = np.where(
+                held, _HELD * multipliers * ~idle, assumed * (at.minus(aimed) + pull / stiffness)
+            )
             accuracy = min(1e-3, float(np.nanmax(error, initial=0)) / 100)
             ridge = Ridge(self.soft, size, own.sign * offset)
             multipliers = own.sign * self.relaxation.solve(aimed, ridge, accuracy)
             here, mass = self._read(aimed)
             reached = self._inside(own.unmet(here))
-            at = self._aim(at, reached, _SMALL_SHARE, 0 * mass) if patient else self._towards(at, reached)
+            at = self._towards(at, reached) if pace == 1 else self._paced(at, reached, pace)
+            assumed = assumed + pace * (mass - assumed) if pace < 1 else mass
             pull, stiffness = pool.pull(at)
             spread, sizes = own.spread(reached), np.abs(multipliers)
             rule = weight * (
@@ -234,7 +237,7 @@ class _Rounds:
             share = np.where(
                 swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, most), np.minimum(share, 2)
             )
-            aimed = self._aim(aimed, here, _SMALL_SHARE if patient else share, spread)
+            aimed = self._aim(aimed, here, share, spread) if pace == 1 else self._paced(aimed, here, pace)
         self.tangent, self.mass = at, mass
         return error
 
@@ -245,6 +248,10 @@ class _Rounds:
         change = np.clip((share - 1) * new.minus(old), -room, room)
         between = Position(*(end + (1 - share) * (start - end) for start, end in zip(old, new, strict=True)))
         return between.unless(share > 1, Position(new.value + change, new.rest - change * bounded))
+
+    def _paced(self, old: Position, new: Position, pace: float) -> Position:
+        between = Position(*(start + pace * (end - start) for start, end in zip(old, new, strict=True)))
+        return between.unless((np.minimum(*new) <= FLOOR) & (np.abs(new.minus(old)) < _ARRIVED), new)
 
     def _inside(self, position: Position) -> Position:
         bounded = self.quantities.is_probability

@@ -19,11 +19,12 @@ from ifthen.solvers.divergences import Power
 from ifthen.solvers.dual import Iterate, Point, Support
 from ifthen.solvers.duals import margin_kernels
 from ifthen.solvers.duals.cells import CellDual
-from ifthen.tolerances import AIM, LEAST, SMALL_PIVOT, SURE
+from ifthen.tolerances import AIM, LEAST, SMALL_PIVOT, SURE, TOLERANCE
 
 _SWEEPS = 60  # of proportional fitting at most; it also stops once a sweep does not halve the miss
 _PRODUCTS = 400  # for one Newton step
 _LEAST_DAMPING = 1e-9  # lets a step run off along a contradiction, and not along rounding
+_USUAL_STEPS = 25  # after which the damping is eased
 _DENSE_ENTRIES = 2**23  # of the rows that the simplex method is given
 _OWED = 0.999
 _VISIBLE = 1e3  # how many times the worst miss a cell's mass must be, to be no forced zero
@@ -90,6 +91,7 @@ class MarginDual(CellDual):
 
     def __post_init__(self) -> None:
         self.most_rows = max(4, min(128, _DENSE_ENTRIES // len(self.prior)))
+        self._steps = 0
 
     def totals(self, masses: Array) -> Array:
         return self._sums(masses, with_scale=False)[0]
@@ -148,10 +150,18 @@ class MarginDual(CellDual):
         diagonal = np.append(
             dense.diagonal(), np.maximum(own, self.levels.shares**2 * self.levels.of_group(own))
         )
-        extra = diagonal * (_LEAST_DAMPING + min(residual, 1) ** 2 / 100)
+        # One cell near its pole can swamp the diagonal, and damping by that would hold up every other direction.
+        self._steps += residual > TOLERANCE
+        boldness = max(0.5 ** max(self._steps - _USUAL_STEPS, 0), 1e-12)
+        extra = diagonal * (_LEAST_DAMPING * max(boldness, 1e-5) + min(residual, 1) ** 2 / 100 * boldness)
         extra += self.ridge.size[:, 0] if self.ridge else 0
         system = _System(
-            self, growth, dense, diagonal, extra, max(min(residual, 0.03), AIM / residual / 10, 1e-7)
+            self,
+            growth,
+            dense,
+            diagonal,
+            extra,
+            max(min(residual, 0.03) * boldness, AIM / residual / 10, 1e-7),
         )
         held = self.inequality & (multipliers == 0) & (gradient >= 0)
         for _ in range(1 + np.count_nonzero(self.inequality)):

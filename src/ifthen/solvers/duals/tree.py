@@ -24,6 +24,7 @@ from ifthen.status import Status
 from ifthen.tolerances import AIM, LAST_BITS, REFUTED, ROUNDING, SURE, TOLERANCE, UNDERFLOW
 
 _LONGEST = 100  # step of one multiplier, in log odds
+_CLEAR = 1e-4
 _NOISE = 1e-12  # in the logarithm of a total
 
 
@@ -253,7 +254,12 @@ class _TreeColumns(Columns):
         if self.chain.best_world(scores + noise, self.alive)[0] < 0:
             self.alive[:], self.listed = False, self.listed[:, :0]
             return True
-        self.chain.best_world(scores, self.alive, noise)
+        if not forced.any():
+            return False
+        # The prices may be off by more than rounding, so worlds that fall far less clearly than the listed ones wait.
+        terms = prices[:, None] * self.listed[:, np.flatnonzero(forced)]
+        clarity = (np.abs(terms.sum(axis=0)) / np.abs(terms).sum(axis=0)).min()
+        self.chain.best_world(scores, self.alive, noise * max(1, _CLEAR * clarity / ROUNDING))
         self._list_some()
         return bool(np.count_nonzero(self.alive) < before)
 

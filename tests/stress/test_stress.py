@@ -1,0 +1,85 @@
+"""A few random problems of every kind on every route, and those that have proved hardest."""
+
+import pytest
+
+import ifthen
+from ifthen.errors import Unsolved
+from stress import ranges
+from stress.routes import forced, model_on, states
+from stress.sample import ROUTES, SHARES, outcome
+
+USUAL = {
+    "updates": {"conflict", "interior"},
+    "ranges": {"judged"},
+    "trusted": {"judged"},
+    "compromises": {"gave way"},
+}
+ROUNDED = [332, 9251, 11308, 11465, 12465, 23349, 25148, 76375, 96297, 2020398, 2062449, 2077227, 8078165]
+ROUNDED += [20042040, 20045147, 20054926, 41017740, 41022740]
+HARDEST = [
+    *(("rounding", "updates", "table", seed) for seed in ROUNDED),
+    ("an antecedent fades at the kink", "updates", "table", 2092208),
+    ("a cell comes back from far below any float", "updates", "table", 30038349),
+    ("slopes differ by more than 80 digits", "updates", "table", 8066005),
+    ("only exact numbers show a forced zero", "updates", "table", 30038267),
+    ("only exact numbers show that a cell is possible", "updates", "table", 2074042),
+    ("an idle bound forces a zero", "updates", "table", 30048156),
+    ("a clash within rounding has a line to spare", "updates", "table", 30058474),
+    ("a cell is near its pole", "updates", "margins alone", 47022153),
+    ("a very thin set", "ranges", "table", 5000462),
+    ("a very thin set", "ranges", "table", 5005842),
+    ("whole steps swing for ever", "trusted", "table", 24006693),
+    ("whole steps swing for ever", "trusted", "table", 34002699),
+    ("whole steps swing for ever", "compromises", "table", 43027044),
+    ("an antecedent swings as it vanishes", "compromises", "table", 43027373),
+    ("a statement is to miss by very little", "compromises", "table", 44032257),
+    ("an antecedent vanishes slowly", "compromises", "tree alone", 45027351),
+    ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
+]
+
+
+@pytest.mark.parametrize(("kind", "route"), ROUTES)
+def test_random_problems_are_solved_or_rightly_refused(kind, route):
+    found = set()
+    for seed in range(12 * SHARES[kind][route]):
+        try:
+            found.add(outcome(kind, route, seed)[0])
+        except (AssertionError, ifthen.Error) as error:
+            pytest.fail(f"seed {seed}: {error}")
+    assert found >= USUAL[kind]
+
+
+@pytest.mark.parametrize(("why", "kind", "route", "seed"), HARDEST)
+def test_the_hardest_problems(why, kind, route, seed):
+    found, error = outcome(kind, route, seed)
+    assert found != "conflict within rounding"
+    assert error < 1e-9
+
+
+def test_an_antecedent_that_underflows_is_no_clash():
+    assert outcome("updates", "network", 21002846)[0] == "antecedent lost"
+
+
+@pytest.mark.parametrize("route", ["table", "tree alone"])
+def test_a_compromise_empties_a_cell_that_only_just_vanishes(route):
+    lines = "Q(X != 0) = 0.7", "Q(X != 1) = 0.2", "Q(X = 3) = 0.1", "Q(X >= 2) = 0.2"
+    with forced(route):
+        result = model_on(route, [0.43, 0.1, 0.46, 0.01], lines).solve(compromise=True)
+    assert [result.ask(f"Q(X = {x})") for x in range(4)] == pytest.approx([0.2, 0.7, 0, 0.1], abs=1e-13)
+
+
+def test_an_end_that_rounding_has_hidden_is_an_error():
+    prior, lines, _, event, given = ranges.problem(5006473)
+    with forced("tree alone"), pytest.raises(Unsolved):
+        model_on("tree alone", prior, lines).range(f"Q({states(event)} | {states(given)})")
+
+
+def test_a_set_thinner_than_rounding_is_not_taken_for_empty():
+    lines = [
+        "Q(X = 1) = 10000000/30000001",
+        "Q(X = 0) >= 20000000/30000001",
+        "Q(X = 1) <= 10000000/30000001",
+        "Q(X = 0 | X != 1) >= 20000000/20000001",
+    ]
+    found = ifthen.from_table([0.2, 0.3, 0.5], ["X"]).learn(*lines).range("Q(X = 2 | X != 1)")
+    assert found == pytest.approx([0, 1 / 20000001], rel=1e-9, abs=1e-18)

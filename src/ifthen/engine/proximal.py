@@ -21,21 +21,26 @@ from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
 from ifthen.tolerances import LAST_DIGITS, LEAST, ROUNDING, SURE
 
-_STEPS, _EARLY_STEPS, _SETTLING_STEPS, _CONDITIONAL_STEPS = 50, 20, 8, 600
-_DAMPED_GROWTH, _RETRIES = 1.4, 8
-_MOST_FACTOR = 1.7  # on an antecedent's mass in one step; from 2, its conditional would swing ever wider
-_VANISHED = 1e-12  # of its starting probability, below which an antecedent is on its way to 0
-_SHRINKING = 0.999
-_ALL_BUT_AT_REST = 1e-7  # the greatest last move of steps that have run out
-_PULL = (
-    300.0  # of an early step, in log odds: enough to empty a cell, and not to cost the others their digits
-)
+_PULL = 300.0  # of an early step, in log odds: enough to empty a cell, and to leave the others their digits
+_EARLY_STEPS, _FULL_STEPS = 20, 40  # at the greatest weight: those before the pull starts to double, and all
+_MOST_STEPS = 600  # with those that are damped
 _MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in rounding
-_CREEPING = 0.8  # of the move before: a cell that only just vanishes does so like 1 / steps
-_EMPTYING = 150.0  # the pull that empties such a cell
-_WAY_LEFT = 100  # last moves, within which creeping must end
+_ALL_BUT_AT_REST = 1e-7  # the greatest last move of steps that have run out
 _HOPELESS = 10  # last moves, past which a gap will not close
 _EASING = 1e-10
+
+# With conditionals
+_GROWTH, _CONDITIONAL_GROWTH, _DAMPED_GROWTH = 30, 4, 1.4  # of the weight, from one step to the next
+_MOST_FACTOR = 1.7  # on an antecedent's mass in one step; from 2, its conditional would swing ever wider
+_RETRIES = 8
+_SHRINKING = 0.999  # the factor below which an antecedent is not at rest
+_VANISHED = 1e-12  # of its starting probability, below which it is on its way to 0
+
+# With cells that only just vanish, and so do like 1 / steps
+_CREEPING = 0.8  # of the move before
+_EMPTYING = 150.0  # the pull that empties them
+_SETTLING_STEPS = 8
+_WAY_LEFT = 100  # last moves, within which creeping must end
 
 
 class Place(NamedTuple):
@@ -115,9 +120,7 @@ class _Steps:
 
     def __post_init__(self) -> None:
         self.places, self.weight, self.damped = [self._read()], 1.0, False
-        self._units = np.maximum(
-            self.metric**-0.5, self.quantities.is_probability
-        )  # in which rounding is absolute
+        self.noise = LAST_DIGITS / 10 * np.maximum(self.metric**-0.5, self.quantities.is_probability)
         self.vanished = ~(self.place.mass > 0)  # the conditions that have done so, and no longer pull
         self.conditional = self.soft[:, None] & (self.quantities.start_mass < 1 - ROUNDING)
 
@@ -139,21 +142,20 @@ class _Steps:
     def run(self, until_creeping: bool) -> bool:
         """Step until the quantities are at rest. True if they still creep instead."""
         last, at_most = np.inf, 0
-        for step in range(_CONDITIONAL_STEPS if self.conditional.any() else _STEPS):
+        for step in range(_MOST_STEPS):
             pull = min(_PULL * 2.0 ** max(at_most - _EARLY_STEPS, 0), self.relaxation.most_pull)
             self._advance(most := min(pull / (self.gap or LEAST), _MOST_WEIGHT))
             move, at_most = self.last_move, at_most + (self.weight == most)
             if self._is_at_rest() and (self.weight >= most / 2 or self.damped):
-                for _ in range(
-                    step // 2 * self.damped
-                ):  # short steps leave a trace in the cells that they empty
+                # Short steps have so far left a trace in the cells that they empty.
+                for _ in range(step // 2 * self.damped):
                     self._advance(most)
                 return False
             if self.gap > max(self.most_gap, 1 / self.weight, _HOPELESS * move):
                 raise _Failed
             if until_creeping and at_most > 1 and self.weight == most and _CREEPING * last < move < last:
                 return True
-            if at_most == _STEPS - 10:
+            if at_most == _FULL_STEPS:
                 break
             last = move
         return True
@@ -163,7 +165,7 @@ class _Steps:
 
         Their rows hold only near the place where they were aimed, and for the antecedent's mass there.
         """
-        growth = 30 if not self.conditional.any() else _DAMPED_GROWTH if self.damped else 4
+        growth = _DAMPED_GROWTH if self.damped else _CONDITIONAL_GROWTH if self.conditional.any() else _GROWTH
         self.weight = min(self.weight * growth, most) if len(self.places) > 1 else 1.0
         if self.conditional.any() and len(self.places) > 3:
             move, before = self._move(), self._move(-2)
@@ -193,7 +195,7 @@ class _Steps:
         )
         if (self.vanished & ~vanished).any():
             return self.place, 0.0
-        for _ in range(_CONDITIONAL_STEPS // 10 if self.conditional.any() else _SETTLING_STEPS):
+        for _ in range(_SETTLING_STEPS**2 if self.conditional.any() else _SETTLING_STEPS):
             self._advance(self.weight)
             if self._is_at_rest():
                 break
@@ -238,5 +240,5 @@ class _Steps:
 
     def _is_at_rest(self) -> bool:
         shrinking = ~self.vanished & (self.place.mass < _SHRINKING * self.places[-2].mass)
-        allowed = np.maximum(self.accuracy * self.gap / self.metric**0.5, LAST_DIGITS / 10 * self._units)
+        allowed = np.maximum(self.accuracy * self.gap / self.metric**0.5, self.noise)
         return bool((np.abs(self._move()) <= allowed).all()) and not shrinking.any()

@@ -8,7 +8,7 @@ import numpy as np
 from ifthen.arithmetic import Array, arithmetic_of, epsilon_of
 from ifthen.compiled import kernels
 from ifthen.solvers import linear_kernels
-from ifthen.tolerances import NO_PIVOT, SMALL_PIVOT
+from ifthen.tolerances import NO_PIVOT, ROUNDING, SMALL_PIVOT
 
 # Under KL, a whole Newton step descends if it changes the log odds of any two worlds by x at most, where
 # exp(x) < 1 + x + x^2.
@@ -142,6 +142,13 @@ def well_conditioned(pivots: Array, rows: Array, masses: Array, active: Array) -
         _, plain = solve_symmetric(unweighted, np.zeros_like(pivots), active | small)
         healthy |= (~small | (plain < NO_PIVOT)).all(axis=0)
     return np.asarray(healthy)
+
+
+def nearly_repeat(rows: Array) -> bool:
+    """Whether (rows, cells) differ from dependent ones by more than rounding, and by less than pivots can show."""
+    sizes = np.linalg.norm(rows, axis=1, keepdims=True)
+    values = np.linalg.svd(rows / np.where(sizes > 0, sizes, 1), compute_uv=False)
+    return bool(((values > ROUNDING) & (values < 10 * NO_PIVOT**0.5)).any())
 
 
 def bounded_step(

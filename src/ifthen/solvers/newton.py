@@ -8,7 +8,7 @@ import numpy as np
 from ifthen import progress
 from ifthen.arithmetic import Array
 from ifthen.solvers.dual import Iterate, Line, Point, Smooth
-from ifthen.tolerances import TOLERANCE
+from ifthen.tolerances import SURE, TOLERANCE
 
 _TRUSTED_STEPS = 7  # before a problem is suspected of being contradictory
 _PROBES = 100  # of one line search
@@ -36,7 +36,7 @@ def _iterate(dual: Smooth, state: Iterate, rounds: range, aim: float, shown: pro
         point = evaluated(dual, state, dual.at(state))
         if aim:  # a batch of one
             history.append(miss := float(point.misses(state.multipliers, dual.inequality).max()))
-            stalled = TOLERANCE >= miss > history[-1 - dual.patience] / 2
+            stalled = TOLERANCE >= miss > history[-1 - dual.patience] * (0.5 if miss < SURE else 0.99)
             state.converged[:] = miss <= max(aim, TOLERANCE)
             if not miss > aim or stalled:
                 return

@@ -199,6 +199,8 @@ class CellDual(Dual):
         if suits_decimals(len(self.prior), len(self.rows)):
             # A row that seems to repeat others, and is missed by more than rounding, says something of its own.
             sure &= (residual <= ROUNDING) | (state.pivots.min(axis=0) > SMALL_PIVOT)
+            if len(sure) == 1 and sure[0] and state.pivots.min() <= SMALL_PIVOT:
+                sure &= not linear.nearly_repeat(self.rows[active[:, 0], :, 0] * (point.masses.T > 0))
         return np.asarray(sure)
 
     def blank(self) -> Solution:

@@ -52,6 +52,13 @@ def test_maps_put_the_first_parameter_across():
     assert_allclose(figure.axes[0].collections[0].get_array(), f.antecedent(0.4, AXIS[2:, None], AXIS))
 
 
+def test_a_map_finer_than_its_pixels_keeps_its_ends_and_its_scale():
+    figure = MODEL.plot_sweep({"k": np.geomspace(1e-4, 0.95, 2502), "p": AXIS}, "Q(A)")
+    drawn = figure.axes[0].collections[0].get_array()
+    assert figure.axes[0].get_xscale() == "log" and 600 < drawn.shape[1] <= 1200
+    assert_allclose(drawn[:, [0, -1]], f.antecedent(0.4, AXIS[:, None], np.array([1e-4, 0.95])))
+
+
 def test_sign_regions_compare_a_probability_with_its_prior_and_mark_conflicts():
     model = ifthen.parse(f.TWO).learn("Q(C) = k", "Q(A, C) <= k", "Q(C) <= 0.9")
     figure = model.plot_sweep({"k": AXIS, "p": AXIS}, "Q(A)", kind="signs")

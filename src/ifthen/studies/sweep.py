@@ -137,14 +137,16 @@ class Swept:
             self, sweep=self.sweep.only(labels), answers={label: self.answers[label] for label in labels}
         )
 
-    def sections(self, *kept: str) -> Iterator[tuple[dict[str, Any], "Swept"]]:
-        """Each choice of values on the other axes, with the results over the `kept` ones, in rising order."""
+    def sections(self, *kept: str, most: int = NUMBERS) -> Iterator[tuple[dict[str, Any], "Swept"]]:
+        """Each choice of values on the other axes, with the results over the `kept` ones, in rising order.
+
+        Of an axis with more than the `most` values, some are picked evenly, with both ends.
+        """
         sweep = self.sweep
         others = [name for name in sweep.axes if name not in kept]
         turn = [list(sweep.axes).index(name) for name in (*others, *kept)]
-        rising = {name: np.unique(sweep.axes[name], return_index=True) for name in kept}
-        axes = {name: values for name, (values, _) in rising.items()}
-        order = np.ix_(*(first for _, first in rising.values()))
+        rising = {name: _thinned(np.unique(sweep.axes[name], return_index=True)[1], most) for name in kept}
+        axes, order = {name: sweep.axes[name][own] for name, own in rising.items()}, np.ix_(*rising.values())
         for place in np.ndindex(*(len(sweep.axes[name]) for name in others)):
             at = {name: sweep.axes[name][index].item() for name, index in zip(others, place, strict=True)}
             fixed = {name: value for name, value in at.items() if name not in sweep.choices}
@@ -176,6 +178,11 @@ class Swept:
         fixed = {name: float(value) for name, value in sweep.fixed.items()}
         notes = {"notes": list(self.notes)} if self.notes else {}
         return xarray.Dataset(variables, attrs=fixed | constant | notes)
+
+
+def _thinned(values: Array, most: int) -> Array:
+    last, stride = len(values) - 1, math.ceil(len(values) / most)
+    return values if stride == 1 else values[np.linspace(0, last, last // stride + 1).round().astype(int)]
 
 
 def prepare(

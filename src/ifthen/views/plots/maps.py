@@ -16,6 +16,7 @@ from ifthen.views.palette import GREY, INK
 from ifthen.views.plots import style
 from ifthen.views.sweeps import contrast, setting
 
+_PIXELS = 1200  # values drawn along a side: more than a panel has dots, and each point costs 170 bytes
 # Below, level and above. They differ in lightness too, for print in grey.
 _SIGN_COLOURS = ["#F6CF95", "#FFFFFF", "#5FA5D0"]
 _FAULT_COLOURS = ["#B4B8BD", "#DADCE0", "#8A8F96", "#50545A"]  # in the order of Status
@@ -24,7 +25,7 @@ _FAULT_COLOURS = ["#B4B8BD", "#DADCE0", "#8A8F96", "#50545A"]  # in the order of
 @style.styled()
 def figure(swept: Swept, x: str, y: str, as_signs: bool) -> style.Figure:
     """A panel for each question and each choice on the other axes."""
-    sections, questions = list(swept.sections(x, y)), list(swept.answers)
+    sections, questions = list(swept.sections(x, y, most=_PIXELS)), list(swept.answers)
     count = len(questions) * len(sections)
     columns = len(sections) if len(questions) > 1 and 1 < len(sections) <= 4 else style.columns_for(count)
     side = 3.3 if count == 1 else 2.5

@@ -149,15 +149,17 @@ def sign_map(swept: Swept, question: str) -> str:
 
 def csv_chunks(swept: Swept) -> Iterator[str]:
     """A header and a row for each point, with every digit. A question without a value has an empty cell."""
+    import orjson  # which spells a float five times as fast as `repr`
+
     axes, status = swept.sweep.axes, swept.status.ravel()
     yield ",".join(map(_cell, [*axes, *swept.answers, "status"])) + "\n"
-    # Spelling a number costs more than solving for it, so the values of an axis are spelled once each.
     places = product(*(map(_cell if v.dtype.kind == "U" else repr, v.tolist()) for v in axes.values()))
     for start in range(0, status.size, _CSV_ROWS):
         part = slice(start, start + _CSV_ROWS)
         columns = [list(map(",".join, islice(places, _CSV_ROWS)))] if axes else []
         for values in swept.answers.values():
-            columns.append(repr(values.ravel()[part].tolist())[1:-1].replace("nan", "").split(", "))
+            spelled = orjson.dumps(values.flat[part], option=orjson.OPT_SERIALIZE_NUMPY).decode()
+            columns.append(spelled[1:-1].replace("null", "").split(","))
         yield "\n".join(map(",".join, zip(*columns, STATUSES[status[part]].tolist(), strict=True))) + "\n"
 
 

@@ -140,7 +140,7 @@ FEATURES = [
             "check m.ifthen", "claims", 1, False),
     Feature("find", "links", (2, 20), lambda n: chain(n, "find Q({0}) < P({0}) and Q(X0) > 0.5"),
             "model.find().status == 'found'", "find m.ifthen", "claims", 1, False),
-    Feature("derive", "links", (1, 7), lambda n: chain(n, "ask Q({})"), "model.derive()[0].checked > 0",
+    Feature("derive", "links", (1, 10), lambda n: chain(n, "ask Q({})"), "model.derive()[0].checked > 0",
             "derive m.ifthen", truth=1, shown=False),
     Feature("fit", "people", (30, 1000), ratings, f"ifthen.fit('ratings.csv', {THEORIES}).best.held_out_rmse",
             f"fit ratings.csv {RIVALS} --json"),

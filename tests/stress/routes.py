@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import ifthen
+from ifthen.engine import suspects
 from ifthen.engine.backends import cells, packed, tree
 
 _SPARSE = [(cells, "SPARSE_LEVELS", 0), (cells, "SPARSE_WORK", 0)]
@@ -18,8 +19,8 @@ FORCED = {
     "table": [],
     "sweep": [],
     "network": [],
-    "tree alone": [(tree, "FEW_CELLS", 0)],
-    "rows": [],
+    "tree alone": [(tree, "FEW_CELLS", 0), (suspects, "FEW", 2)],
+    "rows": [(suspects, "FEW", 2)],
     "packed rows": [(packed, "_FEW_CELLS", 0)],
     "margins": _SPARSE,
     "margins alone": [*_SPARSE, (cells, "_DENSE_ROWS", 0)],

@@ -14,7 +14,6 @@ from ifthen.compiler.statements import MINOR_PREMISE
 from ifthen.engine.backends.base import Projection
 from ifthen.engine.compromise import compromised
 from ifthen.engine.conflicts import Repair
-from ifthen.engine.exact import solve_exactly
 from ifthen.engine.outcomes import quantity_text
 from ifthen.engine.revision import Later
 from ifthen.errors import Conflict, Error, Span
@@ -84,7 +83,7 @@ def _compromise(failed: Projection) -> tuple[str, ...]:
     backend, scope = failed.backend, failed.backend.learning.values.scope
     try:
         yielded = compromised(backend, failed)
-        if not (yielded and solve_exactly(backend.on(yielded.learning)).solution.solved):
+        if not (yielded and yielded.solved(backend).solution.solved):
             return ()
     except Error:
         return ()

@@ -17,6 +17,7 @@ from ifthen.engine.exact import needed_but_lost, solve_exactly
 from ifthen.engine.learning import Learning
 from ifthen.engine.pooling import Quantities, by_row
 from ifthen.engine.proximal import Reached, least_misses
+from ifthen.engine.suspects import few_that_clash
 from ifthen.engine.trust import impossible_alone
 from ifthen.solvers.divergences import KL
 from ifthen.tolerances import AIM, LAST_DIGITS, NEAR_ONE, ROUNDING
@@ -29,6 +30,7 @@ _ROUGHLY = 1e-6  # the accuracy of the run that shows which statements clash
 _FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
 _SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
 _HOPELESS = 10  # times the rounding
+_WIDENINGS = 4
 _GUARD = -1  # the owner of rows that are no statement's
 _PRINTED = 10**14  # a denominator that only the printing of a float gives
 
@@ -40,6 +42,10 @@ class Yielded:
     learning: Learning
     misses: dict[Block, Array]  # by the block as it was stated: (count,), the value reached less the target
     vanishing: Sequence[Block] = ()  # those whose antecedent the nearest values all but rule out
+    projection: Projection | None = None  # the solution for these values, if it is known
+
+    def solved(self, backend: Backend) -> Projection:
+        return self.projection or solve_exactly(backend.on(self.learning))
 
     @property
     def owners(self) -> list[int]:
@@ -104,7 +110,7 @@ def _rounding(block: Block, among_margins: bool) -> Array | None:
 
 def compromised(backend: Backend, failed: Projection) -> Yielded | None:
     """The statements that clash moved to the nearest values that fit; None if one cannot hold even alone."""
-    backend, stated = backend.listed() or backend, backend.learning
+    stated = backend.learning
     if not stated.blocks or impossible_alone(backend, sorted({block.owner for block in stated.blocks})):
         return None
     if any(block.strict for block in stated.blocks):  # it may be enough to let < and > include equality
@@ -112,6 +118,31 @@ def compromised(backend: Backend, failed: Projection) -> Yielded | None:
         if solve_exactly(backend.on(closed)).solution.solved:
             return Yielded(closed, {})
     numbers = {block.number for block in needed_but_lost(failed)}
+    return (backend.is_convex and _among_few(backend, failed, numbers)) or _guarded(backend, numbers)
+
+
+def _among_few(backend: Backend, failed: Projection, numbers: Collection[int]) -> Yielded | None:
+    """If a few statements can give way such that all the others hold, no compromise among all is nearer."""
+    stated, few = backend.learning, set[int]()
+
+    def clash(owners: list[int]) -> bool:
+        return not solve_exactly(backend.on(failed.backend.learning.only(owners), KL)).solution.solved
+
+    for _ in range(_WIDENINGS):
+        more = set(few_that_clash(failed, clash)) - few
+        part = stated.only(few := few | more)
+        if not (more and len(few) < len(stated.owners) and (found := _guarded(backend.on(part), numbers))):
+            break
+        moved = dict(zip(part.blocks, found.learning.blocks, strict=True))
+        learning = stated.having(moved.get(block, block) for block in stated.blocks)
+        if (failed := solve_exactly(backend.on(learning))).solution.solved:
+            return replace(found, learning=learning, projection=failed)
+    return None
+
+
+def _guarded(backend: Backend, numbers: Collection[int]) -> Yielded | None:
+    """The nearest values that keep every antecedent possible. The blocks with these `numbers` are known to lose it."""
+    backend, stated = backend.listed() or backend, backend.learning
     guarded = [block for block in stated.blocks if block.number in numbers]
     while True:
         found = _least_squares(backend.on(stated.having((*stated.blocks, *_guards(backend, guarded)))))

@@ -18,6 +18,7 @@ from ifthen.engine.backends.cells import OnCells
 from ifthen.engine.blocks import Block, Scalar, Shares, located, scalar_at
 from ifthen.engine.exact import needed_but_lost, solve_exactly
 from ifthen.engine.learning import Learning
+from ifthen.engine.suspects import few_that_clash
 from ifthen.errors import Conflict, LimitError
 from ifthen.priors.rows import Rows
 from ifthen.solvers.divergences import KL, NAMED
@@ -33,6 +34,7 @@ _RANGED_LEVELS = 12  # of a distribution, past which no range is looked for
 _RANGED_CELLS = 200_000  # with bounds on their masses
 _EXACT_ENTRIES = 1000  # cells times rows, up to which a clashing set is checked again in decimals
 _RANGED_ROWS = 24
+_STEEP = 100  # a multiplier below which nothing underflows
 _INWARDS = (0, 1e-3, 0.1, 0.5)  # the shares of the way from an end to a value that fits, at which it is tried
 
 
@@ -95,7 +97,8 @@ def explained(beliefs: Beliefs, failed: Projection, source: str) -> tuple[Confli
             return case.unattained()
         clashes: list[list[int]] = []
         while len(clashes) < _CLASHES and everything and (not clashes or case.clashes(everything)):
-            clashes.append(case.trimmed(irreducible(everything, case.clashes)))
+            suspects = few_that_clash(case.solved(everything), case.clashes)
+            clashes.append(case.trimmed(irreducible(suspects, case.clashes)))
             everything = [owner for owner in everything if owner not in clashes[-1]]
         found = [case.conflict(clash, everything, len(clashes) > 1) for clash in sorted(clashes)]
     found[0][0].others = tuple(conflict for conflict, _ in found[1:])
@@ -111,6 +114,8 @@ class _Inquest:
         # What is feasible does not depend on the divergence, and with bounds this one's dual is the tamest.
         self.tame = KL if self.backend.is_free else NAMED["chi2"]
         self._solved: dict[tuple[int, ...], Projection] = {}
+        if self.backend.divergence is self.tame and failed.weights is None:
+            self._solved[tuple(self.learning.owners)] = failed
 
     def solved(self, owners: Sequence[int]) -> Projection:
         if (key := tuple(owners)) not in self._solved:
@@ -124,13 +129,13 @@ class _Inquest:
     def _underflowed(self, projection: Projection) -> bool:
         """Whether antecedents are lost although nothing rules them out, by being too improbable for a float."""
         backend, lost = projection.backend, needed_but_lost(projection)
-        if (
-            not (lost and backend.is_free)
-            or backend.learning.evidence
-            or backend.forcing(projection.solution).any()
-        ):
+        if not (lost and backend.is_free):
             return False
-        return all((backend.before(block)[1] > 0).all() for block in lost)
+        if not (backend.learning.evidence or backend.forcing(projection.solution).any()):
+            return all((backend.before(block)[1] > 0).all() for block in lost)
+        # Under Hellinger, a mass falls only as the square of the pull on it.
+        listed = np.abs(projection.solution.multipliers).max() > _STEEP and backend.listed()
+        return bool(listed and solve_exactly(listed.on(listed.learning, NAMED["hellinger"])).solution.solved)
 
     def trimmed(self, clash: list[int]) -> list[int]:
         """At the edge of rounding, floats may see a clash in a set and miss the same clash in a part of it."""

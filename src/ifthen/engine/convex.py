@@ -78,7 +78,7 @@ def _exact(backend: Backend, compromise: bool) -> Attempt:
     if projection.solution.solved:
         return Attempt(projection)
     if yielded := reconciled(backend):
-        found = solve_exactly(backend.on(yielded.learning))
+        found = yielded.solved(backend)
         if found.solution.solved:
             return Attempt(found, yielded, rounding=True)
     if (
@@ -88,7 +88,7 @@ def _exact(backend: Backend, compromise: bool) -> Attempt:
     ):
         return Attempt(projection)
     if compromise and (yielded := compromised(backend, projection)):
-        found = solve_exactly(backend.on(yielded.learning))
+        found = yielded.solved(backend)
         return Attempt(found, yielded) if found.solution.solved else Attempt(projection)
     return Attempt(projection)
 

@@ -15,6 +15,8 @@ from ifthen.compiler.stage import StageValues, level_count
 from ifthen.engine.blocks import Block, Evidence, Position, Scalar, Shares, of_members
 from ifthen.worlds.features import Feature
 
+_RARE = 1e-5
+
 
 @dataclass(frozen=True, eq=False)
 class Learning:
@@ -83,6 +85,12 @@ class Learning:
     @cached_property
     def inequality(self) -> Array:
         return self.by_row(block.inequality for block in self.blocks).astype(bool)
+
+    @property
+    def has_rare_target(self) -> bool:
+        """Whether a probability is all but 0 or 1, so that its row may all but repeat a certainty among others."""
+        scalars = (block for block in self.blocks if isinstance(block, Scalar) and block.is_probability)
+        return any(0 < abs(number) < _RARE for block in scalars for number in block.numbers[:, 0].tolist())
 
     def only(self, owners: Collection[int]) -> "Learning":
         kept = set(owners)

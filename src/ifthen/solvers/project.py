@@ -111,14 +111,14 @@ def _on_support(dual: Dual, support: Support, final: bool) -> Solution:
 
 
 def _persist(dual: Dual, final: bool) -> Solution:
-    solution = _attempt(dual, final)
+    solution = _attempt(dual, final, ITERATIONS)
     if dual.has_floats or not dual.may_need_more_digits:
         return solution
     with more_digits():
         return _attempt(dual, final, ITERATIONS // 8)
 
 
-def _attempt(dual: Dual, final: bool, most_iterations: int = ITERATIONS) -> Solution:
+def _attempt(dual: Dual, final: bool, most_iterations: int) -> Solution:
     state = dual.start()
     if dual.starts_solved and not final:
         state.converged[:] = True

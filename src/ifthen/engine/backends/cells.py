@@ -139,6 +139,8 @@ class OnCells(Backend):
             solution = self._within_bounds(layout)
         elif not self.is_sparse:
             solution = project_cells(self.dual(layout), careful)
+        elif self.learning.has_rare_target and (dense := self.listed()):
+            return dense.solve(careful)
         elif not (solution := project(dual := self.dual(layout), careful=False)).settled and careful:
             if dense := self.listed():
                 return dense.solve()

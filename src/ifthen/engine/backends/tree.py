@@ -124,6 +124,8 @@ class OnTree(Backend):
         rows, layout = self._rows()
         if all(row.is_certain for row in rows):
             return self._conditioned(self.network.times([*self._likelihoods, *(row.mask for row in rows)]))
+        if len(rows) > 1 and self.learning.has_rare_target and (listed := self.listed()):
+            return listed.solve(careful)
         dual = TreeDual(self.network.times(self._likelihoods), rows)
         if not (solution := project(dual, careful=False)).settled and careful:
             if listed := self.listed():

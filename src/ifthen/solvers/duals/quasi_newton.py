@@ -22,6 +22,7 @@ _SAMPLE_ABOVE = 1_000_000  # links visited for the correlations, past which a sa
 _ESTIMATE_ABOVE = 20  # iterations that the correlations cost, past which the early steps use a sample's
 _DRAWN_NUMBERS = 2**22
 _OVERHEAD = 80_000  # the interpreter's share of an iteration, in links
+_DISTINCT = 1e-10  # by which a flat direction must differ between worlds, to be no mere repeat
 _INVOLVED = 1e-7  # the least part that a row must have in a flat direction
 
 
@@ -206,4 +207,4 @@ class QuasiNewton:
         for sign in 1, -1:
             _, world = chain.best_world(chain.by_cell(sign * direction[chain.rows] * self.values), alive)
             scores += np.abs(basis @ (world / self.ranges @ basis))
-        return Flatness(np.where(scores > _INVOLVED, scores, 0), idle, least)
+        return Flatness(np.where(scores > _DISTINCT, scores, 0), idle, least)

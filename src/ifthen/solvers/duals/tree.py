@@ -105,7 +105,7 @@ class TreeDual(Dual):
         forcing, repeats, least = self.hessian.flatness
         # Rows that nearly repeat each other turn a small miss into a larger error in the masses.
         sharp = residual[0] <= TOLERANCE / 3 * least**0.5
-        return np.array([sharp and not forcing.any() and (residual[0] <= SURE or not repeats.size)])
+        return np.array([sharp and not forcing.any() and (residual[0] <= AIM or not repeats.size)])
 
     def blank(self) -> Solution:
         shape, status = (len(self.rows), 1), np.full(1, Status.UNSOLVED, dtype=np.int8)

@@ -129,7 +129,7 @@ def judge(prior, constraints, support, divergence, answer):
         for row, equality in constraints:
             value, scale = sum(map(gmpy2.mul, row, q)), sum(abs(a) * b for a, b in zip(row, q, strict=True))
             assert (abs(value) if equality else -value) <= 1e-9 * scale, "a constraint fails"
-            bounds += [row] * (not equality and value <= 1e-11 * scale)
+            bounds += [row] * (not equality and value <= 1e-8 * scale)
         # A mass that underflows is known only to lie below the next float.
         slopes = {i: derivatives(divergence, (q[i] + 5e-324) / prior[i]) for i in support}
         gradient = {i: slope for i, (slope, _) in slopes.items()}

@@ -13,6 +13,8 @@ import pytest
 import ifthen
 from ifthen.engine import suspects
 from ifthen.engine.backends import cells, packed, tree
+from ifthen.solvers.duals import cells as dense
+from ifthen.solvers.duals import sampled
 
 _SPARSE = [(cells, "SPARSE_LEVELS", 0), (cells, "SPARSE_WORK", 0)]
 FORCED = {
@@ -22,12 +24,13 @@ FORCED = {
     "tree alone": [(tree, "FEW_CELLS", 0), (suspects, "FEW", 2)],
     "rows": [(suspects, "FEW", 2)],
     "packed rows": [(packed, "_FEW_CELLS", 0)],
+    "sampled rows": [(sampled, "_SAMPLE", 256), (dense, "_DECIMAL_WORK", 0)],
     "margins": _SPARSE,
     "margins alone": [*_SPARSE, (cells, "_DENSE_ROWS", 0)],
     "bounded rows": [],
 }
 UNDER_KL = {"network", "tree alone", "packed rows"}
-IN_FLOATS = {"tree alone", "margins alone", "bounded rows"}  # whose limits are narrower
+IN_FLOATS = {"tree alone", "sampled rows", "margins alone", "bounded rows"}  # whose limits are narrower
 
 
 @contextmanager
@@ -51,6 +54,10 @@ def model_on(route, prior, lines):
     """Beside X there may be other variables, independent of it. A sweep's parameter is `a`."""
     if route == "table":
         return ifthen.from_table(prior, ["X"]).learn(*lines)
+    if route == "sampled rows":  # a mean that already holds tells every row apart
+        values, z = np.arange(len(prior)).repeat(200), np.tile(np.arange(200), len(prior))
+        frame = pd.DataFrame({"X": values, "z": z, "w": np.array(prior)[values]})
+        return ifthen.from_rows(frame, "w").learn(*lines, "mean(z) = 99.5")
     if "rows" in route or "margins" in route:
         values = np.arange(len(prior)).repeat(2)
         frame = pd.DataFrame(
@@ -80,6 +87,6 @@ def solved(route, prior, lines, **settings):
         return found
     result = model.solve(**settings)
     if "rows" in route or "margins" in route:
-        weights = np.reshape(result.weights(), (size, 2)).sum(axis=1)
+        weights = np.reshape(result.weights(), (size, -1)).sum(axis=1)
         return weights / weights.sum()
     return result.table().reshape(size, -1).sum(axis=1)

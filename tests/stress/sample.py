@@ -10,11 +10,13 @@ from stress import compromises, ranges, trusted, updates
 from stress.routes import FORCED, forced
 
 KINDS = {"updates": updates, "ranges": ranges, "trusted": trusted, "compromises": compromises}
+_GENERAL = FORCED.keys() - {"packed rows", "sampled rows"}  # the others are short cuts for exact statements
 SHARES = {  # thousands of problems for each kind and route
-    "updates": dict.fromkeys(FORCED, 10) | {"table": 55, "network": 20, "packed rows": 5, "sweep": 5},
-    "ranges": dict.fromkeys(FORCED.keys() - {"packed rows"}, 3) | {"table": 14},
-    "trusted": dict.fromkeys(FORCED.keys() - {"packed rows"}, 1) | {"table": 6, "network": 3},
-    "compromises": dict.fromkeys(FORCED, 1) | {"table": 6},
+    "updates": dict.fromkeys(FORCED, 5)
+    | {"table": 60, "network": 20, "tree alone": 10, "rows": 10, "margins": 10},
+    "ranges": dict.fromkeys(_GENERAL, 3) | {"table": 19},
+    "trusted": dict.fromkeys(_GENERAL, 1) | {"table": 6, "network": 3},
+    "compromises": dict.fromkeys(_GENERAL, 1) | {"table": 3},
 }
 ROUTES = [(kind, route) for kind in SHARES for route in FORCED if route in SHARES[kind]]
 _PIECE = 100

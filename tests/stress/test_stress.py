@@ -33,6 +33,8 @@ HARDEST = [
     ("a cell is near its pole", "updates", "margins alone", 47022153),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),
+    ("the divisor is all but 0", "ranges", "margins alone", 50165100),
+    ("a set without an interior", "ranges", "bounded rows", 50169212),
     ("whole steps swing for ever", "trusted", "table", 24006693),
     ("whole steps swing for ever", "trusted", "table", 34002699),
     ("whole steps swing for ever", "compromises", "table", 43027044),

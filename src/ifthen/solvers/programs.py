@@ -13,6 +13,7 @@ from ifthen.tolerances import AIM, AMPLIFIED, SMALL_PIVOT, TOLERANCE
 
 _FRUITLESS = 8  # bases that served hardly any member, after which the rest are solved one by one
 _PIVOTS = 20  # for each row, in either phase
+_FAINT = 1e-8  # of the mean cell's mass: a divisor that HiGHS cannot tell from 0
 _SECONDS = 20  # for one program
 
 
@@ -150,11 +151,12 @@ def bounded_extremes(
         "b_eq": count * (np.arange(matrix.shape[0]) == 0),
         "bounds": count * np.vstack([np.column_stack([least, most]), np.tile([0, 1], (groups, 1))]),
         "options": {"presolve": bool(margins), "time_limit": _SECONDS, "primal_feasibility_tolerance": 1e-9},
-        "method": "highs-ipm",
     }
 
     def solved(costs: Array) -> Any:
-        found = linprog(np.pad(costs, (0, groups)), **program)
+        found = linprog(np.pad(costs, (0, groups)), method="highs-ipm", **program)
+        if found.status == 2:  # a set without an interior can elude that method
+            found = linprog(np.pad(costs, (0, groups)), method="highs-ds", **program)
         if found.status not in (0, 2):  # neither optimal nor infeasible
             raise LimitError(f"The linear program for this range was not solved within {_SECONDS} seconds.")
         return found
@@ -164,7 +166,7 @@ def bounded_extremes(
         not bottom.all()
     ):  # the guess must be one that some masses reach, or the divisor could vanish on the way
         found = solved(-bottom)
-        first_guess = found.x[:count] if found.success else 0 * most
+        first_guess = found.x[:count] * (-found.fun > _FAINT) if found.success else 0 * most
     if not bottom @ first_guess > 0:
         return None
     ends = []
@@ -175,7 +177,7 @@ def bounded_extremes(
             if (
                 found.success
                 and (attempt or not bottom.all())
-                and found.fun >= -AIM * (np.abs(top) @ found.x[:count])
+                and (found.fun >= -AIM * (np.abs(top) @ found.x[:count]) or bottom @ found.x[:count] < _FAINT)
             ):
                 break
             if not (found.success and bottom @ found.x[:count] > 0):

@@ -110,7 +110,7 @@ FEATURES = [
             "model.solve().ask('Q(V4 = a)')", "run m.ifthen", "view", 0.65),
     Feature("conflict", *NETWORKS, lambda n: network(n, CLASH), "len(refusal(model.solve).statements)", "run m.ifthen",
             "view", 2, False),
-    Feature("range", "variables", (40, 400), lambda n: network(n, "ask range Q(V4 = a and V9 = b)"),
+    Feature("range", *NETWORKS, lambda n: network(n, "ask range Q(V4 = a and V9 = b)"),
             "model.range('Q(V4 = a and V9 = b)').high", "run m.ifthen", "view", 0.6),
     Feature("why", *NETWORKS, network, "(r := model.solve()).why() and r.sensitivity('Q(V3 = a)').slope[0]",
             "run m.ifthen --why", "why"),

@@ -1,6 +1,7 @@
 """Ranges through every interface, against the published coherent intervals of the four inferences."""
 
 import json
+import random
 
 import numpy as np
 import pytest
@@ -91,3 +92,19 @@ def test_a_certain_minor_premise_gives_the_limit(prior):
     found = ifthen.parse(prior).arguments("A", "C", major="probability 0.9")
     assert_allclose(list(found.intervals.values()), list(published(0.9, 1).values()), atol=1e-9)
     assert any("tends to certainty" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_range_on_a_network_heeds_every_statement_that_a_zero_ties_to_it(seed):
+    rng, lines = random.Random(seed), ["P(V0) = 0.5"]
+    for i in range(1, 7):
+        parent, (one, other) = rng.randrange(i), (rng.choice([0, 1, 0.2, 0.4, 0.6, 0.8]) for _ in range(2))
+        lines += [f"P(V{i} | V{parent}) = {one}", f"P(V{i} | not V{parent}) = {other}"]
+    network = ifthen.parse("\n".join(lines))
+    witness = network.learn(f"V{rng.randrange(7)} with likelihood ratio 3").solve()
+    table = ifthen.from_table(network.solve().table(), network.variables)
+    events = [" or ".join(f"V{i}" for i in rng.sample(range(7), rng.randint(1, 2))) for _ in range(3)]
+    statements = [f"Q({event}) = {witness.ask(f'Q({event})')!r}" for event in events]
+    for i in range(7):
+        found, expected = (model.learn(*statements).range(f"Q(V{i})") for model in (network, table))
+        assert found == pytest.approx(expected, abs=1e-9)

@@ -67,7 +67,7 @@ class Simplex:
             shares = np.abs(entries) / np.where(scale > 0, scale, 1)
             shares[self.basis[self.basis >= 0]] = 0
             column = int(shares.argmax())
-            noise = self.rounding * scale[column] + self._drift(prices, self.columns[:, column])
+            noise = self.rounding * scale[column] + self._drift(prices, self._in_basis(column))
             if (
                 shares[column]
                 and abs(entries[column]) > 10 * noise
@@ -86,11 +86,14 @@ class Simplex:
     def _cleaned(self, total: Array, scale: Array) -> Array:
         return np.asarray(np.where(np.abs(total) <= Decimal(f"{self.rounding / 10}") * scale, _ZERO, total))
 
-    def _drift(self, prices: Array, columns: Array) -> Array:
-        """How far the rounding of the basis's own entries could move `prices @ columns`."""
+    def _in_basis(self, columns: Array | int) -> Array:
+        return np.asarray(FLOAT.array(self.inverse) @ FLOAT.array(self.columns[:, columns]))
+
+    def _drift(self, prices: Array, amounts: Array) -> Array:
+        """How far the rounding of the basis's own entries could move the worth of these amounts of them."""
         real = self.basis >= 0
-        amounts = np.abs(FLOAT.array(self.inverse[real]) @ FLOAT.array(columns))
-        return np.asarray(self.rounding / 100 * (np.abs(prices) @ self.sizes[:, self.basis[real]]) @ amounts)
+        worth = np.abs(prices) @ self.sizes[:, self.basis[real]]
+        return np.asarray(self.rounding / 100 * worth @ np.abs(amounts[real]))
 
     def _entering(self, column: int) -> Array:
         used = np.flatnonzero(self.columns[:, column])
@@ -112,14 +115,14 @@ class Simplex:
             improving = (reduced < -noise / 50 * min(2 ** (count // patience), 1000)) & ~barred
             if not improving.any():
                 forced = reduced > noise
-                forced[forced] = (reduced - noise)[forced] > self._drift(prices, self.columns[:, forced])
+                forced[forced] = (reduced - noise)[forced] > self._drift(prices, self._in_basis(forced))
                 return prices, forced
             # The steepest column is fast; the first one (Bland's rule) cannot cycle.
             column = int(np.where(improving, reduced, 0).argmin() if count < patience else improving.argmax())
-            if -reduced[column] < self._drift(prices, self.columns[:, column]):
+            entering = self._entering(column)
+            if -reduced[column] < self._drift(prices, FLOAT.array(entering)):
                 barred[column] = True
                 continue
-            entering = self._entering(column)
             blocking = np.flatnonzero(entering > 0)
             if not len(blocking):
                 if not artificial_cost:

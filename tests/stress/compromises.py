@@ -41,8 +41,8 @@ def examine(seed, route):
     # Under chi2, the closest beliefs may rule an antecedent out, with or without a compromise.
     divergence = DIVERGENCES[seed % 6]
     divergence = "kl" if route in UNDER_KL or (conditional and divergence == "chi2") else divergence
-    lines = [
-        f"Q({states(event)}{f' | {states(given)}' * (len(given) < len(prior))}) {relation} {target}"
+    lines = [  # in fractions, since rounded shares that nearly sum to 1 would first be rescaled
+        f"Q({states(event)}{f' | {states(given)}' * (len(given) < len(prior))}) {relation} {mpq(str(target))}"
         for event, given, relation, target in statements
     ]
     with mock.patch.object(compromise, "_guards", wraps=compromise._guards) as guards:

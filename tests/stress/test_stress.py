@@ -19,6 +19,7 @@ ROUNDED += [20042040, 20045147, 20054926, 41017740, 41022740]
 HARDEST = [
     *(("rounding", "updates", "table", seed) for seed in ROUNDED),
     ("an antecedent fades at the kink", "updates", "table", 2092208),
+    ("two cells take turns at the kink", "updates", "table", 60032097),
     ("a cell comes back from far below any float", "updates", "table", 30038349),
     ("slopes differ by more than 80 digits", "updates", "table", 8066005),
     ("only exact numbers show a forced zero", "updates", "table", 30038267),

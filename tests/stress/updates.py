@@ -20,7 +20,7 @@ class Statement(NamedTuple):
 
 def finest(route):
     """The decimal place of the nearest approach to 0, to 1 or to a clash."""
-    return 2 if route == "margins alone" else 4 if route in IN_FLOATS else 9
+    return 4 if route == "tree alone" else 2 if route in IN_FLOATS else 9
 
 
 def event(rng, size):

@@ -376,7 +376,7 @@ class CellLine(Line):
             if (
                 not self.dual.has_floats
             ):  # below a power of 2, a cell drops out of the Hessian long before that
-                fading = (self.point.ratio > 0) & (self.point.ratio < _AT_KINK)
+                fading = self.dual.divergence.response(state.slopes)[0] < _AT_KINK
                 near |= fading & (distance <= arithmetic.array(_AT_KINK) * scale)
             state.slopes = np.where(near, arithmetic.array(kink), state.slopes)
             length = length * (state.slopes != before).any(

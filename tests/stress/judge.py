@@ -109,7 +109,7 @@ def bounded_step(masses, gradient, curvature, equalities, bounds):
     """The same with inequalities too: the best step that meets them all, over every set that might bind."""
 
     def meets(step, row):
-        return sum(row[i] * (masses[i] + step[i]) for i in masses) > -1e-100
+        return sum(row[i] * (masses[i] + step[i]) for i in masses) > -1e-40
 
     chosen = (list(own) for count in range(len(bounds) + 1) for own in combinations(bounds, count))
     steps = (newton_step(masses, gradient, curvature, equalities + binding) for binding in chosen)

@@ -13,7 +13,7 @@ KINDS = {"updates": updates, "ranges": ranges, "trusted": trusted, "compromises"
 _GENERAL = FORCED.keys() - {"packed rows", "sampled rows"}  # the others are short cuts for exact statements
 SHARES = {  # thousands of problems for each kind and route
     "updates": dict.fromkeys(FORCED, 5)
-    | {"table": 60, "network": 20, "tree alone": 10, "rows": 10, "margins": 10},
+    | {"table": 62, "network": 20, "tree alone": 10, "rows": 10, "margins": 10},
     "ranges": dict.fromkeys(_GENERAL, 3) | {"table": 19},
     "trusted": dict.fromkeys(_GENERAL, 1) | {"table": 6, "network": 3},
     "compromises": dict.fromkeys(_GENERAL, 1) | {"table": 3},
@@ -42,7 +42,7 @@ def tally(kind, route, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seed", type=int, help="the first; each problem has its own")
-    parser.add_argument("--scale", type=float, default=1, help="times the usual 200,000 problems")
+    parser.add_argument("--scale", type=float, default=1, help="times the usual number of problems")
     parser.add_argument("--only", default="", help="a part of the name, such as 'ranges, tree'")
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()

@@ -31,6 +31,8 @@ HARDEST = [
     ("rows all but repeat each other", "updates", "network", 21030450),
     ("rows all but repeat each other", "updates", "margins", 50105261),
     ("an antecedent underflows beside a certainty", "updates", "network", 50061234),
+    ("a clash within rounding has a line to spare", "updates", "margins", 70124555),
+    ("chi2 empties an antecedent that nothing rules out", "updates", "bounded rows", 70131770),
     ("a cell is near its pole", "updates", "margins alone", 47022153),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),

@@ -109,10 +109,23 @@ def solvable_on(prior, statements, bounds):
     return support if all(each.needed & set(support) for each in statements) else []
 
 
+def is_thin(constraints, support):
+    """Whether chance has brought the targets within 1e-5 of a clash, so that some cell can hold no more."""
+    polytope, unseen = Polytope(constraints, support), set(support)
+    while unseen:
+        masses = polytope.lowest({i: -(i == min(unseen)) for i in support})
+        if masses[min(unseen)] < 1e-5:
+            return True
+        unseen -= {i for i, mass in masses.items() if mass >= 1e-5}
+    return False
+
+
 def examine(seed, route):
     """Solve one problem and judge the outcome. Returns its kind, and the worst relative error of a cell."""
     prior, statements, divergence, bounds = problem(seed, route)
     support, constraints = solvable_on(prior, statements, bounds), constraints_of(prior, statements, bounds)
+    if route in IN_FLOATS and is_thin(constraints_of(prior, statements, None), support):
+        return "past the limits of floats", 0
     settings = {"divergence": divergence} | ({"keep_weights": bounds} if bounds else {})
     try:
         answer = solved(route, prior, [each.text for each in statements], **settings)

@@ -114,12 +114,18 @@ class _Inquest:
         # What is feasible does not depend on the divergence, and with bounds this one's dual is the tamest.
         self.tame = KL if self.backend.is_free else NAMED["chi2"]
         self._solved: dict[tuple[int, ...], Projection] = {}
-        if self.backend.divergence is self.tame and failed.weights is None:
+        if self.backend.divergence is self.tame is KL and failed.weights is None:
             self._solved[tuple(self.learning.owners)] = failed
 
     def solved(self, owners: Sequence[int]) -> Projection:
         if (key := tuple(owners)) not in self._solved:
-            self._solved[key] = solve_exactly(self.backend.on(self.learning.only(owners), self.tame))
+            part = self.learning.only(owners)
+            found = solve_exactly(self.backend.on(part, self.tame))
+            if self.tame is not KL and needed_but_lost(
+                found
+            ):  # it may empty an antecedent that nothing rules out
+                found = solve_exactly(self.backend.on(part, KL))
+            self._solved[key] = found
         return self._solved[key]
 
     def clashes(self, owners: Sequence[int]) -> bool:
@@ -141,7 +147,7 @@ class _Inquest:
         """At the edge of rounding, floats may see a clash in a set and miss the same clash in a part of it."""
 
         def clashes_exactly(owners: list[int]) -> bool:
-            part = self.backend.on(self.learning.only(owners), KL)
+            part = self.backend.on(self.learning.only(owners), KL).listed()
             if not (isinstance(part, OnCells) and part.cells.count * part.learning.size <= _EXACT_ENTRIES):
                 return False
             if not (exact := part.dual().in_decimals()):

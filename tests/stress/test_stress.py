@@ -33,6 +33,8 @@ HARDEST = [
     ("an antecedent underflows beside a certainty", "updates", "network", 50061234),
     ("a clash within rounding has a line to spare", "updates", "margins", 70124555),
     ("chi2 empties an antecedent that nothing rules out", "updates", "bounded rows", 70131770),
+    ("a pivot is lost in rounding", "updates", "sampled rows", 80113341),
+    ("opposed pulls amplify a miss", "updates", "margins", 80123403),
     ("a cell is near its pole", "updates", "margins alone", 47022153),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),

@@ -16,7 +16,7 @@ from ifthen.solvers.check import checked
 from ifthen.solvers.dual import Dual, Iterate, Solution, Support
 from ifthen.solvers.support import find_support
 from ifthen.status import Status
-from ifthen.tolerances import LAST_BITS, NEGLIGIBLE, ROUNDING, SURE, TOLERANCE
+from ifthen.tolerances import AIM, LAST_BITS, NEGLIGIBLE, ROUNDING, SURE, TOLERANCE
 
 ITERATIONS = 3000  # enough to shrink a probability to 1e-300
 
@@ -129,6 +129,11 @@ def _attempt(dual: Dual, final: bool, most_iterations: int) -> Solution:
         iterations = dual.final_iterations if final else dual.quick_iterations
         newton.minimise(dual, min(iterations, most_iterations), state, dual.final_aim * final)
     solution, point = checked(dual, state, final)
+    # Where a pivot is lost in rounding, steps are short, and look converged while they still mend the miss.
+    before = np.inf
+    while final and not dual.aim and state.converged.all() and AIM < solution.residual.max() < 0.99 * before:
+        before = solution.residual.max()
+        solution, point = checked(dual, newton.minimise(dual, dual.quick_iterations, state), final)
     dual.failed = None if solution.solved else state
     if len(solution.status) == 1 and solution.solved and (repeats := dual.redundancies(state, point)):
         solution.multipliers = _shared_evenly(state, dual.inequality, *repeats)

@@ -178,9 +178,10 @@ class MarginDual(CellDual):
         return np.where(self.inequality, np.maximum(step, -multipliers), step)[:, None]
 
     def is_interior(self, state: Iterate, point: Point, residual: Array) -> Array:
-        """A forced zero would be left with about as much mass as the rows miss by."""
+        """A forced zero would be left with about as much mass as the rows miss by. Opposed pulls amplify a miss."""
         least = point.masses.min(initial=1, where=point.masses > 0)
-        return np.asarray((residual <= SURE) & (least > _VISIBLE * np.maximum(residual, AIM / 100)))
+        sharp = (residual <= SURE) & (residual * point.sensitivity.max() <= TOLERANCE / 2)
+        return np.asarray(sharp & (least > _VISIBLE * np.maximum(residual, AIM / 100)))
 
     def redundancies(self, state: Iterate, point: Point) -> None:
         return None

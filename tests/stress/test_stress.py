@@ -35,6 +35,7 @@ HARDEST = [
     ("chi2 empties an antecedent that nothing rules out", "updates", "bounded rows", 70131770),
     ("a pivot is lost in rounding", "updates", "sampled rows", 80113341),
     ("opposed pulls amplify a miss", "updates", "margins", 80123403),
+    ("a clash within rounding rules an antecedent out", "updates", "table", 90056712),
     ("a cell is near its pole", "updates", "margins alone", 47022153),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),

@@ -143,24 +143,25 @@ class _Inquest:
         listed = np.abs(projection.solution.multipliers).max() > _STEEP and backend.listed()
         return bool(listed and solve_exactly(listed.on(listed.learning, NAMED["hellinger"])).solution.solved)
 
+    def clashes_exactly(self, owners: list[int]) -> bool:
+        """By the exact numbers, where those are few enough; otherwise false."""
+        part = self.backend.on(self.learning.only(owners), KL).listed()
+        if not (isinstance(part, OnCells) and part.cells.count * part.learning.size <= _EXACT_ENTRIES):
+            return False
+        if not (exact := part.dual().in_decimals()):
+            return False
+        left, places = by_simplex(exact).worlds, part.cells.worlds
+        needy = (block for block in part.learning.blocks if not block.certain[0])
+        return not left.any() or any(block.lost(places, part.prior > 0, left)[0] for block in needy)
+
     def trimmed(self, clash: list[int]) -> list[int]:
         """At the edge of rounding, floats may see a clash in a set and miss the same clash in a part of it."""
-
-        def clashes_exactly(owners: list[int]) -> bool:
-            part = self.backend.on(self.learning.only(owners), KL).listed()
-            if not (isinstance(part, OnCells) and part.cells.count * part.learning.size <= _EXACT_ENTRIES):
-                return False
-            if not (exact := part.dual().in_decimals()):
-                return False
-            left, places = by_simplex(exact).worlds, part.cells.worlds
-            needy = (block for block in part.learning.blocks if not block.certain[0])
-            return not left.any() or any(block.lost(places, part.prior > 0, left)[0] for block in needy)
-
-        return irreducible(clash, clashes_exactly) if len(clash) > 2 else clash
+        return irreducible(clash, self.clashes_exactly) if len(clash) > 2 else clash
 
     def unattained(self) -> tuple[Conflict, list[Repair]]:
         """The statements can hold, but a divergence that allows zeros is least where a conditional has no value."""
-        if not (lost := needed_but_lost(self.failed)):
+        lost, forced = needed_but_lost(self.failed), self.failed.solution.forcing.any()
+        if not lost or (forced and self.clashes_exactly(self.learning.owners)):  # a clash within rounding
             spans = [self.learning.statements[owner].span for owner in self.trimmed(self.learning.owners)]
             return Conflict("These statements cannot hold together:", spans), []
         block = next(iter(lost))

@@ -43,6 +43,7 @@ HARDEST = [
     ("a set without an interior", "ranges", "bounded rows", 50169212),
     ("whole steps swing for ever", "trusted", "table", 24006693),
     ("whole steps swing for ever", "trusted", "table", 34002699),
+    ("a held row has only empty worlds", "trusted", "bounded rows", 100191164),
     ("whole steps swing for ever", "compromises", "table", 43027044),
     ("an antecedent swings as it vanishes", "compromises", "table", 43027373),
     ("a statement is to miss by very little", "compromises", "table", 44032257),

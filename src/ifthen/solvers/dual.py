@@ -27,6 +27,8 @@ from ifthen.priors.network import Network
 from ifthen.status import Status
 from ifthen.tolerances import LEAST
 
+_NO_MULTIPLIER = 1e-100
+
 
 class Batched:
     """A record whose arrays all have the batch as their last axis."""
@@ -94,7 +96,8 @@ class Ridge:
         give = self.size * multipliers
         point.gradient = point.gradient + (give - self.offset)
         if point.scale is not None:
-            point.scale = point.scale + np.abs(give) + np.abs(self.offset)
+            # A row that is held at 0, and whose worlds are empty, would have no terms but its rounding.
+            point.scale = point.scale + np.abs(give) + np.abs(self.offset) + self.size * _NO_MULTIPLIER
 
 
 @dataclass

@@ -200,7 +200,7 @@ class _Rounds:
         (pull, stiffness), multipliers = pool.pull(at), np.zeros(weight.shape)
         error, share = np.ones((2, own.batch))
         aimed, assumed, drift = here, mass, np.zeros(weight.shape)
-        for _ in range(round(_ROUNDS / pace)):
+        for _ in range(_ROUNDS if pace == 1 else round(3 * _ROUNDS / pace)):
             # The row, as it is `aimed`, is to total mass * (y - aimed), where y is on the rule's tangent. Under a
             # power above 1 the others may empty its condition, and its multiplier is then held.
             held = idle | (mass == 0)

@@ -28,6 +28,7 @@ _LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
 _PACES = 0.25, 0.05  # the shares of the way that a round goes, where whole steps swing
+_CALM = 1e-6
 _ARRIVED = 1e-9  # how near such rounds come to a probability of 0 before they are put on it
 _MOST_OPPOSED = 1e10  # for the second greatest multiplier, which then costs the slopes ten of their digits
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
@@ -230,6 +231,8 @@ class _Rounds:
             stalled = (error <= TOLERANCE) & (error > before / 2)
             if not ((error > goal) & ~stalled).any() and accuracy <= goal:
                 break
+            if (mass == 0).any() and error.max() < _CALM:  # what swung has emptied its condition, and is held
+                pace = max(pace, _PACES[0])
             # The aims go less than the whole way where they swing, and further where they creep (Aitken's rule).
             last, drift = drift, np.where(idle, 0, sizes * here.minus(aimed))
             swing = (drift * last).sum(axis=0) / (last * last).sum(axis=0)

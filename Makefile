@@ -12,7 +12,7 @@ demo: .venv/.base
 test: .venv/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -rs
 
-# 200,000 problems, in about 20 minutes on two cores. A published sample starts at a SEED never used before.
+# About 200,000 problems, in 20 minutes on two cores. A published sample starts at a SEED never used before.
 stress: .venv/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m stress.sample $(SEED)
 

@@ -28,10 +28,8 @@ from ifthen.formats.libraries import to_pyagrum
 from ifthen.language.tokens import quoted
 
 PATIENCE = 3  # seconds
-BRIEF, MANY = (
-    0.02,
-    40,
-)  # a job of fewer seconds is repeated so often, on either side, to outlast a disturbance
+# A job of fewer seconds is repeated so often, on either side, to outlast a disturbance.
+BRIEF, MANY = 0.02, 40
 MID_SIZED = ("alarm", "insurance", "hailfinder", "hepar2", "win95pts", "water", "andes", "pigs")
 
 # Both sides start the clock with the network loaded. The peer has imported SciPy by then, and we only ifthen.

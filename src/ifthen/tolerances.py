@@ -20,9 +20,7 @@ NEGLIGIBLE = 1e-14  # a mass or a change that only the last digit of a target, a
 UNDERFLOW = 1e-290  # a mass below this has lost digits, and counts as 0 in the check
 LEAST = 5e-324  # the least positive float: a divisor where 0 / 0 is to be 0
 
-STRICT_ROOM = (
-    1e-5,
-    1e-10,
-)  # by which < or > must be able to hold: a quick try, and then the least that counts
+# By which < or > must be able to hold: a quick try, and then the least that counts.
+STRICT_ROOM = (1e-5, 1e-10)
 LAST_DIGITS = 1e-14  # by which a target near 1 may be off, if it was printed from a float
 NEAR_ONE = 1e-2  # below this, 1 less such a target has too few digits to agree with other targets to ROUNDING

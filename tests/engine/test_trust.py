@@ -133,9 +133,8 @@ def test_of_several_solutions_the_closest_is_returned_with_a_note(more):
     lines = "learn if A then C with confidence 0.92; learn not C with confidence c"
     model = ifthen.parse(f"let c = 0.9999; P(A) = 0.53; P(C | A) = 0.38; P(C | not A) = 0.46{more}; {lines}")
     result = model.solve()
-    assert result.ask("Q(not A)") == pytest.approx(
-        0.53626, abs=1e-5
-    )  # the other roots are 0.99557 and 0.99990
+    # The other roots are 0.99557 and 0.99990.
+    assert result.ask("Q(not A)") == pytest.approx(0.53626, abs=1e-5)
     assert "more than one way" in result.notes[0] and not model.solve({"c": 0.9}).notes
     swept = model.sweep({"c": [0.5, 0.9999]}, "Q(not A)")["Q(not A)"]
     assert swept.values.ravel()[1] == pytest.approx(result.ask("Q(not A)"))

@@ -136,9 +136,8 @@ def test_a_model_is_not_saved_where_it_would_read_other_data(start, tmp_path):
     with pytest.raises(InputError, match="a different file of that name"):
         documents.save(NEW, 'prior "data.csv"', reach, "", "m")
     assert list(theirs.parent.iterdir()) == [theirs] and theirs.read_text() == "a\n2\n"
-    assert documents.save(NEW, 'prior "data.csv"', reach, "", "new/model")["copied"] == [
-        "data.csv"
-    ]  # as advised
+    # The advice works.
+    assert documents.save(NEW, 'prior "data.csv"', reach, "", "new/model")["copied"] == ["data.csv"]
     theirs.write_text("a\n1\n")
     assert documents.save(NEW, 'prior "data.csv"', reach, "", "m")["copied"] == []
 

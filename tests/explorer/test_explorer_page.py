@@ -136,9 +136,8 @@ def test_two_tabs_never_overwrite_each_other(page, server):
     page.reload()
     assert page.model == MODEL + "# second"
     assert page.texts("option[value^=file]") == ["mine.ifthen", "mine.ifthen (copy)"]
-    page.call(
-        "session", "({ session }) => session.draft.forget()"
-    )  # or the next browser's menu would list it
+    # A draft that is kept would be in the next browser's menu.
+    page.call("session", "({ session }) => session.draft.forget()")
     page.driver.close()
     tabs.window(first)
     page.reload()
@@ -428,6 +427,5 @@ def test_the_keyboard_reaches_everything_and_axe_finds_no_fault(page, width):
     assert not cut_off(page, "header button, #settings select, section")
     assert width < 1280 or not cut_off(page, "td, th")
     eventually(lambda: not page.run("return document.getAnimations().length"))  # a panel that is fading in
-    eventually(
-        lambda: violations(page), []
-    )  # a panel that overflows takes the focus a moment after it is filled
+    # A panel that overflows takes the focus a moment after it is filled.
+    eventually(lambda: violations(page), [])

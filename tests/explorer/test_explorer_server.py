@@ -115,9 +115,8 @@ def test_scripts_have_their_type_whatever_the_system_calls_them(tmp_path):
     with explorer(tmp_path / "new.ifthen", state=tmp_path, environment={"PYTHONPATH": path}) as own:
         for script in ("app.js", "vendor/codemirror.js"):
             assert fetch(own, script).getheader("content-type").startswith("text/javascript")
-        opened = ask(
-            own, "document", key=ask(own, "setup")["first"]
-        )  # and a file that is not there can be made
+        # A file that is not there can be made.
+        opened = ask(own, "document", key=ask(own, "setup")["first"])
         assert opened["savesInPlace"] and ask(own, "save", key=opened["key"])["title"] == "new.ifthen"
     assert (tmp_path / "new.ifthen").read_text() == MODEL
 
@@ -343,9 +342,8 @@ def claims_worker(server):
 
 
 def test_slow_claims_delay_nothing_and_stop_when_abandoned(server):
-    assert (
-        ask(server, "view")["solved"] and ask(server, "curves", band=False)["complete"]
-    )  # so these two are now idle
+    # These two are then idle.
+    assert ask(server, "view")["solved"] and ask(server, "curves", band=False)["complete"]
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(ask, server, "claims", MODEL + "claim Q(A) > 0.01\n" * 5000, timeout=3)
         worker = claims_worker(server)

@@ -56,9 +56,8 @@ def examine(seed, route):
     )
     misses = np.minimum(signs * (values - targets), np.where(bounds, 0, np.inf))
     kind = "gave way" if np.abs(misses).max() > 1e-9 else "no clash"
-    if (
-        conditional
-    ):  # each square counts by its antecedent's probability, so the sum can only be judged nearby
+    # Each square counts by its antecedent's probability, so the sum can only be judged nearby.
+    if conditional:
         if any(call.args[1] for call in guards.call_args_list):
             return "antecedent held up", 0
         assert (signs * misses @ (events - values[:, None] * conditions)).min() > -1e-8, "the sum could fall"

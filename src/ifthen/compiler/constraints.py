@@ -58,9 +58,8 @@ class Constraint:
     relation: str = "="  # in this relation
     target: Expression = ZERO  # to this value
     strict: bool = False  # written with < or >: equality is allowed, but must not be all that is possible
-    rounding: float | None = (
-        None  # if it sets a probability to a constant, how far the digits leave that open
-    )
+    # If it sets a probability to a constant, how far the digits leave that open.
+    rounding: float | None = None
 
     @property
     def is_probability(self) -> bool:

@@ -61,9 +61,8 @@ class Problem:
     major_premise: s.Assertion | None = None  # of the four inferences; by default the last conditional
     observed: tuple[s.Node, ...] = ()  # findings and likelihoods about one case, as written
     searches: tuple[Proposition, ...] = ()
-    any_prior: s.AnyPrior | None = (
-        None  # if there is one, `prior` is a uniform stand-in that serves for ranges only
-    )
+    # If there is one, `prior` is a uniform stand-in that serves for ranges only.
+    any_prior: s.AnyPrior | None = None
     events: Mapping[str, Event] = field(default_factory=dict)
     functions: Mapping[str, s.Function] = field(default_factory=dict)
     _stages: dict[tuple[str, tuple[s.Node, ...], int], Stage] = field(default_factory=dict, repr=False)

@@ -45,9 +45,8 @@ def compile_stage(
     compiler = _Compiler(names, reading, Comparisons(names))
     statements = [compiler.statement(node) for node in nodes]
     known = 0
-    while known < (
-        known := len(compiler.comparisons.fixed)
-    ):  # a later line may fix what an earlier one needs
+    # A later line may fix what an earlier one needs.
+    while known < (known := len(compiler.comparisons.fixed)):
         statements = [
             compiler.statement(n) if x.nonlinear else x for n, x in zip(nodes, statements, strict=True)
         ]

@@ -354,9 +354,8 @@ def _where(event: Event, variables: Sequence[Variable]) -> Array:
     """The flat indices of the combinations of the variables' states in which the event holds."""
     parts = event.events if isinstance(event, All) else (event,)
     named = {part.variable: part.states for part in parts if isinstance(part, Is) and sum(part.states) == 1}
-    if (
-        len(named) == len(parts) == len(variables)
-    ):  # the usual line, which must not cost a pass over the table
+    # The usual line, which must not cost a pass over the table.
+    if len(named) == len(parts) == len(variables):
         flat = 0
         for variable in variables:
             flat = flat * len(variable.states) + named[variable.name].index(True)

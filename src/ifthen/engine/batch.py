@@ -24,9 +24,8 @@ from ifthen.worlds.cells import Cells
 @dataclass(frozen=True)
 class BatchSolver:
     careful: bool
-    conditioned: Array | None = (
-        None  # (batch,), where it marks the members that ruled out worlds at infinite cost
-    )
+    # Where it marks the members of the batch that ruled out worlds at infinite cost.
+    conditioned: Array | None = None
     told: dict[str, None] = field(default_factory=dict)  # where it gathers the notes
 
     def solve(self, numbers: StageValues, cells: Cells, prior: Array, weighted: bool = False) -> Array:
@@ -37,9 +36,8 @@ class BatchSolver:
         usable = _usable(whole) & (np.abs(powers) <= POWER_RANGE)
         masses = np.full((cells.count, len(usable)), scope.arithmetic.array(np.nan))
         status = np.full(len(usable), Status.INVALID, np.int8)
-        if (
-            scope.arithmetic is not FLOAT and trust.split(learning)[1]
-        ):  # the rounds of that rule are in floats
+        # The rounds of the rule of trust are in floats.
+        if scope.arithmetic is not FLOAT and trust.split(learning)[1]:
             return _rejected(numbers, masses, np.where(usable, Status.UNSOLVED, status))
         for power in np.unique(np.broadcast_to(powers, usable.shape)[usable]) if len(powers) > 1 else powers:
             if not (group := usable & (powers == power)).any():
@@ -68,9 +66,8 @@ class BatchSolver:
         usable = _usable(whole)
         ends = np.full((2, len(usable)), numbers.scope.arithmetic.array(np.nan))
         status = np.where(usable, Status.UNSOLVED, Status.INVALID)
-        for weight in trust.split(learning)[
-            1
-        ].values():  # a member in which one is certain is solved on its own
+        # A member in which a trusted statement is certain is solved on its own.
+        for weight in trust.split(learning)[1].values():
             usable = usable & (weight < np.inf)
         if numbers.scope.arithmetic is FLOAT and usable.any():
             status[usable] = solve_exactly(_for_members(whole, usable), self.careful).solution.status

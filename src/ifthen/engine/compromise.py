@@ -25,12 +25,12 @@ from ifthen.worlds.features import ALWAYS
 
 _CLASHING = 1e-2  # a miss that is less than this share of the greatest may be slow convergence to 0,
 _STEADY = 1e-3  # unless the last step changed it by less than this share
-_PULLING = 1e-8
+_PULLING = 1e-8  # of the greatest miss: a statement that pulls harder would miss too, if it could
 _ROUGHLY = 1e-6  # the accuracy of the run that shows which statements clash
 _FIRM = 1e6  # the weight of a zero or a one that is to stay what it is, beside 1 for the other values
 _SLACK = 1.5  # least squares spread a gap a little less evenly than would be possible
 _HOPELESS = 10  # times the rounding
-_WIDENINGS = 4
+_WIDENINGS = 4  # of the few that give way, after which one compromise among all is the quicker
 _GUARD = -1  # the owner of rows that are no statement's
 _PRINTED = 10**14  # a denominator that only the printing of a float gives
 
@@ -133,8 +133,7 @@ def _among_few(backend: Backend, failed: Projection, numbers: Collection[int]) -
         part = stated.only(few := few | more)
         if not (more and len(few) < len(stated.owners) and (found := _guarded(backend.on(part), numbers))):
             break
-        moved = dict(zip(part.blocks, found.learning.blocks, strict=True))
-        learning = stated.having(moved.get(block, block) for block in stated.blocks)
+        learning = stated.swapping(part, found.learning)
         if (failed := solve_exactly(backend.on(learning))).solution.solved:
             return replace(found, learning=learning, projection=failed)
     return None

@@ -121,9 +121,8 @@ class _Inquest:
         if (key := tuple(owners)) not in self._solved:
             part = self.learning.only(owners)
             found = solve_exactly(self.backend.on(part, self.tame))
-            if self.tame is not KL and needed_but_lost(
-                found
-            ):  # it may empty an antecedent that nothing rules out
+            # Chi2 may empty an antecedent that nothing rules out.
+            if self.tame is not KL and needed_but_lost(found):
                 found = solve_exactly(self.backend.on(part, KL))
             self._solved[key] = found
         return self._solved[key]

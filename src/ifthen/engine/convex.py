@@ -58,10 +58,7 @@ def attempt(backend: Backend, careful: bool = True, compromise: bool = False, al
     if hard and not (hard.status == Status.SOLVED).any():
         return hard
     if hard and hard.yielded:
-        moved = dict(zip(exact.blocks, hard.yielded.learning.blocks, strict=True))
-        backend = replace(
-            backend, learning=learning.having(moved.get(block, block) for block in learning.blocks)
-        )
+        backend = replace(backend, learning=learning.swapping(exact, hard.yielded.learning))
     projection = trust.solve_trusted(backend, soft, hard.projection if hard and exact.blocks else None)
     status = projection.solution.status
     for owner, where in ruled_out.items():
@@ -145,9 +142,8 @@ def revise(
     """
     backend = choose(beliefs, replace(Learning.of(numbers), nonlinear=()), divergence)
     backend = backend if explain else replace(backend, decimals=False)
-    if (
-        ridge is not None and ridge.size.any() and not is_kl(divergence)
-    ):  # a soft certainty is not Bayes' rule
+    # A soft certainty is not Bayes' rule.
+    if ridge is not None and ridge.size.any() and not is_kl(divergence):
         backend = backend.listed() or backend
     done = _with_ridge(backend, ridge) if ridge is not None and ridge.size.any() else attempt(backend)
     if done.status[0] == Status.SOLVED:

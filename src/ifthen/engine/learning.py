@@ -15,7 +15,7 @@ from ifthen.compiler.stage import StageValues, level_count
 from ifthen.engine.blocks import Block, Evidence, Position, Scalar, Shares, of_members
 from ifthen.worlds.features import Feature
 
-_RARE = 1e-5
+_RARE = 1e-5  # a row that differs by less from a certainty has a pivot near rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +109,11 @@ class Learning:
 
     def having(self, blocks: Iterable[Block]) -> "Learning":
         return replace(self, blocks=tuple(blocks))
+
+    def swapping(self, old: "Learning", new: "Learning") -> "Learning":
+        """With the blocks of a part exchanged for those that it has become."""
+        moved = dict(zip(old.blocks, new.blocks, strict=True))
+        return self.having(moved.get(block, block) for block in self.blocks)
 
     def aimed(self, aims: Position, rows: Array) -> "Learning":
         """With the blocks that have these rows aimed at other values."""

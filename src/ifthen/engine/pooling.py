@@ -152,9 +152,8 @@ class Pool:
             self.guessed[span] = np.isnan(correction)
             pull[span] += np.nan_to_num(correction)
             stiffness[span] *= factor
-        if (
-            self._last and not own.is_probability.all()
-        ):  # a mean's slope is known only from the last two values
+        # A mean's slope is known only from the last two values.
+        if self._last and not own.is_probability.all():
             moved, change = at.minus(self._last[0]), (self._last[1] - pull) / stiffness
             known = ~own.is_probability & (np.abs(moved) > _NUDGE * own.spread(at))
             bend = np.where(known, change / moved, bend)

@@ -32,17 +32,15 @@ class Revision:
     """
 
     beliefs: Beliefs
-    divergence: (
-        float | Callable[[], float]
-    )  # from the stage's starting beliefs; perhaps left until it is wanted
+    # From the stage's starting beliefs; perhaps left until it is wanted.
+    divergence: float | Callable[[], float]
     residual: float
     pulls: Sequence[float]
     notes: tuple[str, ...] = ()
     branches: tuple[Branch, ...] = ()  # best first
     proved_global: bool = True
-    conditioned: bool = (
-        False  # whether worlds were ruled out that the divergence cannot spare at a finite cost
-    )
+    # Whether worlds were ruled out that the divergence cannot spare at a finite cost.
+    conditioned: bool = False
     # For each of the stage's constraints, the factor on its row in `divergence.slope(Q/P)`; NaN where unknown.
     multipliers: Sequence[float] = ()
     weights: Mapping[int, float] = field(default_factory=dict)  # of the statements that are partly trusted

@@ -41,12 +41,10 @@ class BySearch(Backend):
     beliefs: Beliefs
     search: Search
     keeps_structure: bool
-    auxiliary: bool = (
-        False  # whether it solves a part of the stage, for which the nearest local minimum will do
-    )
-    _answers: dict[tuple[int, ...], Revision] = field(
-        default_factory=dict, repr=False
-    )  # the last, by statements
+    # Whether it solves a part of the stage, for which the nearest local minimum will do.
+    auxiliary: bool = False
+    # The last answer for each set of statements.
+    _answers: dict[tuple[int, ...], Revision] = field(default_factory=dict, repr=False)
     _worlds: dict[tuple[object, ...], Worlds] = field(default_factory=dict, repr=False)
 
     is_convex = False

@@ -28,7 +28,7 @@ _LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
 _PACES = 0.25, 0.05  # the shares of the way that a round goes, where whole steps swing
-_CALM = 1e-6
+_CALM = 1e-6  # the error below which slow rounds no longer swing, and may go faster
 _ARRIVED = 1e-9  # how near such rounds come to a probability of 0 before they are put on it
 _MOST_OPPOSED = 1e10  # for the second greatest multiplier, which then costs the slopes ten of their digits
 _GROWTH = 3  # of the weights from one solve to the next, where they must be brought in by degrees
@@ -193,9 +193,8 @@ class _Rounds:
         if self.tangent is None:
             # What the prior or the exact statements pin down, no soft statement can move.
             self.pinned = ~((mass > 0) & (own.spread(here) > 0))
-        vacuous = (
-            own.inequality & own.certain & ((own.target.value == 0) == (own.sign > 0))
-        )  # such as Q(A) >= 0
+        # A bound such as Q(A) >= 0 says nothing.
+        vacuous = own.inequality & own.certain & ((own.target.value == 0) == (own.sign > 0))
         idle = self.pinned | vacuous | ~(weight > 0)
         at = self._inside(own.unmet(self.tangent or pool.alone()))
         (pull, stiffness), multipliers = pool.pull(at), np.zeros(weight.shape)
@@ -218,9 +217,8 @@ class _Rounds:
             assumed = assumed + pace * (mass - assumed) if pace < 1 else mass
             pull, stiffness = pool.pull(at)
             spread, sizes = own.spread(reached), np.abs(multipliers)
-            rule = weight * (
-                pull - stiffness * own.unmet(here).minus(reached)
-            )  # the two differ below the floor
+            # `here` and `reached` differ below the floor.
+            rule = weight * (pull - stiffness * own.unmet(here).minus(reached))
             errors = (
                 np.abs(multipliers - rule) / (sizes + weight * stiffness * spread),
                 np.minimum(np.abs(at.minus(reached)) / spread, 1),

@@ -18,9 +18,8 @@ T = TypeVar("T")
 
 _LINE_END = re.compile(r"\r\n|[\r\n\u2028\u2029]")
 _CONDITIONAL = "Write a conditional as `if A then C`."
-_NOT_TERMS = frozenset(
-    {*RESERVED, *FUNCTIONS, "implies", "iff", "unless", "given"}
-)  # though a bracket may follow
+# Words that name no term, though a bracket may follow them.
+_NOT_TERMS = frozenset({*RESERVED, *FUNCTIONS, "implies", "iff", "unless", "given"})
 
 
 class LineParser(Phrases):

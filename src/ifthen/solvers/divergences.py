@@ -26,9 +26,8 @@ class Divergence(ABC):
     finite_at_zero = True  # whether ruling out a possible world has a finite cost
     kink: float | None = None  # the slope at and below which the ratio is 0, if there is one
     steps_descend = False  # whether `first_step` needs no line search
-    is_logarithmic = (
-        False  # whether the slope of a small ratio is its logarithm, so that it readily underflows
-    )
+    # Whether the slope of a small ratio is its logarithm, so that it readily underflows.
+    is_logarithmic = False
     takes_decimals = True
 
     @abstractmethod
@@ -91,9 +90,8 @@ class Divergence(ABC):
         if not counted.all():
             prior, posterior = prior[counted], posterior[counted]
             prior = prior if self.finite_at_zero else prior / prior.sum()
-        blocks = [
-            slice(start, start + 2**13) for start in range(0, len(prior), 2**13)
-        ]  # to stay in the cache
+        # Blocks stay in the cache.
+        blocks = [slice(start, start + 2**13) for start in range(0, len(prior), 2**13)]
         with quietly():
             return max(0.0, float(sum(prior[b] @ self.generator(posterior[b] / prior[b]) for b in blocks)))
 

@@ -27,7 +27,7 @@ from ifthen.priors.network import Network
 from ifthen.status import Status
 from ifthen.tolerances import LEAST
 
-_NO_MULTIPLIER = 1e-100
+_NO_MULTIPLIER = 1e-100  # one so small that it moves no mass
 
 
 class Batched:
@@ -154,10 +154,10 @@ class Columns(ABC):
     listed: Array  # (rows, worlds): all that are still possible, or a few of them
 
     @abstractmethod
-    def rule_out(self, prices: Array, forced: Array) -> bool:
+    def rule_out(self, prices: Array, forced: Array, clarity: float) -> bool:
         """Drop the worlds that are worth less than 0 at prices at which none is worth more. True if any were.
 
-        `forced` marks the listed ones among them.
+        `forced` marks the listed ones among them. Each falls short by at least the share `clarity` of its terms.
         """
 
     @abstractmethod

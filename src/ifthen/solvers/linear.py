@@ -144,11 +144,11 @@ def well_conditioned(pivots: Array, rows: Array, masses: Array, active: Array) -
     return np.asarray(healthy)
 
 
-def nearly_repeat(rows: Array) -> bool:
-    """Whether (rows, cells) differ from dependent ones by more than rounding, and by less than pivots can show."""
+def nearly_repeat(rows: Array) -> Array:
+    """Whether the rows differ from dependent ones by more than rounding, and by less than pivots can show."""
     sizes = np.linalg.norm(rows, axis=1, keepdims=True)
-    values = np.linalg.svd(rows / np.where(sizes > 0, sizes, 1), compute_uv=False)
-    return bool(((values > ROUNDING) & (values < 10 * NO_PIVOT**0.5)).any())
+    values = np.linalg.svdvals(np.moveaxis(rows / np.where(sizes > 0, sizes, 1), 2, 0))
+    return np.asarray(((values > ROUNDING) & (values < 10 * NO_PIVOT**0.5)).any(axis=1))
 
 
 def bounded_step(

@@ -126,10 +126,8 @@ def bounded_extremes(
     from scipy import sparse
     from scipy.optimize import linprog
 
-    count, groups = (
-        len(top),
-        sum(len(shares) for _, shares in margins),
-    )  # each group's mass is a further unknown
+    # Each group's mass is a further unknown.
+    count, groups = len(top), sum(len(shares) for _, shares in margins)
     equalities, first = [sparse.csr_array(np.vstack([np.ones(count), rows[~inequality]]))], 0
     shared = [sparse.csr_array((equalities[0].shape[0], groups))]
     for levels, shares in margins:
@@ -162,9 +160,8 @@ def bounded_extremes(
         return found
 
     first_guess = most
-    if (
-        not bottom.all()
-    ):  # the guess must be one that some masses reach, or the divisor could vanish on the way
+    # The guess must be one that some masses reach, or the divisor could vanish on the way.
+    if not bottom.all():
         found = solved(-bottom)
         first_guess = found.x[:count] * (-found.fun > _FAINT) if found.success else 0 * most
     if not bottom @ first_guess > 0:

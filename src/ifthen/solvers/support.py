@@ -168,11 +168,12 @@ def _narrow(columns: Columns, inequality: Array) -> tuple[Array, Array]:
         if not forced.any():
             return kept, forcing
         terms = prices[rows, None] * FLOAT.array(program.simplex.columns[:, forced])
-        clarity = np.abs(terms.sum(axis=0)) / np.abs(terms).sum(axis=0)
-        forced[forced] = clarity >= _CLEAR * clarity.max()
+        clarity = np.zeros(len(forced))
+        clarity[forced] = np.abs(terms.sum(axis=0)) / np.abs(terms).sum(axis=0)
+        forced &= clarity >= _CLEAR * clarity.max()
         tight = forced[listed : matrix.shape[1]]
         inequality[inequality & kept] = ~tight
-        if columns.rule_out(prices, forced[:listed]):
+        if columns.rule_out(prices, forced[:listed], clarity[:listed][forced[:listed]].min(initial=1)):
             forcing |= prices[:count] != 0
         elif not tight.any():
             raise LimitError(_ENDLESS)

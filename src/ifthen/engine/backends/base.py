@@ -14,6 +14,7 @@ from ifthen.engine.blocks import Block, Evidence, Position, Shares, located
 from ifthen.engine.learning import Learning
 from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.dual import Dual, Ridge, Solution
+from ifthen.solvers.project import project, project_carefully
 from ifthen.status import Status
 from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.features import ALWAYS
@@ -77,6 +78,16 @@ class Backend(ABC):
     def rules_out(self, solution: Solution) -> Array:
         """Where in the batch some possible world has lost all its mass."""
 
+    def projected(self, dual: Dual, layout: Sequence[int] | Array, careful: bool) -> "Projection":
+        """The solution of a dual that has only floats, unless the problem is hard and its cells can be listed."""
+        if len(layout) > 1 and self.learning.has_rare_target and (listed := self.listed()):
+            return listed.solve(careful)
+        if not (solution := project(dual, careful=False)).settled and careful:
+            if listed := self.listed():
+                return listed.solve()
+            solution = project_carefully(dual)
+        return self.projection(solution, layout)
+
     def projection(self, solution: Solution, layout: Sequence[int] | Array) -> "Projection":
         """A solution of a dual whose stated rows are these rows of the learning."""
         for name in ("multipliers", "forcing"):
@@ -123,9 +134,8 @@ class Projection:
     backend: Backend
     solution: Solution
     weights: Array | None = None  # of each row, if some are soft
-    rival: float | None = (
-        None  # the divergence of another solution of the rule for soft rows, if one was found
-    )
+    # The divergence of another solution of the rule for soft rows, if one was found.
+    rival: float | None = None
 
     @cached_property
     def lost(self) -> dict[Block, Array]:

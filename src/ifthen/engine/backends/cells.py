@@ -18,7 +18,7 @@ from ifthen.solvers.dual import Iterate, Ridge, Solution, Support
 from ifthen.solvers.duals.bounded import BoundedDual, BoundedMarginDual
 from ifthen.solvers.duals.cells import CellDual
 from ifthen.solvers.duals.margins import Levels, MarginDual
-from ifthen.solvers.project import project, project_carefully, project_on
+from ifthen.solvers.project import project_on
 from ifthen.status import Status
 from ifthen.tolerances import NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Worlds
@@ -136,23 +136,16 @@ class OnCells(Backend):
     def solve(self, careful: bool = True) -> Projection:
         layout = self._layout()
         if self.bounds:
-            solution = self._within_bounds(layout)
-        elif not self.is_sparse:
-            solution = project_cells(self.dual(layout), careful)
-        elif self.learning.has_rare_target and (dense := self.listed()):
-            return dense.solve(careful)
-        elif not (solution := project(dual := self.dual(layout), careful=False)).settled and careful:
-            if dense := self.listed():
-                return dense.solve()
-            solution = project_carefully(dual)
-        return self.projection(solution, layout)
+            return self.projection(self._within_bounds(layout), layout)
+        if self.is_sparse:
+            return self.projected(self.dual(layout), layout, careful)
+        return self.projection(project_cells(self.dual(layout), careful), layout)
 
     def _within_bounds(self, layout: Array) -> Solution:
         assert self.bounds
         alive, forcing = self.weighted > 0, np.zeros((1 + len(layout), 1), dtype=bool)
-        if not self.bounds[
-            0
-        ].any():  # the rows may force zeros, which the problem without bounds finds exactly
+        # The rows may force zeros, which the problem without bounds finds exactly.
+        if not self.bounds[0].any():
             free = replace(self, bounds=None, divergence=KL).solve().solution
             if not free.solved:
                 return replace(free, multipliers=free.multipliers[layout], forcing=free.forcing[layout])

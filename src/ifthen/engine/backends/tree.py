@@ -24,7 +24,6 @@ from ifthen.solvers.divergences import Divergence, is_kl
 from ifthen.solvers.dual import Ridge, Solution
 from ifthen.solvers.duals.chain import Row
 from ifthen.solvers.duals.tree import TreeDual
-from ifthen.solvers.project import project, project_carefully
 from ifthen.status import Status
 from ifthen.worlds.beliefs import Beliefs, Grid
 from ifthen.worlds.cells import Cells
@@ -124,14 +123,7 @@ class OnTree(Backend):
         rows, layout = self._rows()
         if all(row.is_certain for row in rows):
             return self._conditioned(self.network.times([*self._likelihoods, *(row.mask for row in rows)]))
-        if len(rows) > 1 and self.learning.has_rare_target and (listed := self.listed()):
-            return listed.solve(careful)
-        dual = TreeDual(self.network.times(self._likelihoods), rows)
-        if not (solution := project(dual, careful=False)).settled and careful:
-            if listed := self.listed():
-                return listed.solve()
-            solution = project_carefully(dual)
-        return self.projection(solution, layout)
+        return self.projected(TreeDual(self.network.times(self._likelihoods), rows), layout, careful)
 
     def _conditioned(self, network: Network) -> Projection:
         """Bayes' rule needs no multipliers, and its only check is that something is left."""

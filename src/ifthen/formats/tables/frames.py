@@ -135,9 +135,8 @@ def _as_arrow(values: Any) -> Arrow:
 
 def _polars_arrow(frame: Any, position: int) -> Arrow:
     series = frame.to_series(position)
-    return (
-        series.cast(str) if str(series.dtype).endswith("Int128") else series
-    ).to_arrow()  # which Arrow lacks
+    # Arrow has no integers of 128 bits.
+    return (series.cast(str) if str(series.dtype).endswith("Int128") else series).to_arrow()
 
 
 def _from_polars(frame: Any, position: int) -> Array | Arrow:

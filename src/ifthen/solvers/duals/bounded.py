@@ -7,7 +7,8 @@ import numpy as np
 from ifthen.arithmetic import Array
 from ifthen.solvers.divergences import Clipped
 from ifthen.solvers.dual import Iterate, Line, Point
-from ifthen.solvers.duals.cells import CellDual, CellLine
+from ifthen.solvers.duals.cells import CellDual
+from ifthen.solvers.duals.lines import CellLine
 from ifthen.solvers.duals.margins import MarginDual
 from ifthen.tolerances import ROUNDING
 

@@ -7,20 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of, epsilon_of, is_printed_float
+from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of, is_printed_float
 from ifthen.solvers import linear
 from ifthen.solvers.divergences import KL, Divergence, Power
 from ifthen.solvers.dual import Columns, Dual, Iterate, Line, Point, Ridge, Solution, Support
+from ifthen.solvers.duals.lines import CellLine, DecimalLine
 from ifthen.solvers.duals.signs import one_signed
 from ifthen.status import Status
 from ifthen.tolerances import AMPLIFIED, NO_PIVOT, REFUTED, ROUNDING, SMALL_PIVOT, SURE, TOLERANCE, UNDERFLOW
 
 _MOST_BALANCED = 4  # constraints; with more, a Newton step is cheaper than a turn for each
 _DECIMAL_WORK = 10**6  # operations an iteration, past which decimals would take minutes
-_LONG_DECIMAL_ENTRIES = 500
+_LONG_DECIMAL_ENTRIES = 500  # of the rows, past which more than 80 digits would take minutes too
 _FINAL_WORK = 10**9  # entries of the rows that a last resort may visit
-_AT_KINK = 1e-30
-_VANISHED, _LOST = -668, -750  # the logarithms of UNDERFLOW, and of a ratio that no float can hold
+_LOST = -750  # the logarithm of a ratio that no float can hold, and that would shrink for thousands of steps
 _POLE = 1e8  # the greatest factor on a starting slope; more would cancel its digits
 
 
@@ -121,9 +121,7 @@ class CellDual(Dual):
 
     def at(self, state: Iterate) -> Point:
         ratio, sensitivity = self.divergence.response(state.slopes)
-        if (
-            not self.has_floats and self.divergence.is_logarithmic
-        ):  # or it would shrink for thousands of steps
+        if not self.has_floats and self.divergence.is_logarithmic:
             ratio = np.where(state.slopes < _LOST, 0 * ratio, ratio)
         masses = self.prior * ratio
         gradient, scale = self.sums(masses)
@@ -152,7 +150,7 @@ class CellDual(Dual):
         return step
 
     def line(self, state: Iterate, point: Point, step: Array) -> Line:
-        return CellLine(self, state.slopes, point, step)
+        return (CellLine if self.has_floats else DecimalLine)(self, state.slopes, point, step)
 
     def refutes(self, prices: Array) -> Array:
         prices[0] = 0
@@ -180,9 +178,8 @@ class CellDual(Dual):
             lowered = wanted - arithmetic_of(wanted).array(SURE) * (1 + scale)
             stays_empty = (self.prior == 0) | (self.prior * divergence.response(lowered)[0] < 10 * UNDERFLOW)
             gaps = np.where(empty, np.where(stays_empty, 0, np.inf), gaps)
-        point.sensitivity = (
-            scale * point.sensitivity
-        )  # from here on, to the rounding of the slope's own terms
+        # From here on, the sensitivity is to the rounding of the slope's own terms.
+        point.sensitivity = scale * point.sensitivity
         return point, np.asarray(gaps.max(axis=0))
 
     def is_interior(self, state: Iterate, point: Point, residual: Array) -> Array:
@@ -198,9 +195,11 @@ class CellDual(Dual):
             sure &= ~idle.any(axis=0) | (point.masses.min(axis=0) > TOLERANCE)
         if suits_decimals(len(self.prior), len(self.rows)):
             # A row that seems to repeat others, and is missed by more than rounding, says something of its own.
-            sure &= (residual <= ROUNDING) | (state.pivots.min(axis=0) > SMALL_PIVOT)
-            if len(sure) == 1 and sure[0] and state.pivots.min() <= SMALL_PIVOT:
-                sure &= not linear.nearly_repeat(self.rows[active[:, 0], :, 0] * (point.masses.T > 0))
+            repeats = state.pivots.min(axis=0) <= SMALL_PIVOT
+            sure &= (residual <= ROUNDING) | ~repeats
+            if (doubted := sure & repeats).any():
+                in_play = active[:, None, doubted] & (point.masses[:, doubted] > 0)
+                sure[doubted] = ~linear.nearly_repeat(self.rows[..., doubted] * in_play)
         return np.asarray(sure)
 
     def blank(self) -> Solution:
@@ -331,77 +330,11 @@ class CellDual(Dual):
         return bool(self.rows.dtype != object)
 
 
-class CellLine(Line):
-    def __init__(self, dual: CellDual, slopes: Array, point: Point, step: Array) -> None:
-        direction = dual.combination(step)
-        self.dual, self.slopes, self.point, self.direction, self.step = dual, slopes, point, direction, step
-        change = direction if isinstance(point.sensitivity, int) else direction * point.sensitivity
-        self.size = np.abs(change).max(axis=0)  # the greatest relative change that the step predicts
-        if dual.divergence.is_logarithmic and (dual.ridge or not dual.has_floats):
-            self.first = self._first_past_vanished(change)
-        else:
-            self.first = dual.divergence.first_step(slopes, point.ratio, direction, change)
-        self.descends = dual.divergence.steps_descend
-        self.trial = point.ratio
-
-    def _first_past_vanished(self, change: Array) -> Array:
-        """A cell that has vanished may have thousands to climb, and need not slow the step until it is back."""
-        rising = (self.slopes < _VANISHED) & (self.direction > 0)
-        first = self.dual.divergence.first_step(
-            self.slopes, self.point.ratio, self.direction, np.where(rising, 0 * change, change)
-        )
-        room = np.where(rising, (_VANISHED + 10 - self.slopes) / self.direction, 1).min(axis=0)
-        return arithmetic_of(change).array(np.minimum(first, room))
-
-    def probe(self, length: Array) -> tuple[Array, Array, Array]:
-        ratio, pull = self.point.ratio, self.dual.prior * self.direction
-        self.trial, sensitivity = self.dual.divergence.response(self.slopes + length * self.direction)
-        curvature = arithmetic_of(pull).array((pull * self.direction * self.trial * sensitivity).sum(axis=0))
-        # A step this small is exact for the quadratic model.
-        slight = np.abs(self.trial - ratio) * 1000 <= ratio
-        if not self.dual.has_floats:  # nor can the sums tell what it does to a cell that is all but empty
-            slight |= np.maximum(self.trial, ratio) < epsilon_of(ratio) ** 0.8
-        slight = slight.all(axis=0)
-        return (pull * (self.trial - ratio)).sum(axis=0), curvature, np.asarray(slight & (self.dual.aim == 0))
-
-    def move(self, state: Iterate, length: Array) -> Array:
-        arithmetic, size = arithmetic_of(self.direction), self.size
-        before = state.slopes.copy() if self.dual.divergence.kink is not None else None
-        state.slopes += length * self.direction
-        if (kink := self.dual.divergence.kink) is not None:
-            # A slope within rounding of the kink is put on it, so that its cell is exactly 0.
-            _, scale = self.dual.magnitudes(self.point.masses, state.multipliers)
-            distance = np.abs(state.slopes - arithmetic.array(kink))
-            near = distance <= arithmetic.array(30 * epsilon_of(size)) * scale
-            if (
-                not self.dual.has_floats
-            ):  # below a power of 2, a cell drops out of the Hessian long before that
-                fading = self.dual.divergence.response(state.slopes)[0] < _AT_KINK
-                near |= fading & (distance <= arithmetic.array(_AT_KINK) * scale)
-            state.slopes = np.where(near, arithmetic.array(kink), state.slopes)
-            length = length * (state.slopes != before).any(
-                axis=0
-            )  # a cell may need more digits than there are
-        if self.dual.aim:
-            return np.asarray((length > 0) & (size == size))
-        if not self.descends:  # Newton's step cannot foresee a cell that comes back from 0
-            size = np.where(
-                ((self.point.ratio == 0) & (self.trial > 0)).any(axis=0) | (self.first < 1), 1, size
-            )
-        vanishing = 10 * epsilon_of(size) ** 0.5  # the error after a step is about the square of its size
-        if self.dual.ridge and (size < vanishing).any():  # or the rounding of soft rows' opposed pulls
-            size = np.maximum(
-                size, vanishing / 10 * self.dual.magnitudes(self.point.masses, self.step)[1].max(axis=0)
-            )
-        state.converged = size < vanishing
-        return np.asarray((size >= vanishing) & (length > 0))  # NaN ends a search too
-
-
 class ListedColumns(Columns):
     def __init__(self, rows: Array, alive: Array) -> None:
         self.alive, self.listed = alive, rows[:, alive]
 
-    def rule_out(self, prices: Array, forced: Array) -> bool:
+    def rule_out(self, prices: Array, forced: Array, clarity: float = 1) -> bool:
         self.alive[self.alive], self.listed = ~forced, self.listed[:, ~forced]
         return bool(forced.any())
 

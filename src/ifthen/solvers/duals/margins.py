@@ -26,7 +26,7 @@ _PRODUCTS = 400  # for one Newton step
 _LEAST_DAMPING = 1e-9  # lets a step run off along a contradiction, and not along rounding
 _USUAL_STEPS = 25  # after which the damping is eased
 _DENSE_ENTRIES = 2**23  # of the rows that the simplex method is given
-_OWED = 0.999
+_OWED = 0.999  # the share of the vanishing cells' mass that the rows' miss must account for
 _VISIBLE = 1e3  # how many times the worst miss a cell's mass must be, to be no forced zero
 
 

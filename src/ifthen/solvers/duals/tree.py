@@ -24,7 +24,7 @@ from ifthen.status import Status
 from ifthen.tolerances import AIM, LAST_BITS, REFUTED, ROUNDING, SURE, TOLERANCE, UNDERFLOW
 
 _LONGEST = 100  # step of one multiplier, in log odds
-_CLEAR = 1e-4
+_FAINTER = 1e-4  # prices may be off by more than rounding, so a world that falls this much less clearly waits
 _NOISE = 1e-12  # in the logarithm of a total
 
 
@@ -249,17 +249,14 @@ class _TreeColumns(Columns):
         worth, world = self._best(prices)
         return world if worth > 0 else None
 
-    def rule_out(self, prices: Array, forced: Array) -> bool:
+    def rule_out(self, prices: Array, forced: Array, clarity: float) -> bool:
         (scores, noise), before = self._scores(prices), np.count_nonzero(self.alive)
         if self.chain.best_world(scores + noise, self.alive)[0] < 0:
             self.alive[:], self.listed = False, self.listed[:, :0]
             return True
         if not forced.any():
             return False
-        # The prices may be off by more than rounding, so worlds that fall far less clearly than the listed ones wait.
-        terms = prices[:, None] * self.listed[:, np.flatnonzero(forced)]
-        clarity = (np.abs(terms.sum(axis=0)) / np.abs(terms).sum(axis=0)).min()
-        self.chain.best_world(scores, self.alive, noise * max(1, _CLEAR * clarity / ROUNDING))
+        self.chain.best_world(scores, self.alive, noise * max(1, _FAINTER * clarity / ROUNDING))
         self._list_some()
         return bool(np.count_nonzero(self.alive) < before)
 

@@ -24,11 +24,8 @@ from ifthen.studies.closed_forms.exactness import NoClosedForm, constant_in
 POSITIVE = Side(Fraction(0))
 _HIGHEST_POWER = 64  # of those that are multiplied out
 _TRIAL_DIVISORS = 10**4  # for the factors of a whole number under a logarithm
-_MODERATE, _MOST_DECADES, _DIGITS = (
-    10**40,
-    300,
-    20,
-)  # of the constants whose functions are bounded in decimals
+# Limits on the constants whose functions are bounded in decimals.
+_MODERATE, _MOST_DECADES, _DIGITS = 10**40, 300, 20
 
 
 def _arithmetic(operation: Callable[[Quotient, Quotient], Quotient]) -> Callable[["Form", Any], "Form"]:

@@ -18,9 +18,8 @@ _TARGET_WORDS = re.compile(r"\b(?:target|value|weight)s?\b", re.IGNORECASE)
 _SAMPLE_WORDS = re.compile(r"\b(?:sample|survey|unweighted|observed|achieved|respondents|stichprobe)\b", re.I)
 _YEAR = re.compile("(?:19|20)[0-9]{2}")
 _EXPONENTS = range(-100, 101)
-_PLAIN = re.compile(
-    r"[0-9]{1,15}(?:\.(?:[0-9]{1,2}|[0-9]{4,30}))?|0\.[0-9]{3}"
-)  # no reader could doubt these
+# No reader could doubt these.
+_PLAIN = re.compile(r"[0-9]{1,15}(?:\.(?:[0-9]{1,2}|[0-9]{4,30}))?|0\.[0-9]{3}")
 
 
 def names_shares(heading: str) -> bool:

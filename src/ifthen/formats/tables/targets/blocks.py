@@ -59,9 +59,8 @@ class TargetBlock:
     ignored: dict[int, str]  # the other headings that name no variable, by position
     rivals: list[str] = field(default_factory=list)  # those of them that head numbers too
     margins: dict[tuple[str, ...], list[TargetEntry]] = field(default_factory=dict)
-    totals: list[tuple[tuple[str, ...], TargetEntry]] = field(
-        default_factory=list
-    )  # with their margins, if known
+    # Each total with its margin, if that is known.
+    totals: list[tuple[tuple[str, ...], TargetEntry]] = field(default_factory=list)
 
 
 def speaks_of_all(text: str) -> bool:

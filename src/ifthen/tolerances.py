@@ -17,6 +17,7 @@ FLAT = 1e-8  # an eigenvalue of the rows' correlations that a forced zero could 
 AMPLIFIED = 1e5  # the factor on a slope's rounding, in its cell's mass, past which floats cannot be trusted
 
 NEGLIGIBLE = 1e-14  # a mass or a change that only the last digit of a target, as in 0.1666666666666667, makes
+NO_MULTIPLIER = 1e-100  # one so small that it moves no mass, and need not be found
 UNDERFLOW = 1e-290  # a mass below this has lost digits, and counts as 0 in the check
 LEAST = 5e-324  # the least positive float: a divisor where 0 / 0 is to be 0
 

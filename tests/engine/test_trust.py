@@ -10,6 +10,7 @@ from stress.trusted import problem, text_of
 from support import DIVERGENCES, T
 
 import ifthen
+from ifthen.engine.backends.cells import OnCells
 
 WIDE = T + "".join(f"P(D{i} | C) = 0.7; P(D{i} | not C) = 0.1\n" for i in range(4))
 every_divergence = pytest.mark.parametrize("divergence", DIVERGENCES)
@@ -63,6 +64,20 @@ def test_means_and_distributions_pool_too(divergence, settings):
     for state, share in zip("abc", (0.6, 0.3, 0.1), strict=True):
         expected = 0.2 * result.ask(f"P(X = {state} | A)") + 0.8 * share
         assert result.ask(f"Q(X = {state} | A)") == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("divergence", ["kl", "hellinger", "chi2"])
+@pytest.mark.parametrize("bounds", [{"keep_weights": (0.7, 1.4)}, {"keep_final_weights": (0.5, 1.6)}])
+@pytest.mark.parametrize("earlier", [[], ["learn Q(x > 0) = 0.55"]])
+def test_bounds_that_bind_give_the_same_on_merged_cells(monkeypatch, earlier, bounds, divergence):
+    lines = (
+        "Q(C | A) = 0.9 with confidence 0.7; learn Q(X = a) = 0.6 with confidence 0.6; learn mean(x) = 0.1"
+    )
+    model = survey().extend("\nthen ".join([*earlier, f"learn {lines}"]))
+    merged = model.solve(divergence=divergence, **bounds)
+    assert any("hold back" in note for note in merged.notes)
+    monkeypatch.setattr(OnCells, "_may_merge", False)
+    assert merged.weights() == pytest.approx(model.solve(divergence=divergence, **bounds).weights(), rel=1e-8)
 
 
 @every_divergence

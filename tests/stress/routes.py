@@ -51,7 +51,7 @@ def states(cells):
 
 
 def model_on(route, prior, lines):
-    """Beside X there may be other variables, independent of it. A sweep's parameter is `a`."""
+    """Beside X there may be other variables. A sweep's parameter is `a`, and gives this prior at 1."""
     if route == "table":
         return ifthen.from_table(prior, ["X"]).learn(*lines)
     if route == "sampled rows":  # a mean that already holds tells every row apart
@@ -66,13 +66,17 @@ def model_on(route, prior, lines):
         frame = frame.assign(G=[f"g{x % 3}" for x in values], H=[f"h{x // 3}" for x in values])
         return ifthen.from_rows(frame, "w").learn(*lines, *["Q(U) = P(U)"] * ("margins" in route))
     names, masses = (", ".join(map(str, items)) for items in (range(len(prior)), map(float, prior)))
-    others = "let a = 0.5; P(A) = a" if route == "sweep" else "; ".join(f"P({v}) = 0.5" for v in "ABCD")
+    if route == "sweep":  # its other points mix in another prior, so that the members of the batch differ
+        other = ", ".join(map(str, map(float, np.roll(prior, 1))))
+        mixture = f"let a = 1; P(A) = a; P(X | A) = ({masses}); P(X | not A) = ({other})"
+        return ifthen.parse(f"var X: {names}; {mixture}").learn(*lines)
+    others = "; ".join(f"P({v}) = 0.5" for v in "ABCD")
     return ifthen.parse(f"var X: {names}; P(X) = ({masses}); {others}").learn(*lines)
 
 
 def swept(model, questions, **settings):
     """The answers at one point of a batch; NaN if it has none."""
-    found = model.sweep({"a": [0.25, 0.5, 0.75]}, questions, **settings).isel(a=1).squeeze()
+    found = model.sweep({"a": [0.5, 1, 0.99]}, questions, **settings).isel(a=1).squeeze()
     return np.array([float(found[question]) for question in questions])
 
 

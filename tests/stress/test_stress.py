@@ -4,8 +4,8 @@ import pytest
 
 import ifthen
 from ifthen.errors import Unsolved
-from stress import ranges
-from stress.routes import forced, model_on, states
+from stress import ranges, updates
+from stress.routes import forced, model_on, solved, states
 from stress.sample import ROUTES, SHARES, outcome
 
 USUAL = {
@@ -37,6 +37,7 @@ HARDEST = [
     ("opposed pulls amplify a miss", "updates", "margins", 80123403),
     ("a clash within rounding rules an antecedent out", "updates", "table", 90056712),
     ("a cell is near its pole", "updates", "margins alone", 47022153),
+    ("only exact numbers show a forced zero", "updates", "sweep", 152031742),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),
     ("the divisor is all but 0", "ranges", "margins alone", 50165100),
@@ -44,6 +45,7 @@ HARDEST = [
     ("whole steps swing for ever", "trusted", "table", 24006693),
     ("whole steps swing for ever", "trusted", "table", 34002699),
     ("a held row has only empty worlds", "trusted", "bounded rows", 100191164),
+    ("a multiplier is too small to matter", "trusted", "bounded rows", 140191782),
     ("whole steps swing for ever", "compromises", "table", 43027044),
     ("an antecedent swings as it vanishes", "compromises", "table", 43027373),
     ("a statement is to miss by very little", "compromises", "table", 44032257),
@@ -97,3 +99,11 @@ def test_a_set_thinner_than_rounding_is_not_taken_for_empty():
     ]
     found = ifthen.from_table([0.2, 0.3, 0.5], ["X"]).learn(*lines).range("Q(X = 2 | X != 1)")
     assert found == pytest.approx([0, 1 / 20000001], rel=1e-9, abs=1e-18)
+
+
+@pytest.mark.parametrize(("route", "seed"), [("table", 50027205), ("network", 42078400)])
+def test_a_sweep_tells_apart_rows_that_all_but_repeat(route, seed):
+    prior, statements, divergence, _ = updates.problem(seed, route)
+    lines = [each.text for each in statements]
+    swept, exact = (solved(way, prior, lines, divergence=divergence) for way in ("sweep", "table"))
+    assert swept == pytest.approx(exact, rel=1e-9, abs=0)

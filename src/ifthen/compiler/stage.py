@@ -93,14 +93,18 @@ class StageValues:
     divergence: Any = None  # of the walk that this stage belongs to: a Divergence, or a VaryingPower
     worth: Array | None = field(default=None, kw_only=True)  # the number of cases that the beliefs count for
 
-    def precise(self) -> "StageValues":
-        """The same numbers worked out in decimals, from the parameters and P terms as they stand."""
+    def precise(self, member: int) -> "StageValues":
+        """With a scope in decimals for one member of the batch, from its parameters and P terms as they stand."""
+
+        def own(value: Array) -> Array:
+            return PRECISE.array(value if len(value) == 1 else value[member : member + 1])
+
         scope = self.scope
-        values = {name: PRECISE.array(value) for name, value in scope.values.items()}
-        exact = Scope(
-            values, scope.derived, PRECISE, scope.checks, lambda term: PRECISE.array(scope.measure(term))
+        values = {name: own(value) for name, value in scope.values.items()}
+        return replace(
+            self,
+            scope=Scope(values, scope.derived, PRECISE, scope.checks, lambda term: own(scope.measure(term))),
         )
-        return replace(self.stage.numbers(exact, self.divergence), worth=self.worth)
 
     @cached_property
     def coefficients(self) -> list[Array]:

@@ -19,7 +19,7 @@ from ifthen.engine.pooling import Quantities, by_row
 from ifthen.engine.proximal import Reached, least_misses
 from ifthen.engine.suspects import few_that_clash
 from ifthen.engine.trust import impossible_alone
-from ifthen.solvers.divergences import KL
+from ifthen.solvers.divergences import KL, is_kl
 from ifthen.tolerances import AIM, LAST_DIGITS, NEAR_ONE, ROUNDING
 from ifthen.worlds.features import ALWAYS
 
@@ -211,9 +211,12 @@ def _least_squares(backend: Backend) -> Yielded | None:
 
 def _fitting(backend: Backend, soft: Collection[Block], found: Reached) -> Yielded:
     yielded = _yielded(backend.learning, soft, found)
-    if yielded.vanishing or solve_exactly(backend.on(yielded.learning, KL)).solution.solved:
+    if yielded.vanishing:
         return yielded
-    return _yielded(backend.learning, soft, found.eased())
+    if not (trial := solve_exactly(backend.on(yielded.learning, KL))).solution.solved:
+        return _yielded(backend.learning, soft, found.eased())
+    is_answer = is_kl(backend.divergence) and _GUARD not in backend.learning.owners
+    return replace(yielded, projection=trial) if is_answer else yielded
 
 
 def _yielded(learning: Learning, soft: Collection[Block], found: Reached) -> Yielded:

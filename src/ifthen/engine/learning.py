@@ -26,7 +26,7 @@ class Learning:
     blocks: tuple[Block, ...]
     evidence: tuple[Evidence, ...] = ()
     nonlinear: tuple[int, ...] = ()  # the statements that have constraints which are no rows
-    members: Array | None = None  # of the batch of `values`, if it is not for all
+    members: Array | None = None  # marks them in the batch of `values`, if it is not for all
 
     @classmethod
     def of(cls, values: StageValues) -> Self:
@@ -124,11 +124,11 @@ class Learning:
         """These blocks alone, without the likelihoods."""
         return Learning(self.values, blocks, members=self.members)
 
-    def exact_blocks(self) -> list[Block]:
-        """The blocks in decimals, free of the rounding that made their numbers floats."""
-        exact = Learning.of(self.values.precise()).blocks
-        members = slice(None) if self.members is None else self.members
-        return [b.in_decimals() if b.number < 0 else exact[b.number].select(members) for b in self.blocks]
+    def exact_blocks(self, member: int) -> list[Block]:
+        """One member's blocks in decimals, free of the rounding that made their numbers floats."""
+        place = member if self.members is None else np.flatnonzero(self.members)[member]
+        exact, one = Learning.of(self.values.precise(place)).blocks, slice(member, member + 1)
+        return [b.select(one).in_decimals() if b.number < 0 else exact[b.number] for b in self.blocks]
 
     def dense_rows(self) -> tuple[Array, Array]:
         """For each of `Stage.constraints`, its row here, and the row of its group that has no constraint, or -1."""

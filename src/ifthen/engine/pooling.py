@@ -128,7 +128,7 @@ class Pool:
             :, None
         ]
         conditional = learning.by_row(bool(block.condition) for block in learning.blocks)[:, None]
-        self._conditional = conditional & self.two_sided & quantities.backend.is_free
+        self._conditional = conditional & self.two_sided
         self._last: tuple[Position, Array] | None = None
 
     def alone(self) -> Position:
@@ -140,7 +140,7 @@ class Pool:
 
     def pull(self, at: Position) -> tuple[Array, Array]:
         """For each unit of weight: the multiplier at these values, and how fast it falls as they rise."""
-        own, secants = self.quantities, self._secants(at, self._base(at))
+        own, secants = self.quantities, self._secants(at, base := self._base(at))
         wanted, step = own.target.minus(at), _STEP * at.value * at.rest
         further = Position(at.value + step, at.rest - step)
         ahead = self._secants(further, self._base(further))
@@ -148,7 +148,7 @@ class Pool:
         pull, stiffness = secants * wanted, secants.copy()
         self.guessed = np.zeros(pull.shape)  # 1 where the solve alone failed, and the secants stand in for it
         for block, span, backend in self._solved_alone:
-            correction, factor = self._correction(block, span, backend, at)
+            correction, factor = self._correction(block, span, backend, at, base[span])
             self.guessed[span] = np.isnan(correction)
             pull[span] += np.nan_to_num(correction)
             stiffness[span] *= factor
@@ -160,15 +160,15 @@ class Pool:
         self._last = at, pull
         return pull, stiffness * np.where(bend > 0.05, bend, np.where(bend <= 0.05, 0.05, 1))
 
-    def _base(self, at: Position) -> Array | float:
+    def _base(self, at: Position) -> Array:
         """Q(G) / P(G) if a conditional probability alone were brought here; 1 where that does not matter."""
         own, divergence = self.quantities, self.quantities.backend.divergence
         if is_kl(divergence) or not self._conditional.any():
-            return 1.0
+            return np.ones((len(self._conditional), 1))
         ratio = divergence.condition_ratio(np.array(at), np.array(at) / np.array(own.start), own.start_mass)
         return np.where(self._conditional, ratio, 1)
 
-    def _secants(self, at: Position, base: Array | float, rows: slice = slice(None)) -> Array:
+    def _secants(self, at: Position, base: Array, rows: slice = slice(None)) -> Array:
         own, secant = self.quantities, self.quantities.backend.divergence.secant
         start = own.start.at(rows)
         moved = at.minus(start)
@@ -192,7 +192,9 @@ class Pool:
                 found.append((block, span, backend.on(backend.learning.bare(block))))
         return found
 
-    def _correction(self, block: Block, span: slice, backend: Backend, at: Position) -> tuple[Array, Array]:
+    def _correction(
+        self, block: Block, span: slice, backend: Backend, at: Position, base: Array
+    ) -> tuple[Array, Array]:
         own = self.quantities
         start, here, wanted = own.start.at(span), at.at(span), own.target.minus(at)[span]
         spread, moved = own.spread(own.start)[span], at.minus(own.start)[span]
@@ -214,7 +216,7 @@ class Pool:
         single = backend.on(backend.learning.bare(block.aimed(here).as_equal()))
         found = replace(single, decimals=False).solve().solution
         alone = np.where(found.status, np.nan, block.sign * found.multipliers)
-        scaled = np.where(usable, self._secants(here, 1.0, span) * moved, 0)
+        scaled = np.where(usable, self._secants(here, base, span) * moved, 0)
         excess, size = alone - scaled, (scaled * np.where(usable, moved, 0)).sum(axis=0)
         if isinstance(block, Shares):  # a group's multipliers are fixed only up to a common number
             shares = np.nan_to_num(start.value).reshape(-1, block.width, start.value.shape[1])

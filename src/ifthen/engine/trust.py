@@ -19,7 +19,7 @@ from ifthen.engine.pooling import FLOOR, Pool, Quantities, by_row
 from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
 from ifthen.status import Status
-from ifthen.tolerances import SURE, TOLERANCE
+from ifthen.tolerances import NO_MULTIPLIER, SURE, TOLERANCE
 
 _ROUNDS = 80
 _HELD = 1e100  # the ridge of a row whose multiplier is not to move
@@ -220,7 +220,7 @@ class _Rounds:
             # `here` and `reached` differ below the floor.
             rule = weight * (pull - stiffness * own.unmet(here).minus(reached))
             errors = (
-                np.abs(multipliers - rule) / (sizes + weight * stiffness * spread),
+                np.abs(multipliers - rule) / (sizes + weight * stiffness * spread + NO_MULTIPLIER),
                 np.minimum(np.abs(at.minus(reached)) / spread, 1),
                 sizes * np.abs(here.minus(aimed)) / (1 + sizes * np.where(own.is_probability, 1, spread)),
             )

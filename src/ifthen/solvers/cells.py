@@ -1,6 +1,5 @@
 """The projection of masses that are given as arrays, for a batch of problems of one shape."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,16 +16,10 @@ from ifthen.status import Status
 _GUESSES = 10  # patterns of forced zeros that are tried on the rest of a batch
 
 
-def cell_dual(
-    prior: Array,
-    rows: Array,
-    inequality: Array,
-    divergence: Divergence,
-    exact: Callable[[], Array] | None = None,
-) -> CellDual:
+def cell_dual(prior: Array, rows: Array, inequality: Array, divergence: Divergence) -> CellDual:
     """`rows` is (1 + constraints, cells, batch), and its first row is overwritten with a_0."""
     rows[0] = arithmetic_of(prior).array(1)
-    return CellDual(prior, rows, np.concatenate([[False], inequality]), divergence, exact)
+    return CellDual(prior, rows, np.concatenate([[False], inequality]), divergence)
 
 
 def solve(

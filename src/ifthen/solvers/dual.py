@@ -25,9 +25,7 @@ import numpy as np
 from ifthen.arithmetic import FLOAT, Array
 from ifthen.priors.network import Network
 from ifthen.status import Status
-from ifthen.tolerances import LEAST
-
-_NO_MULTIPLIER = 1e-100  # one so small that it moves no mass
+from ifthen.tolerances import LEAST, NO_MULTIPLIER
 
 
 class Batched:
@@ -97,7 +95,7 @@ class Ridge:
         point.gradient = point.gradient + (give - self.offset)
         if point.scale is not None:
             # A row that is held at 0, and whose worlds are empty, would have no terms but its rounding.
-            point.scale = point.scale + np.abs(give) + np.abs(self.offset) + self.size * _NO_MULTIPLIER
+            point.scale = point.scale + np.abs(give) + np.abs(self.offset) + self.size * NO_MULTIPLIER
 
 
 @dataclass

@@ -13,7 +13,7 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.settings import Settings
 from ifthen.compiler.stage import Stage
 from ifthen.engine.backends.base import Backend
-from ifthen.engine.backends.cells import OnCells
+from ifthen.engine.backends.cells import NO_CAP, OnCells
 from ifthen.engine.backends.packed import OnPacked
 from ifthen.engine.backends.tree import OnTree
 from ifthen.engine.learning import Learning
@@ -66,7 +66,7 @@ def weight_bounds(prior: object, settings: Settings, earlier: Sequence[Stage]) -
     if not isinstance(prior, Rows):
         raise InputError("Only a table of rows has weights to keep within bounds.")
     own, texts = prior.probabilities, []
-    least, most = np.zeros(len(own)), np.where(own > 0, 2.0, 0)
+    least, most = np.zeros(len(own)), np.where(own > 0, NO_CAP, 0)
     for ends, unit, name in (
         (factors, own, "its own"),
         (final, (own > 0) / np.count_nonzero(own), "the mean weight"),
@@ -129,9 +129,8 @@ def _bounded(beliefs: Beliefs, learning: Learning, divergence: Divergence, bound
     prior, least, most = (
         cells.totals(m[:, None]) for m in (beliefs.masses(worlds), bounds.least, bounds.most)
     )
-    # No mass exceeds 1, so a cap of 2 changes nothing, and keeps the arithmetic finite.
     return OnCells(
-        learning, divergence, cells, prior, (least, np.minimum(most, 2)), beliefs, worlds, bounds.text
+        learning, divergence, cells, prior, (least, np.minimum(most, NO_CAP)), beliefs, worlds, bounds.text
     )
 
 

@@ -20,10 +20,11 @@ from ifthen.solvers.duals.cells import CellDual
 from ifthen.solvers.duals.margins import Levels, MarginDual
 from ifthen.solvers.project import project_on
 from ifthen.status import Status
-from ifthen.tolerances import NEGLIGIBLE
+from ifthen.tolerances import AIM, NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.cells import Cells
 
+NO_CAP = 2.0  # no mass exceeds 1, so this bound changes nothing, and keeps the arithmetic finite
 SPARSE_LEVELS = 8  # in all; so few are never worth keeping sparse
 SPARSE_WORK = 10**5  # cells times the square of the rows, past which distributions are kept sparse
 _DENSE_ROWS = 160  # that a hard problem may be given, for the sake of the simplex method and decimals
@@ -114,8 +115,8 @@ class OnCells(Backend):
         else:
             rows = self._rows(blocks, layout, prior.shape[1])
         dual = cell_dual(prior, rows, inequality, self.divergence)
-        if prior.shape[1] == 1 and prior.dtype != object:
-            dual.exact = lambda: self._rows(learning.exact_blocks(), layout, 1)
+        if prior.dtype != object:
+            dual.exact = lambda member: self._rows(learning.exact_blocks(member), layout, 1)
         dual.decimals = self.decimals
         if ridge:
             arrays = ridge.soft, ridge.size, ridge.offset
@@ -163,10 +164,28 @@ class OnCells(Backend):
 
     def on(self, learning: Learning, divergence: Divergence | None = None) -> "OnCells":
         divergence = divergence or self.divergence
-        if self.bounds or len(learning.blocks) >= len(self.learning.blocks):
+        if len(learning.blocks) >= len(self.learning.blocks) or not self._may_merge:
             return replace(self, learning=learning, divergence=divergence)
         cells = Cells(self.cells.worlds, learning.features)
-        return OnCells(learning, divergence, cells, cells.totals(self.prior), decimals=self.decimals)
+        prior = cells.totals(self.prior)
+        bounds = self.bounds and (
+            cells.totals(self.bounds[0]),
+            np.minimum(cells.totals(self.bounds[1]), NO_CAP),
+        )
+        return OnCells(
+            learning, divergence, cells, prior, bounds, bounds_text=self.bounds_text, decimals=self.decimals
+        )
+
+    @cached_property
+    def _may_merge(self) -> bool:
+        """Whether any bounds allow every cell the same factors, so that cells with equal rows move alike."""
+        alive = self.prior > 0
+        return all(
+            np.allclose(
+                bound, np.minimum((bound[alive] / self.prior[alive]).max() * self.prior, NO_CAP), AIM, 0
+            )
+            for bound in self.bounds or ()
+        )
 
     def unbounded(self) -> "OnCells":
         return replace(self, bounds=None)

@@ -33,14 +33,14 @@ class CellDual(Dual):
     """`prior` is (cells, batch) and `rows` (rows, cells, batch), with a_0 first.
 
     A cell that is out of play in some members of a batch has no prior mass there, and is 0 in every row.
-    For a batch of one, `exact` may give the rows in decimals, free of the rounding that made them floats.
+    `exact` may give one member's rows in decimals, free of the rounding that made them floats.
     """
 
     prior: Array
     rows: Array
     inequality: Array
     divergence: Divergence
-    exact: Callable[[], Array] | None = None
+    exact: Callable[[int], Array] | None = None
     ridge: Ridge | None = None
     decimals: bool = True  # whether they may be used
 
@@ -160,9 +160,10 @@ class CellDual(Dual):
     def select(self, members: Array | slice) -> Self:
         if self.prior.shape[1] == 1 and self.prior[:, members].size:
             return self
-        ridge = self.ridge and self.ridge.select(members)
+        ridge, whole, batch = self.ridge and self.ridge.select(members), self.exact, self.prior.shape[1]
+        exact = whole and (lambda member: whole(np.arange(batch)[members][member]))
         return replace(
-            self, prior=self.prior[:, members], rows=self.rows[..., members], exact=None, ridge=ridge
+            self, prior=self.prior[:, members], rows=self.rows[..., members], exact=exact, ridge=ridge
         )
 
     # The check
@@ -306,7 +307,7 @@ class CellDual(Dual):
             and suits_decimals(int(np.count_nonzero(self.prior)), len(self.rows))
         ):
             return None
-        rows = self.exact() if self.exact else PRECISE.array(self.rows)
+        rows = self.exact(0) if self.exact else PRECISE.array(self.rows)
         rows[0] = PRECISE.array(1)
         return replace(self, prior=PRECISE.array(self.prior), rows=rows)
 

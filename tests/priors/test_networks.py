@@ -76,6 +76,22 @@ def test_thousands_of_findings_do_not_underflow():
     assert revised.sample(300, 1)["Class"].mean() > 0.98
 
 
+@pytest.mark.parametrize("room", [junction.MESSAGES, 2**21], ids=["ample", "scant"])
+def test_a_long_network_costs_no_more_than_its_width_needs(monkeypatch, room):
+    monkeypatch.setattr(junction, "MESSAGES", room)
+    monkeypatch.setattr(junction, "WORK", 2**24)
+    tables, chances = {}, {}
+    for i, j in np.ndindex(11, 100):  # each table is linear in its parents, and so are the marginals
+        parents = (f"X{i - 1}_{j}",) * (i > 0) + (f"X{i}_{j - 1}",) * (j > 0)
+        chance = 0.1 + 0.4 * np.indices((2,) * len(parents)).sum(axis=0)
+        tables[name := f"X{i}_{j}"] = parents, np.stack([1 - chance, chance], axis=-1)
+        chances[name] = 0.1 + 0.4 * sum(chances[parent] for parent in parents)
+    network = network_of(tables)
+    assert network.masses(network.worlds([Is(name, (False, True))]))[1] == pytest.approx(
+        chances[name], rel=1e-12
+    )
+
+
 def test_a_network_that_is_too_wide_is_refused():
     side, tables = 45, {}
     for i, j in np.ndindex(side, side):

@@ -3,6 +3,7 @@
 A problem is a prior and a list of (row, is_equality), each asking for row . q = 0, or >= 0.
 """
 
+import sys
 from itertools import combinations
 
 import gmpy2
@@ -130,8 +131,8 @@ def judge(prior, constraints, support, divergence, answer):
             value, scale = sum(map(gmpy2.mul, row, q)), sum(abs(a) * b for a, b in zip(row, q, strict=True))
             assert (abs(value) if equality else -value) <= 1e-9 * scale, "a constraint fails"
             bounds += [row] * (not equality and value <= 1e-8 * scale)
-        # A mass that underflows is known only to lie below the next float.
-        slopes = {i: derivatives(divergence, (q[i] + 5e-324) / prior[i]) for i in support}
+        # A mass that underflows has lost its digits, and is known only to lie below the least normal float.
+        slopes = {i: derivatives(divergence, max(q[i], mpfr(sys.float_info.min)) / prior[i]) for i in support}
         gradient = {i: slope for i, (slope, _) in slopes.items()}
         # By convexity, no feasible point may lie downhill from the minimum.
         rival = Polytope(constraints, support).lowest({i: mpq(gradient[i]) for i in support})

@@ -112,11 +112,12 @@ class _Explorer:
         name, uploads, digest = request.query_params.get("name", ""), self.documents.uploads, hashlib.sha256()
         if name in ("", "..") or Path(name).name != name or not name.isprintable():
             raise InputError("That is not the name of a file.")
-        taken = sum(other.stat().st_size for other in uploads.glob("*/*"))
+        room = min(limits.FILE_BYTES, _UPLOADS_BYTES - sum(own.stat().st_size for own in uploads.glob("*/*")))
+        cause = f"the files opened in it may total {_UPLOADS_BYTES // 2**30} GiB" * (room < limits.FILE_BYTES)
         hint = "`ifthen explore FILE` reads a file where it lies, and needs no copy."
         with TemporaryDirectory(dir=uploads.parent) as folder:
             with replacing(Path(folder, name)) as arriving, arriving.open("wb") as file:
-                async for chunk in _chunks(request, min(limits.FILE_BYTES, _UPLOADS_BYTES - taken), hint):
+                async for chunk in _chunks(request, room, hint, cause):
                     file.write(chunk)
                     digest.update(chunk)
             return JSONResponse(self.documents.received(Path(folder, name), digest.hexdigest()[:24]))
@@ -177,10 +178,9 @@ def _refusal(_request: Request, error: Exception) -> Response:
     return JSONResponse({"problem": described(error)}, status)
 
 
-async def _chunks(request: Request, limit: int, hint: str = "") -> AsyncIterator[bytes]:
-    refusal = _TooLarge(
-        f"This is too large for the explorer: the limit is {limit / 2**20:,.0f} MiB.", hint=hint
-    )
+async def _chunks(request: Request, limit: int, hint: str = "", cause: str = "") -> AsyncIterator[bytes]:
+    cause = cause or f"the limit is {limit / 2**20:,.0f} MiB"
+    refusal = _TooLarge(f"This is too large for the explorer: {cause}.", hint=hint)
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
     async for chunk in request.stream():

@@ -197,7 +197,10 @@ class Tree:
             waste = (entries.sum() - share + order.effort + len(order.factors.values) / 4) * (sizes - 1)
             waste = np.where((order.fixed == FREE) | (order.fixed == KEPT), waste, np.inf)
             v = int(np.argmin(waste / np.log(np.maximum(sizes, 2))))
-            allowed = math.inf if tree.memory > MESSAGES // 2 else 0.5 if slices < parts else 0.15
+            # On a long network no one variable holds much of the memory, so the tree stays as it is if it fits.
+            spread_thin = share[v] < entries.sum() / 10
+            too_large = tree.memory > (2 * MESSAGES // min(slices, 2) if spread_thin else MESSAGES // 2)
+            allowed = math.inf if too_large else 0.5 if slices < parts else 0.15
             if waste[v] >= allowed * entries.sum():
                 break
             fixed, slices = order.fixed.copy(), slices * int(sizes[v])

@@ -14,6 +14,7 @@ KEPT = -2
 UNUSED = -3
 
 _SCORED, _STALE, _GONE = 0, 1, 2
+_FRONT = 3  # the trial that keeps to one front
 
 
 def select(
@@ -93,12 +94,14 @@ def eliminate(
     """A greedy order of the free variables, the sum of its buckets' entries, and that of its messages' axes.
 
     Trial 0 always takes the variable that adds the lightest edges, trial 1 the fewest, and trial 2 the one with
-    the smallest bucket; later trials repeat these with noise. The first `directed` factors are tables, whose
-    variables must go before their parents. The search stops once the entries pass the budget.
+    the smallest bucket. Trial 3 moves one front, breadth first. That suits a long network, such as one with time
+    slices, where several fronts would meet and add their widths. Later trials repeat the first three with noise.
+    The first `directed` factors are tables, whose variables must go before their parents. The search stops once
+    the entries pass the budget.
     """
     n = len(sizes)
     graph, edges = _empty_graph(sizes, trial % 3 == 1), np.empty(8 * len(members) + 16, np.int64)
-    clique, children = _filled(n, 0), _filled(n, 0)
+    clique, children, reached = _filled(n, 0), _filled(n, 0), _filled(n, 0)
     for f in range(len(starts) - 1):
         size = 0
         for i in range(starts[f], starts[f + 1] if used[f] else 0):
@@ -118,13 +121,16 @@ def eliminate(
     score[n], seed = np.inf, trial
     for v in range(n):
         seed = (seed * 1103515245 + 12345) % 2147483648
-        noise[v] = 1.0 + seed / 2147483648 if trial > 2 else 1.0
+        noise[v] = 1.0 + seed / 2147483648 if trial > _FRONT else 1.0
     order, cost, length = _filled(free, 0), 0.0, 0
     for step in range(free):
         for i in range(graph.counts[1]):
             v = graph.stale[i]
             if fixed[v] == FREE:
-                if trial % 3 == 2 and graph.fill[v] > 0:
+                if trial == _FRONT and graph.fill[v] > 0:
+                    # A front begins at the first variable, which is likely to be at one end.
+                    score[v] = reached[v] + graph.log_entries[v] / 64 if reached[v] else 2.0 * n + v
+                elif trial % 3 == 2 and graph.fill[v] > 0:
                     score[v] = graph.log_entries[v] + np.log(noise[v])
                 else:
                     score[v] = graph.fill[v] * noise[v] + graph.log_entries[v] / 64
@@ -136,6 +142,8 @@ def eliminate(
         size, entries = _neighbours(graph, edges, v, clique), 1.0 * sizes[v]
         for i in range(size):
             entries *= sizes[clique[i]]
+            if graph.fill[v] and not reached[clique[i]]:
+                reached[clique[i]] = step + 1
         cost, length = cost + entries, length + size
         if cost > budget:
             break

@@ -38,6 +38,8 @@ HARDEST = [
     ("a clash within rounding rules an antecedent out", "updates", "table", 90056712),
     ("a cell is near its pole", "updates", "margins alone", 47022153),
     ("only exact numbers show a forced zero", "updates", "sweep", 152031742),
+    ("two rows rule out all their own worlds", "updates", "tree alone", 160093336),
+    ("two rows rule out all their own worlds", "updates", "tree alone", 160094922),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),
     ("the divisor is all but 0", "ranges", "margins alone", 50165100),

@@ -174,8 +174,11 @@ class TreeDual(Dual):
         return self if worlds is None else replace(self, network=worlds.network)
 
     def suspicion(self, state: Iterate) -> Array:
-        misses = self.at(state).misses(state.multipliers, self.inequality)[:, 0]
-        if not state.converged[0]:
+        point = self.at(state)
+        misses = point.misses(state.multipliers, self.inequality)[:, 0]
+        assert point.scale is not None
+        # Rows that have driven all their own worlds to nothing seem to hold, and leave no flat direction.
+        if not state.converged[0] or state.multipliers[point.scale < UNDERFLOW].any():
             return np.asarray(np.abs(state.multipliers[:, 0]) * self.hessian.ranges + misses)
         forcing, repeats, _ = self.hessian.flatness
         involved = np.abs(repeats * self.hessian.deviations[:, None]).sum(axis=1)

@@ -15,7 +15,7 @@ from ifthen.solvers.divergences import is_kl
 from ifthen.solvers.dual import Iterate, Line, Point
 from ifthen.solvers.duals.cells import CellDual
 from ifthen.solvers.linear import bounded_step, expectations, gram, well_conditioned
-from ifthen.tolerances import FLAT, ROUNDING, SMALL_PIVOT, SURE, TOLERANCE
+from ifthen.tolerances import AIM, FLAT, ROUNDING, SMALL_PIVOT, SURE, TOLERANCE
 
 _SAMPLE = 2**14  # cells at most, and an eighth of them at most
 _BLOCK_ENTRIES = 2**19
@@ -51,6 +51,8 @@ class SampledDual(CellDual):
         self._blocks = [slice(start, start + size) for start in range(0, len(self.prior), size)]
         state = Iterate.at(found.multipliers, np.empty_like(self.prior))
         state.pivots = found.pivots
+        # Rows that are much alike turn a small miss into a larger error in the masses.
+        self.aim = max(AIM, SampledDual.aim * min(1, 3 * found.pivots.min() ** 0.5))
         return state
 
     def at(self, state: Iterate) -> Point:

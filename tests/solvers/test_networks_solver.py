@@ -86,6 +86,7 @@ def test_random_statements_agree_with_the_cell_solver(alone, monkeypatch, first_
     if first_seed:  # treat the tree as a large one
         monkeypatch.setattr(quasi_newton, "_OVERHEAD", 0)
         monkeypatch.setattr(quasi_newton, "_SAMPLE_ABOVE", 0)
+        monkeypatch.setattr(quasi_newton, "_DRAWN_LINKS", 0)
         monkeypatch.setattr(quasi_newton, "_ESTIMATE_ABOVE", 1)
     kinds = [check_against_cells(first_seed + seed) for seed in range(70)]
     assert min(map(kinds.count, ["conflict", "zeros", "interior"])) >= 10

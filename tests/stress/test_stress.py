@@ -110,3 +110,21 @@ def test_a_sweep_tells_apart_rows_that_all_but_repeat(route, seed):
     lines = [each.text for each in statements]
     swept, exact = (solved(way, prior, lines, divergence=divergence) for way in ("sweep", "table"))
     assert swept == pytest.approx(exact, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("divergence", ["kl", "neyman"])
+def test_each_hard_point_of_a_sweep_gets_its_own_exact_targets(divergence):
+    """Some points have no value, and at the last two the targets leave nothing for X = 3."""
+    lines = (
+        "Q(X = 0) = sqrt(b) / 3",
+        "Q(X = 1) = c / 1700009011",
+        "Q(X = 2) = 1 - sqrt(b) / 3 - 11 / 1700009011",
+    )
+    model = ifthen.from_table([0.4, 0.3, 0.2, 0.1], ["X"]).extend("let b = 1; let c = 11").learn(*lines)
+    swept = model.sweep({"c": [10, 11], "b": [-1, 1, 4]}, ["Q(X = 0)", "Q(X = 3)"], divergence=divergence)
+    assert swept.sel(b=-1).status.values.ravel().tolist() == ["undefined"] * 2
+    for b in 1, 4:
+        assert swept.sel(b=b)["Q(X = 0)"].values.ravel() == pytest.approx([b**0.5 / 3] * 2, rel=1e-12)
+        assert swept.sel(b=b)["Q(X = 3)"].values.ravel() == pytest.approx(
+            [1 / 1700009011, 0], rel=1e-9, abs=0
+        )

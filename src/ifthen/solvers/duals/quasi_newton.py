@@ -20,7 +20,7 @@ _LEAST_DAMPING = 1e-11
 _MOST_RETREAT = 1e-6  # the damping past which a step that leads nowhere ends the search
 _SAMPLE_ABOVE = 1_000_000  # links visited for the correlations, past which a sample looks for flat rows first
 _ESTIMATE_ABOVE = 20  # iterations that the correlations cost, past which the early steps use a sample's
-_DRAWN_LINKS = 30  # what one variable of one draw costs, in links visited
+_DRAWN_LINKS = 13  # what one variable of one draw costs, in links visited
 _DRAWN_NUMBERS = 2**22
 _OVERHEAD = 80_000  # the interpreter's share of an iteration, in links
 _DISTINCT = 1e-10  # by which a flat direction must differ between worlds, to be no mere repeat
@@ -45,6 +45,7 @@ class QuasiNewton:
         self._draws = 1000 + 10 * len(inequality) + affordable
         # On a long, thin tree the exact correlations cost less than a sample does.
         self._is_large = work > max(_SAMPLE_ABOVE, _DRAWN_LINKS * self._draws * len(chain.spans))
+        self._estimates = self._is_large and self._price > _ESTIMATE_ABOVE
         self._age = self._estimated = 0  # steps since the exact correlations; the step of the last sample
         self._radius, self._residuals = 8.0, [1.0] * 4  # how far a step may go, in log odds
         self._went_far, self._least_damping = False, _LEAST_DAMPING
@@ -102,9 +103,7 @@ class QuasiNewton:
         if self._price <= 1 or (self._age >= 0.7 * self._price and self._is_slow()):
             self._refresh(tight := self._tight(multipliers[:, 0]) | (ridge.soft if ridge else False))
             self.is_exact = not ridge and bool(tight.all())
-        elif (
-            self._price > _ESTIMATE_ABOVE and residual > 0.01 and len(self._residuals) >= self._estimated + 3
-        ):
+        elif self._estimates and residual > 0.01 and len(self._residuals) >= self._estimated + 3:
             self._estimate()
         matrix, sizes = self._correlations.copy(), self.deviations
         if ridge:
@@ -177,11 +176,8 @@ class QuasiNewton:
 
     def _estimate(self) -> None:
         """Take the correlations from a sample, with a ridge for the directions that it may have missed."""
-        if self._is_large:
-            found = self._sampled_correlations(np.arange(len(self.inequality)))
-            self._correlations = found + np.eye(len(found)) * (0.1 / self._draws)
-        else:
-            self._refresh(np.ones(len(self.inequality), dtype=bool))
+        found = self._sampled_correlations(np.arange(len(self.inequality)))
+        self._correlations = found + np.eye(len(found)) * (0.1 / self._draws)
         self._estimated = len(self._residuals)
 
     @cached_property

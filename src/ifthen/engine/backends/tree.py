@@ -230,10 +230,10 @@ class _TreeRelaxation(Relaxation):
         aimed = signs * (aims.rest[chain.rows, 0] * first - aims.value[chain.rows, 0] * second)
         values = np.where(ridge.soft[chain.rows], aimed, chain.values)
         if state.multipliers.any():
-            if (
-                chain.tilt(chain.by_cell(state.multipliers[chain.rows, 0] * (values - chain.values)))
-                == math.inf
-            ):
+            # Centred, since a hard pull would otherwise overflow by a factor that all worlds share.
+            change = state.multipliers[chain.rows, 0] * (values - chain.values)
+            change -= chain.by_row(change * chain.masses[chain.cells])[chain.rows]
+            if chain.tilt(chain.by_cell(change)) == math.inf:
                 return np.nan * state.multipliers
             chain.accept()
         chain.values, self.dual.ridge, self.aims = values, ridge, aims
@@ -244,6 +244,7 @@ class _TreeRelaxation(Relaxation):
 
     def rebase(self) -> None:
         self.state.multipliers[:] = 0
+        self.dual.hessian.keep_exact()  # rows that clash go on to pull along directions too flat for BFGS to learn
 
     def finish(self) -> Projection:
         ridge, learning = self.dual.ridge, self.backend.learning

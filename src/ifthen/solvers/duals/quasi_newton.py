@@ -20,6 +20,7 @@ _LEAST_DAMPING = 1e-11
 _MOST_RETREAT = 1e-6  # the damping past which a step that leads nowhere ends the search
 _SAMPLE_ABOVE = 1_000_000  # links visited for the correlations, past which a sample looks for flat rows first
 _ESTIMATE_ABOVE = 20  # iterations that the correlations cost, past which the early steps use a sample's
+_MOST_CURVED = 1e3  # times what true correlations allow: the step has changed the variances, and teaches nothing
 _DRAWN_LINKS = 13  # what one variable of one draw costs, in links visited
 _DRAWN_NUMBERS = 2**22
 _OVERHEAD = 80_000  # the interpreter's share of an iteration, in links
@@ -61,6 +62,10 @@ class QuasiNewton:
         self.ranges[self.ranges == 0] = 1
         self._parts = np.maximum(np.multiply.outer(self.values, (1, -1)), 0)
         self._last: tuple[Array, Array, bool, bool] | None = None
+
+    def keep_exact(self) -> None:
+        """From now on, compute the correlations for every step, whatever they cost."""
+        self._price = 0
 
     def measure(self) -> tuple[Array, Array]:
         """Each row's mean, and that of its absolute value."""
@@ -110,7 +115,7 @@ class QuasiNewton:
             own = np.where(self._constant, 0, sizes)
             sizes = np.where(ridge.soft, np.sqrt(own**2 + ridge.size[:, 0]), sizes)
             matrix *= np.outer(own / sizes, own / sizes)
-            matrix.flat[:: len(sizes) + 1] = 1
+            matrix.flat[:: len(sizes) + 1] += np.where(own > 0, ridge.size[:, 0] / sizes**2, 1)
         gradient = point.gradient[:, 0] / sizes
         # This damping keeps a step within about the radius. Its floor stops rows that already hold from
         # chasing their rounding errors while a rare one still misses. Both fade with the residual.
@@ -146,7 +151,8 @@ class QuasiNewton:
             if seen < 0.01 * foreseen:  # Powell's damping: a flat direction is learned in a few steps
                 change = change + (expected - change) * (0.01 * foreseen - seen) / (foreseen - seen)
                 seen = 0.01 * foreseen
-            self._correlations += np.outer(change, change / seen) - np.outer(expected, expected / foreseen)
+            if change @ change < _MOST_CURVED * len(step) * seen:
+                self._correlations += np.outer(change, change / seen) - np.outer(expected, expected / foreseen)
 
     def _is_slow(self) -> bool:
         """Whether, at the recent rate, the iterations still to come would cost more than the correlations."""

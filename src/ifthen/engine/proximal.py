@@ -19,7 +19,7 @@ from ifthen.engine.exact import solve_exactly
 from ifthen.engine.pooling import Quantities
 from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
-from ifthen.tolerances import LAST_DIGITS, LEAST, ROUNDING, SURE
+from ifthen.tolerances import LAST_DIGITS, LEAST, ROUNDING, SURE, TOLERANCE
 
 _PULL = 300.0  # of an early step, in log odds: enough to empty a cell, and to leave the others their digits
 _EARLY_STEPS, _FULL_STEPS = 20, 40  # at the greatest weight: those before the pull starts to double, and all
@@ -137,6 +137,8 @@ class _Steps:
         return self._size(self._move())
 
     def reached(self, place: Place) -> Reached:
+        if not self.unmet <= TOLERANCE:  # a solve that has stalled would pass for one that is at rest
+            raise _Failed
         return Reached(self.quantities, place, self._move(), self.places[1], self.vanished, self.pulls)
 
     def run(self, until_creeping: bool) -> bool:
@@ -217,6 +219,9 @@ class _Steps:
         if not (np.isfinite(multipliers).all() and np.isfinite((found := self._read()).position.value).all()):
             raise _Failed
         self.pulls = np.abs(multipliers) / (self.weight * self.metric)
+        excess = self.quantities.sign * found.mass * found.position.minus(here) - offset + size * multipliers
+        excess = np.where(self.quantities.inequality & (multipliers == 0), np.minimum(excess, 0), excess)
+        self.unmet = self._size(np.where(soft & alive, excess, 0))  # of the step's own equations
         return found
 
     def _accept(self, place: Place) -> None:

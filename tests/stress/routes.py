@@ -14,14 +14,22 @@ import ifthen
 from ifthen.engine import suspects
 from ifthen.engine.backends import cells, packed, tree
 from ifthen.solvers.duals import cells as dense
-from ifthen.solvers.duals import sampled
+from ifthen.solvers.duals import quasi_newton, sampled
 
 _SPARSE = [(cells, "SPARSE_LEVELS", 0), (cells, "SPARSE_WORK", 0)]
+_UNLISTED = [(tree, "FEW_CELLS", 0), (suspects, "FEW", 2)]
+_COSTLY = {
+    "_OVERHEAD": 0,
+    "_LINKS_A_ROW": 8,
+    "_SAMPLE_ABOVE": 0,
+    "_DRAWN_LINKS": 0,
+}  # so BFGS and samples serve
 FORCED = {
     "table": [],
     "sweep": [],
     "network": [],
-    "tree alone": [(tree, "FEW_CELLS", 0), (suspects, "FEW", 2)],
+    "tree alone": _UNLISTED,
+    "large tree": [*_UNLISTED, *((quasi_newton, name, value) for name, value in _COSTLY.items())],
     "rows": [(suspects, "FEW", 2)],
     "packed rows": [(packed, "_FEW_CELLS", 0)],
     "sampled rows": [(sampled, "_SAMPLE", 256), (dense, "_DECIMAL_WORK", 0)],
@@ -29,8 +37,9 @@ FORCED = {
     "margins alone": [*_SPARSE, (cells, "_DENSE_ROWS", 0)],
     "bounded rows": [],
 }
-UNDER_KL = {"network", "tree alone", "packed rows"}
-IN_FLOATS = {"tree alone", "sampled rows", "margins alone", "bounded rows"}  # whose limits are narrower
+TREES_ALONE = {"tree alone", "large tree"}
+UNDER_KL = TREES_ALONE | {"network", "packed rows"}
+IN_FLOATS = TREES_ALONE | {"sampled rows", "margins alone", "bounded rows"}  # whose limits are narrower
 
 
 @contextmanager

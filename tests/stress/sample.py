@@ -13,10 +13,10 @@ KINDS = {"updates": updates, "ranges": ranges, "trusted": trusted, "compromises"
 _GENERAL = FORCED.keys() - {"packed rows", "sampled rows"}  # the others are short cuts for exact statements
 SHARES = {  # thousands of problems for each kind and route
     "updates": dict.fromkeys(FORCED, 5)
-    | {"table": 62, "network": 20, "tree alone": 10, "rows": 10, "margins": 10},
-    "ranges": dict.fromkeys(_GENERAL, 3) | {"table": 19},
-    "trusted": dict.fromkeys(_GENERAL, 1) | {"table": 6, "network": 3},
-    "compromises": dict.fromkeys(_GENERAL, 1) | {"table": 3},
+    | {"table": 57, "network": 20, "tree alone": 10, "rows": 10, "margins": 10},
+    "ranges": dict.fromkeys(_GENERAL, 3) | {"table": 16},
+    "trusted": dict.fromkeys(_GENERAL, 1) | {"table": 5, "network": 3},
+    "compromises": dict.fromkeys(_GENERAL, 1) | {"table": 2},
 }
 ROUTES = [(kind, route) for kind in SHARES for route in FORCED if route in SHARES[kind]]
 _PIECE = 100

@@ -3,6 +3,7 @@
 import pytest
 
 import ifthen
+from ifthen.engine.backends import tree
 from ifthen.errors import Unsolved
 from stress import ranges, updates
 from stress.routes import forced, model_on, solved, states
@@ -52,6 +53,9 @@ HARDEST = [
     ("whole steps swing for ever", "compromises", "table", 43027044),
     ("an antecedent swings as it vanishes", "compromises", "table", 43027373),
     ("a statement is to miss by very little", "compromises", "table", 44032257),
+    ("a solve leaves as much undone as a step moves", "compromises", "bounded rows", 154000215),
+    ("a step changes the variances a millionfold", "compromises", "large tree", 153000079),
+    ("rows clash along a flat direction", "compromises", "large tree", 153000077),
     ("an antecedent vanishes slowly", "compromises", "tree alone", 45027351),
     ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
 ]
@@ -85,6 +89,12 @@ def test_a_compromise_empties_a_cell_that_only_just_vanishes(route):
     with forced(route):
         result = model_on(route, [0.43, 0.1, 0.46, 0.01], lines).solve(compromise=True)
     assert [result.ask(f"Q(X = {x})") for x in range(4)] == pytest.approx([0.2, 0.7, 0, 0.1], abs=1e-13)
+
+
+def test_a_compromise_that_stalls_is_not_taken_for_found(monkeypatch):
+    monkeypatch.setattr(tree, "_SOFT_ITERATIONS", 0)
+    with pytest.raises(ifthen.Conflict):
+        outcome("compromises", "large tree", 153000077)
 
 
 def test_an_end_that_rounding_has_hidden_is_an_error():

@@ -8,7 +8,7 @@ from support import DIVERGENCES
 
 import ifthen
 from stress.judge import Polytope, judge
-from stress.routes import IN_FLOATS, UNDER_KL, solved, states
+from stress.routes import IN_FLOATS, TREES_ALONE, UNDER_KL, solved, states
 
 
 class Statement(NamedTuple):
@@ -20,7 +20,7 @@ class Statement(NamedTuple):
 
 def finest(route):
     """The decimal place of the nearest approach to 0, to 1 or to a clash."""
-    return 4 if route == "tree alone" else 2 if route in IN_FLOATS else 9
+    return 4 if route in TREES_ALONE else 2 if route in IN_FLOATS else 9
 
 
 def event(rng, size):
@@ -64,7 +64,7 @@ def problem(seed, route):
     """A prior, statements, a divergence, and any bounds on the weights."""
     rng, packs, bounds = random.Random(seed), route == "packed rows", None
     size, depth = rng.randint(3, 9) + 6 * packs, rng.choice([1, 1, 6, 15])
-    depth = min(depth, 3) if route in IN_FLOATS - {"tree alone"} else depth
+    depth = min(depth, 3) if route in IN_FLOATS - TREES_ALONE else depth
     prior = [10 ** -rng.uniform(0, depth) if rng.random() < 0.6 else rng.uniform(0.1, 1) for _ in range(size)]
     if rng.random() < 0.1:
         prior[rng.randrange(size)] = 0.0
@@ -147,7 +147,7 @@ def examine(seed, route):
         assert all(solvable_on(prior, others, bounds) for others in spared), "not irreducible"
         return "conflict", 0
     if not support:  # only a contradiction below the stated limit may go unnoticed
-        limit = 1e-9 if route in ("network", "tree alone") else 1e-11
+        limit = 1e-9 if route in {"network", *TREES_ALONE} else 1e-11
         for row, equality in constraints:
             terms = [float(value) * mass for value, mass in zip(row, answer, strict=True)]
             miss = abs(sum(terms)) if equality else -sum(terms)

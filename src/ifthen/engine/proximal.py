@@ -19,7 +19,7 @@ from ifthen.engine.exact import solve_exactly
 from ifthen.engine.pooling import Quantities
 from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
-from ifthen.tolerances import LAST_DIGITS, LEAST, ROUNDING, SURE, TOLERANCE
+from ifthen.tolerances import AIM, LAST_DIGITS, LEAST, ROUNDING, SURE, TOLERANCE
 
 _PULL = 300.0  # of an early step, in log odds: enough to empty a cell, and to leave the others their digits
 _EARLY_STEPS, _FULL_STEPS = 20, 40  # at the greatest weight: those before the pull starts to double, and all
@@ -203,7 +203,7 @@ class _Steps:
                 break
         misses = self._misses(empty := self.place)
         way = self._misses(crept) - misses
-        if not (self._is_at_rest() and 0 < self._size(way) <= _WAY_LEFT * move):
+        if not (self._is_at_rest(blur=min(2 * self.unmet, AIM)) and 0 < self._size(way) <= _WAY_LEFT * move):
             return crept, np.inf
         way *= np.nan_to_num(crept.mass / empty.mass, posinf=0)
         metric = self.metric * empty.mass
@@ -243,7 +243,8 @@ class _Steps:
     def _size(self, differences: Array) -> float:
         return float((np.abs(differences) * self.metric**0.5).max())
 
-    def _is_at_rest(self) -> bool:
+    def _is_at_rest(self, blur: float = 0.0) -> bool:
+        """A move within the `blur` may be only what a solve has left undone."""
         shrinking = ~self.vanished & (self.place.mass < _SHRINKING * self.places[-2].mass)
-        allowed = np.maximum(self.accuracy * self.gap / self.metric**0.5, self.noise)
+        allowed = np.maximum(max(self.accuracy * self.gap, blur) / self.metric**0.5, self.noise)
         return bool((np.abs(self._move()) <= allowed).all()) and not shrinking.any()

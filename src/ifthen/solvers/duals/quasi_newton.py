@@ -20,7 +20,10 @@ _LEAST_DAMPING = 1e-11
 _MOST_RETREAT = 1e-6  # the damping past which a step that leads nowhere ends the search
 _SAMPLE_ABOVE = 1_000_000  # links visited for the correlations, past which a sample looks for flat rows first
 _ESTIMATE_ABOVE = 20  # iterations that the correlations cost, past which the early steps use a sample's
-_MOST_CURVED = 1e3  # times what true correlations allow: the step has changed the variances, and teaches nothing
+_MOST_CURVED = (
+    1e3  # times what true correlations allow: the step has changed the variances, and teaches nothing
+)
+_LINKS_A_ROW = 0.3  # what one row of the correlations costs for each link, where many share a pass
 _DRAWN_LINKS = 13  # what one variable of one draw costs, in links visited
 _DRAWN_NUMBERS = 2**22
 _OVERHEAD = 80_000  # the interpreter's share of an iteration, in links
@@ -39,7 +42,7 @@ class QuasiNewton:
         self.chain, self.inequality = chain, inequality
         self.aim_at(chain.values)
         self._correlations = np.eye(len(inequality))
-        work = (0.3 + 1 / chain.lanes) * len(inequality) * len(chain.links)
+        work = (_LINKS_A_ROW + 1 / chain.lanes) * len(inequality) * len(chain.links)
         self._price = work / (len(chain.links) + _OVERHEAD)  # of the correlations, in iterations
         # As many draws as take about the time of an iteration, and at least ten for each row.
         affordable = min(len(chain.links) // (16 * len(chain.spans)), _DRAWN_NUMBERS // len(inequality))
@@ -152,7 +155,9 @@ class QuasiNewton:
                 change = change + (expected - change) * (0.01 * foreseen - seen) / (foreseen - seen)
                 seen = 0.01 * foreseen
             if change @ change < _MOST_CURVED * len(step) * seen:
-                self._correlations += np.outer(change, change / seen) - np.outer(expected, expected / foreseen)
+                self._correlations += np.outer(change, change / seen) - np.outer(
+                    expected, expected / foreseen
+                )
 
     def _is_slow(self) -> bool:
         """Whether, at the recent rate, the iterations still to come would cost more than the correlations."""

@@ -42,6 +42,7 @@ HARDEST = [
     ("two rows rule out all their own worlds", "updates", "tree alone", 160093336),
     ("two rows rule out all their own worlds", "updates", "tree alone", 160094922),
     ("rows that are much alike amplify a miss", "updates", "sampled rows", 160115662),
+    ("a row on vanishing worlds helps to force them", "updates", "large tree", 155189866),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),
     ("the divisor is all but 0", "ranges", "margins alone", 50165100),

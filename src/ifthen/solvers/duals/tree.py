@@ -181,8 +181,12 @@ class TreeDual(Dual):
         if not state.converged[0] or state.multipliers[point.scale < UNDERFLOW].any():
             return np.asarray(np.abs(state.multipliers[:, 0]) * self.hessian.ranges + misses)
         forcing, repeats, _ = self.hessian.flatness
+        if (
+            forcing.any()
+        ):  # a row whose own worlds are all vanishing may help, and has no part in the variance
+            return np.asarray(forcing + AIM * (point.scale[:, 0] < SURE * self.hessian.ranges))
         involved = np.abs(repeats * self.hessian.deviations[:, None]).sum(axis=1)
-        return forcing if forcing.any() else np.where(involved > SURE**0.5, involved * (misses + AIM), 0)
+        return np.where(involved > SURE**0.5, involved * (misses + AIM), 0)
 
     def columns(self) -> Columns:
         return _TreeColumns(self)

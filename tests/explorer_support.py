@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PROGRAMS = {
@@ -126,7 +126,15 @@ class Page:
         return self.run("return document.querySelector(arguments[0]).value", selector)
 
     def click(self, selector):
-        self.element(selector).click()
+        """It is tried again if the page was still moving, as it is just after a dialog has closed."""
+        from selenium.common import ElementNotInteractableException, StaleElementReferenceException
+
+        def clicked():
+            with suppress(ElementNotInteractableException, StaleElementReferenceException):
+                self.element(selector).click()
+                return True
+
+        eventually(clicked)
 
     def point(self, selector):
         """Actions that start with the mouse on an element. Firefox's driver cannot otherwise click an SVG group."""

@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import re
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 from support import DIVERGENCES, SHARED, T, needs_shared
 
 import ifthen
+from ifthen.engine import compromise
 from ifthen.engine.backends import tree
 
 WIDE = T + "".join(f"P(D{i} | C) = 0.7; P(D{i} | not C) = 0.1\n" for i in range(4))
@@ -188,3 +190,19 @@ def test_nested_margins_are_reconciled_within_their_rounding_and_no_further():
     with pytest.raises(ifthen.Conflict) as caught:
         ifthen.parse(text, locate=path.parent.joinpath).solve()
     assert float(re.search(r"The gap is ([-.e0-9]+):", str(caught.value))[1]) == pytest.approx(1e-4, rel=0.01)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_many_separate_clashes_give_way_each_by_itself(monkeypatch, tied):
+    """If the prior ties two groups together, their own compromises need not fit each other."""
+    rows = [f"P(A{i} | R) = 0.7; P(A{i} | not R) = 0.2; P(B{i}) = 0.4" for i in range(1, 8)]
+    first = "P(A0 | A1) = 1; P(A0 | not A1) = 0" if tied else "P(A0) = 0.5"
+    model = ifthen.parse("\n".join(["P(R) = 0.5; P(B0) = 0.4", first, *rows]))
+    for i in range(8):
+        model = model.learn(f"Q(A{i}) = {0.3 if i else 0.2}", f"Q(A{i} and B{i}) = 0.4")
+    monkeypatch.setattr(compromise, "_WIDENINGS", 0)
+    monkeypatch.setattr(compromise, "_guarded", spy := mock.Mock(wraps=compromise._guarded))
+    result = model.solve(compromise=True)
+    expected = [0.325, 0.325] if tied else [0.3, 0.35]
+    assert [result.ask(f"Q(A{i})") for i in range(8)] == pytest.approx(expected + [0.35] * 6, abs=1e-9)
+    assert max(call.args[0].learning.size for call in spy.call_args_list) == (16 if tied else 2)

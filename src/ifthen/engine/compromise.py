@@ -118,7 +118,8 @@ def compromised(backend: Backend, failed: Projection) -> Yielded | None:
         if solve_exactly(backend.on(closed)).solution.solved:
             return Yielded(closed, {})
     numbers = {block.number for block in needed_but_lost(failed)}
-    return (backend.is_convex and _among_few(backend, failed, numbers)) or _guarded(backend, numbers)
+    found = backend.is_convex and (_among_few(backend, failed, numbers) or _apart(backend, numbers))
+    return found or _guarded(backend, numbers)
 
 
 def _among_few(backend: Backend, failed: Projection, numbers: Collection[int]) -> Yielded | None:
@@ -137,6 +138,21 @@ def _among_few(backend: Backend, failed: Projection, numbers: Collection[int]) -
         if (failed := solve_exactly(backend.on(learning))).solution.solved:
             return replace(found, learning=learning, projection=failed)
     return None
+
+
+def _apart(backend: Backend, numbers: Collection[int]) -> Yielded | None:
+    """The same holds if groups of statements on different variables give way, each among themselves."""
+    learning, misses = backend.learning, dict[Block, Array]()
+    if len(groups := [group for group in learning.groups() if len(group) > 1]) < 2:
+        return None
+    for part in map(backend.learning.only, groups):
+        if not solve_exactly((own := backend.on(part)).on(part, KL)).solution.solved:
+            if not (found := _guarded(own, numbers)):
+                return None
+            learning, misses = learning.swapping(part, found.learning), misses | found.misses
+    whole = solve_exactly(backend.on(learning)) if misses else None
+    misses = {block: misses[block] for block in backend.learning.blocks if block in misses}
+    return Yielded(learning, misses, projection=whole) if whole and whole.solution.solved else None
 
 
 def _guarded(backend: Backend, numbers: Collection[int]) -> Yielded | None:

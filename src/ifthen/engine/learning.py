@@ -13,7 +13,7 @@ from ifthen.arithmetic import Array
 from ifthen.compiler.constraints import Statement
 from ifthen.compiler.stage import StageValues, level_count
 from ifthen.engine.blocks import Block, Evidence, Position, Scalar, Shares, of_members
-from ifthen.worlds.features import Feature
+from ifthen.worlds.features import Feature, leaves
 
 _RARE = 1e-5  # a row that differs by less from a certainty has a pivot near rounding
 
@@ -91,6 +91,17 @@ class Learning:
         """Whether a probability is all but 0 or 1, so that its row may all but repeat a certainty among others."""
         scalars = (block for block in self.blocks if isinstance(block, Scalar) and block.is_probability)
         return any(0 < abs(number) < _RARE for block in scalars for number in block.numbers[:, 0].tolist())
+
+    def groups(self) -> list[set[int]]:
+        """The statements, in the smallest groups such that no two groups speak of one variable."""
+        found: list[tuple[set[str], set[int]]] = []
+        for item in self.items:
+            names, owners = {leaf.variable for own in item.features for leaf in leaves(own)}, {item.owner}
+            for group in [group for group in found if group[0] & names or item.owner in group[1]]:
+                found.remove(group)
+                names, owners = names | group[0], owners | group[1]
+            found.append((names, owners))
+        return [owners for _, owners in found]
 
     def only(self, owners: Collection[int]) -> "Learning":
         kept = set(owners)

@@ -198,8 +198,8 @@ def test_many_separate_clashes_give_way_each_by_itself(monkeypatch, tied):
     rows = [f"P(A{i} | R) = 0.7; P(A{i} | not R) = 0.2; P(B{i}) = 0.4" for i in range(1, 8)]
     first = "P(A0 | A1) = 1; P(A0 | not A1) = 0" if tied else "P(A0) = 0.5"
     model = ifthen.parse("\n".join(["P(R) = 0.5; P(B0) = 0.4", first, *rows]))
-    for i in range(8):
-        model = model.learn(f"Q(A{i}) = {0.3 if i else 0.2}", f"Q(A{i} and B{i}) = 0.4")
+    margins = [f"Q(A{i}) = {0.3 if i else 0.2}" for i in range(8)]
+    model = model.learn(*margins, *(f"Q(A{i} and B{i}) = 0.4" for i in range(8)))
     monkeypatch.setattr(compromise, "_WIDENINGS", 0)
     monkeypatch.setattr(compromise, "_guarded", spy := mock.Mock(wraps=compromise._guarded))
     result = model.solve(compromise=True)

@@ -19,7 +19,7 @@ from ifthen.engine.exact import solve_exactly
 from ifthen.engine.pooling import Quantities
 from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
-from ifthen.tolerances import AIM, LAST_DIGITS, LEAST, ROUNDING, SURE, TOLERANCE
+from ifthen.tolerances import AIM, LAST_DIGITS, LEAST, ROUNDING, SURE
 
 _PULL = 300.0  # of an early step, in log odds: enough to empty a cell, and to leave the others their digits
 _EARLY_STEPS, _FULL_STEPS = 20, 40  # at the greatest weight: those before the pull starts to double, and all
@@ -137,7 +137,8 @@ class _Steps:
         return self._size(self._move())
 
     def reached(self, place: Place) -> Reached:
-        if not self.unmet <= TOLERANCE:  # a solve that has stalled would pass for one that is at rest
+        # A solve that has stalled would pass for one that is at rest.
+        if not self.unmet <= max(self.accuracy, self.relaxation.most_unmet):
             raise _Failed
         return Reached(self.quantities, place, self._move(), self.places[1], self.vanished, self.pulls)
 
@@ -219,9 +220,11 @@ class _Steps:
         if not (np.isfinite(multipliers).all() and np.isfinite((found := self._read()).position.value).all()):
             raise _Failed
         self.pulls = np.abs(multipliers) / (self.weight * self.metric)
-        excess = self.quantities.sign * found.mass * found.position.minus(here) - offset + size * multipliers
-        excess = np.where(self.quantities.inequality & (multipliers == 0), np.minimum(excess, 0), excess)
-        self.unmet = self._size(np.where(soft & alive, excess, 0))  # of the step's own equations
+        own = self.quantities
+        excess = own.sign * found.mass * found.position.minus(here) - offset + size * multipliers
+        excess = np.where(own.inequality & (multipliers == 0), np.minimum(excess, 0), excess) * (soft & alive)
+        # By how much the step misses its own equations: in probability, or on a mean's scale.
+        self.unmet = float(np.abs(excess * np.where(own.is_probability, 1, self.metric**0.5)).max())
         return found
 
     def _accept(self, place: Place) -> None:

@@ -176,6 +176,8 @@ def _constraints(block: Block) -> dict[int, Constraint]:
 class _SearchedRelaxation(Relaxation):
     """The first solve is a whole search, and the later ones descend from its answer."""
 
+    most_unmet = 1e-6  # a search ends by its multipliers, which a hard pull makes large
+
     def __init__(self, backend: BySearch, first: Projection) -> None:
         self.backend, self.last = backend, first
         self.start: Revision | None = None

@@ -16,6 +16,7 @@ from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.dual import Dual, Ridge, Solution
 from ifthen.solvers.project import project, project_carefully
 from ifthen.status import Status
+from ifthen.tolerances import TOLERANCE
 from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.features import ALWAYS
 
@@ -179,6 +180,7 @@ class Relaxation(ABC):
     """A run of solves in which some rows are soft. Each starts where the last one ended."""
 
     most_pull = 3e6  # in log odds, with which soft rows may oppose each other
+    most_unmet = TOLERANCE  # by which a finished solve may miss the equations of its soft rows
 
     @abstractmethod
     def totals(self) -> tuple[Array, Array]:

@@ -233,9 +233,9 @@ class Update(Walk[Revision]):
             compromise=settings.compromise,
         )
         if done.status[0] != Status.SOLVED:
-            raise getattr(done.projection.solution, "error", None) or unsolved(
-                done.projection.solution.residual[0]
-            )
+            solution = done.projection.solution
+            error = getattr(solution, "error", None) or unsolved(solution.residual[0])
+            raise _uncompromised(error) if settings.compromise and isinstance(error, Conflict) else error
         return convex.revision(done)
 
     def _source(self, route: Route) -> str:
@@ -255,9 +255,8 @@ class Update(Walk[Revision]):
         if not self.is_observation(route.stages[-1]):
             advice.advise(conflict, repairs, self.problem, route.stages[-1], self._works)
             if self.settings.compromise:
-                conflict.hint = f"No compromise was found.\n{conflict.hint}".strip()
-            else:
-                conflict.compromise = advice.compromise_offered(done.projection)
+                raise _uncompromised(conflict)
+            conflict.compromise = advice.compromise_offered(done.projection)
         raise conflict
 
     def _works(self, problem: Problem, atom: Atom | None) -> bool:
@@ -299,3 +298,8 @@ class Update(Walk[Revision]):
         if np.isnan(low[0]) and self.read(convex.revision(done), term)[1][0] > 0:  # it has a value after all
             raise unsolved(math.inf)
         return low, high
+
+
+def _uncompromised(conflict: Conflict) -> Conflict:
+    conflict.hint = f"No compromise was found.\n{conflict.hint}".strip()
+    return conflict

@@ -63,3 +63,9 @@ def test_a_trusted_mean_goes_with_an_exact_volatility_on_many_rows():
 def test_a_conflict_under_the_graph_offers_the_compromise():
     with pytest.raises(ifthen.Conflict, match=r"Q\(C\) = 0.7 instead of 0.9"):
         ifthen.parse(COLLIDER + "learn Q(C) = 0.9; learn Q(C) = 0.5").solve()
+
+
+def test_a_conflict_says_that_no_compromise_was_found():
+    model = ifthen.parse("P(A) = 0; P(B) = 0.5; keep structure; learn Q(A) = 0.3; learn Q(B) = 0.4")
+    with pytest.raises(ifthen.Conflict, match="No compromise was found"):
+        model.solve(compromise=True)

@@ -58,7 +58,9 @@ def _carefully(dual: Dual) -> Solution:
     rough = find_support(dual.in_floats())
     if (exact := dual.in_decimals()) is None:
         return _on_support(dual, rough, final=True)
-    whole = rough.possible[0] and not rough.forcing.any()
+    # A row that floats take to be implied, or to be tight, may have a little room after all.
+    intact = rough.kept.all() and (rough.inequality == dual.inequality).all()
+    whole = intact and rough.possible[0] and not rough.forcing.any()
     if whole and (solution := _in_floats(dual, rough)).solved:
         return solution
     fine = find_support(exact)

@@ -56,8 +56,9 @@ class CellLine(Line):
             slopes, at_kink = state.slopes + length * self.direction, arithmetic_of(size).array(kink)
             _, scale = self.dual.magnitudes(self.point.masses, state.multipliers)
             slopes = np.where(self._is_near(slopes, np.abs(slopes - at_kink), scale), at_kink, slopes)
-            # Nothing moves if a cell needs more digits than there are.
-            length, state.slopes = length * (slopes != state.slopes).any(axis=0), slopes
+            if not self.dual.aim:  # nothing moves if a cell needs more digits than there are
+                length = length * (slopes != state.slopes).any(axis=0)
+            state.slopes = slopes
         if self.dual.aim:
             return np.asarray((length > 0) & (size == size))
         if not self.descends:  # Newton's step cannot foresee a cell that comes back from 0

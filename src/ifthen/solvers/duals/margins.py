@@ -27,6 +27,7 @@ _LEAST_DAMPING = 1e-9  # lets a step run off along a contradiction, and not alon
 _USUAL_STEPS = 25  # after which the damping is eased
 _DENSE_ENTRIES = 2**23  # of the rows that the simplex method is given
 _OWED = 0.999  # the share of the vanishing cells' mass that the rows' miss must account for
+_RARE = 1e-5  # of the mean mass: rows that differ only in such a cell may all but repeat each other
 _VISIBLE = 1e3  # how many times the worst miss a cell's mass must be, to be no forced zero
 
 
@@ -181,7 +182,8 @@ class MarginDual(CellDual):
         """A forced zero would be left with about as much mass as the rows miss by. Opposed pulls amplify a miss."""
         least = point.masses.min(initial=1, where=point.masses > 0)
         sharp = (residual <= SURE) & (residual * point.sensitivity.max() <= TOLERANCE / 2)
-        return np.asarray(sharp & (least > _VISIBLE * np.maximum(residual, AIM / 100)))
+        visible = least > _VISIBLE * np.maximum(residual, AIM / 100)
+        return np.asarray(sharp & visible & (least * len(point.masses) > _RARE))
 
     def redundancies(self, state: Iterate, point: Point) -> None:
         return None

@@ -52,7 +52,7 @@ class QuasiNewton:
         self._estimates = self._is_large and self._price > _ESTIMATE_ABOVE
         self._age = self._estimated = 0  # steps since the exact correlations; the step of the last sample
         self._radius, self._residuals = 8.0, [1.0] * 4  # how far a step may go, in log odds
-        self._went_far, self._least_damping = False, _LEAST_DAMPING
+        self._went_far, self._far_share, self._least_damping = False, 1.0, _LEAST_DAMPING
         self.is_exact = False  # whether the last step rests on the true Hessian of all the rows
 
     def aim_at(self, values: Array) -> None:
@@ -100,11 +100,14 @@ class QuasiNewton:
     def step(self, multipliers: Array, point: Point, ridge: Ridge | None) -> Array:
         misses = point.misses(multipliers, self.inequality)[:, 0]
         residual = float(misses.max())
+        is_far = residual > np.tanh(_FAR / 2)
         if self._last:
+            if self._went_far and is_far and self._last[0] / self._before @ self._means > 0:
+                self._far_share /= 2  # rows that are alike have each gone the whole way, and so overshot
             self._learn(residual, *self._last)
         self._last, self.is_exact = None, False
         self._residuals.append(residual)
-        self._went_far = len(self._residuals) % 2 == 1 and residual > np.tanh(_FAR / 2)
+        self._went_far = len(self._residuals) % 2 == 1 and is_far
         if self._went_far and (step := self._far_step(multipliers[:, 0], ridge)) @ point.gradient[:, 0] < 0:
             return step[:, None]
         self._went_far = False
@@ -135,7 +138,7 @@ class QuasiNewton:
         """The step that would mend each far-off row if it stood alone."""
         step = np.log(np.maximum(self._fall, LEAST)) - np.log(np.maximum(self._rise, LEAST))
         far = (np.abs(step) >= _FAR) & (~ridge.soft if ridge else True)
-        step = np.where(far, np.clip(step, -50, 50), 0) / self.ranges
+        step = np.where(far, np.clip(step, -50, 50), 0) * self._far_share / self.ranges
         return np.asarray(np.where(self.inequality, np.maximum(step, -multipliers), step))
 
     def _tight(self, multipliers: Array) -> Array:

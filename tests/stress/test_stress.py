@@ -1,8 +1,11 @@
 """A few random problems of every kind on every route, and those that have proved hardest."""
 
+from contextlib import suppress
+
 import pytest
 
 import ifthen
+from ifthen.engine import proximal
 from ifthen.engine.backends import tree
 from ifthen.errors import Unsolved
 from stress import ranges, updates
@@ -61,6 +64,7 @@ HARDEST = [
     ("a solve leaves as much undone as a step moves", "compromises", "bounded rows", 154000215),
     ("a step changes the variances a millionfold", "compromises", "large tree", 153000079),
     ("rows clash along a flat direction", "compromises", "large tree", 153000077),
+    ("a needlessly hard pull loses a cell", "compromises", "large tree", 190197493),
     ("an antecedent vanishes slowly", "compromises", "tree alone", 45027351),
     ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
 ]
@@ -100,6 +104,12 @@ def test_a_compromise_that_stalls_is_not_taken_for_found(monkeypatch):
     monkeypatch.setattr(tree, "_SOFT_ITERATIONS", 0)
     with pytest.raises(ifthen.Conflict):
         outcome("compromises", "large tree", 153000077)
+
+
+def test_a_compromise_that_loses_a_cell_is_not_taken_for_found(monkeypatch):
+    monkeypatch.setattr(proximal, "_EARLY_STEPS", 10)  # so that the pull doubles while the values still move
+    with suppress(ifthen.Conflict):
+        assert outcome("compromises", "tree alone", 190197493)[0] == "gave way"
 
 
 def test_an_end_that_rounding_has_hidden_is_an_error():

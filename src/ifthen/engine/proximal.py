@@ -19,7 +19,7 @@ from ifthen.engine.exact import solve_exactly
 from ifthen.engine.pooling import Quantities
 from ifthen.solvers.divergences import KL
 from ifthen.solvers.dual import Ridge
-from ifthen.tolerances import AIM, LAST_DIGITS, LEAST, ROUNDING, SURE
+from ifthen.tolerances import AIM, LAST_DIGITS, LEAST, ROUNDING, SURE, TOLERANCE
 
 _PULL = 300.0  # of an early step, in log odds: enough to empty a cell, and to leave the others their digits
 _EARLY_STEPS, _FULL_STEPS = 20, 40  # at the greatest weight: those before the pull starts to double, and all
@@ -27,6 +27,7 @@ _MOST_STEPS = 600  # with those that are damped
 _MOST_WEIGHT = 1e9  # of one step, past which its ridge would be lost in rounding
 _ALL_BUT_AT_REST = 1e-7  # the greatest last move of steps that have run out
 _HOPELESS = 10  # last moves, past which a gap will not close
+_JUMP = 100  # times the move before
 _EASING = 1e-10
 
 # With conditionals
@@ -146,9 +147,12 @@ class _Steps:
         """Step until the quantities are at rest. True if they still creep instead."""
         last, at_most = np.inf, 0
         for step in range(_MOST_STEPS):
-            pull = min(_PULL * 2.0 ** max(at_most - _EARLY_STEPS, 0), self.relaxation.most_pull)
+            doublings = max(at_most - _EARLY_STEPS, 0) * (last > AIM)  # the last digits need no harder pull
+            pull = min(_PULL * 2.0**doublings, self.relaxation.most_pull)
             self._advance(most := min(pull / (self.gap or LEAST), _MOST_WEIGHT))
             move, at_most = self.last_move, at_most + (self.weight == most)
+            if move > max(_JUMP * last, TOLERANCE) and self._has_worsened():
+                raise _Failed
             if self._is_at_rest() and (self.weight >= most / 2 or self.damped):
                 # Short steps have so far left a trace in the cells that they empty.
                 for _ in range(step // 2 * self.damped):
@@ -245,6 +249,11 @@ class _Steps:
 
     def _size(self, differences: Array) -> float:
         return float((np.abs(differences) * self.metric**0.5).max())
+
+    def _has_worsened(self) -> bool:
+        """Without conditionals a true step lowers the misses. One that lost a cell to underflow on its way does not."""
+        now, before = (np.sum(self._misses(place) ** 2 * self.metric) for place in self.places[:-3:-1])
+        return bool(now > before) and not self.conditional.any()
 
     def _is_at_rest(self, blur: float = 0.0) -> bool:
         """A move within the `blur` may be only what a solve has left undone."""

@@ -65,6 +65,7 @@ HARDEST = [
     ("a step changes the variances a millionfold", "compromises", "large tree", 153000079),
     ("rows clash along a flat direction", "compromises", "large tree", 153000077),
     ("a needlessly hard pull loses a cell", "compromises", "large tree", 190197493),
+    ("a chain of antecedents vanishes", "compromises", "rows", 210198524),
     ("an antecedent vanishes slowly", "compromises", "tree alone", 45027351),
     ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
 ]

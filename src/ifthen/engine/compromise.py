@@ -203,13 +203,20 @@ def _least_squares(backend: Backend) -> Yielded | None:
         np.zeros(metric.shape, dtype=bool),
     )
     soft: set[int] = set()
+    unguarded = None  # if the rough run loses an antecedent, that is enough to call for its guard
     while True:  # a small clash shows only once the large ones are out of the way
         rest, rows = learning.only(set(learning.owners) - soft), ~np.isin(owners, list(soft))
         stated = [block for block in rest.blocks if block.owner != _GUARD]
         if not stated or (soft and solve_exactly(backend.on(rest, KL)).solution.solved):
             break
         if not (rough := least_misses(backend.on(rest), stated, metric[rows], _ROUGHLY)):
-            return None
+            return unguarded
+        if (
+            not soft
+            and _GUARD not in learning.owners
+            and (first := _yielded(learning, stated, rough)).vanishing
+        ):
+            unguarded = first
         sizes = np.abs(rough.misses) * metric[rows] ** 0.5 * (owners[rows, None] != _GUARD)
         steady = (np.abs(rough.last_move) < _STEADY * np.abs(rough.misses)) & (sizes > _ROUGHLY * sizes.max())
         missed[rows] = steady | (sizes >= _CLASHING * sizes.max())
@@ -218,7 +225,7 @@ def _least_squares(backend: Backend) -> Yielded | None:
     while True:  # one that is to miss by very little shows only by how hard it must pull to hold
         blocks = [block for block in learning.blocks if block.owner in soft]
         if not (found := least_misses(backend, blocks, metric, ROUNDING)):
-            return None
+            return unguarded
         pulling = found.pulls > _PULLING * np.abs(found.misses).max()
         if not (more := set(owners[pulling[:, 0]].tolist()) - soft - {_GUARD}):
             return _fitting(backend, blocks, found)

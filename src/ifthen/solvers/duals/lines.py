@@ -1,21 +1,37 @@
 """The dual of listed cells along one Newton step, in floats and in decimals."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from ifthen.arithmetic import Array, arithmetic_of, epsilon_of
-from ifthen.solvers.dual import Iterate, Line, Point
-
-if TYPE_CHECKING:
-    from ifthen.solvers.duals.cells import CellDual
+from ifthen.solvers.divergences import Divergence
+from ifthen.solvers.dual import Iterate, Line, Point, Ridge
 
 _VANISHED = -668  # the logarithm of UNDERFLOW
 _AT_KINK = 1e-30  # a ratio, and a share of a slope's terms, that no float in the answer could tell from 0
 
 
+class ListedDual(Protocol):
+    """What a line needs of its dual."""
+
+    prior: Array
+    ridge: Ridge | None
+    aim: float
+
+    @property
+    def divergence(self) -> Divergence: ...
+
+    @property
+    def has_floats(self) -> bool: ...
+
+    def combination(self, multipliers: Array) -> Array: ...
+
+    def magnitudes(self, masses: Array, multipliers: Array) -> tuple[Array, Array]: ...
+
+
 class CellLine(Line):
-    def __init__(self, dual: "CellDual", slopes: Array, point: Point, step: Array) -> None:
+    def __init__(self, dual: ListedDual, slopes: Array, point: Point, step: Array) -> None:
         direction = dual.combination(step)
         self.dual, self.slopes, self.point, self.direction, self.step = dual, slopes, point, direction, step
         change = direction if isinstance(point.sensitivity, int) else direction * point.sensitivity

@@ -50,12 +50,17 @@ HARDEST = [
     ("repeated rows overshoot together", "updates", "tree alone", 180087467),
     ("margins all but repeat a conditional", "updates", "margins", 180126216),
     ("a step moves multipliers and no slope", "updates", "margins alone", 180130780),
+    ("the prior's own shares look like rounded targets", "updates", "margins", 190118370),
+    ("a row helps to force a zero, and is not seen to", "updates", "tree alone", 230083423),
+    ("a pivot is only rounding", "ranges", "tree alone", 190160780),
     ("a very thin set", "ranges", "table", 5000462),
     ("a very thin set", "ranges", "table", 5005842),
     ("the divisor is all but 0", "ranges", "margins alone", 50165100),
     ("a set without an interior", "ranges", "bounded rows", 50169212),
     ("whole steps swing for ever", "trusted", "table", 24006693),
     ("whole steps swing for ever", "trusted", "table", 34002699),
+    ("small steps go round in a circle", "trusted", "table", 190180042),
+    ("damping ties a multiplier of 0 to the others", "trusted", "bounded rows", 190191886),
     ("a held row has only empty worlds", "trusted", "bounded rows", 100191164),
     ("a multiplier is too small to matter", "trusted", "bounded rows", 140191782),
     ("whole steps swing for ever", "compromises", "table", 43027044),
@@ -67,6 +72,8 @@ HARDEST = [
     ("a needlessly hard pull loses a cell", "compromises", "large tree", 190197493),
     ("a chain of antecedents vanishes", "compromises", "rows", 210198524),
     ("an antecedent vanishes slowly", "compromises", "tree alone", 45027351),
+    ("a vanishing cell leaves a trace", "compromises", "tree alone", 190196058),
+    ("a vanishing cell leaves a trace", "compromises", "bounded rows", 220201747),
     ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
 ]
 
@@ -87,6 +94,10 @@ def test_the_hardest_problems(why, kind, route, seed):
     found, error = outcome(kind, route, seed)
     assert found != "conflict within rounding"
     assert error < 1e-9
+
+
+def test_damping_does_not_hold_up_a_thin_direction():
+    assert outcome("updates", "margins alone", 190131881)[0] == "interior"
 
 
 def test_an_antecedent_that_underflows_is_no_clash():

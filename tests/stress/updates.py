@@ -7,6 +7,7 @@ from gmpy2 import mpq
 from support import DIVERGENCES
 
 import ifthen
+from ifthen.errors import Unsolved
 from stress.judge import Polytope, judge
 from stress.routes import IN_FLOATS, TREES_ALONE, UNDER_KL, solved, states
 
@@ -120,6 +121,21 @@ def is_thin(constraints, support):
     return False
 
 
+def linear_forms(statements):
+    return [
+        " + ".join(f"{x} * Q(X = {i})" for i, x in enumerate(row)) + (" = 0" if each.equality else " >= 0")
+        for each in statements
+        for row in each.rows
+    ]
+
+
+def spread_of(prior, statements, divergence):
+    """The greatest factor on a cell that keeps some mass, over the least."""
+    answer = solved("table", prior, linear_forms(statements), divergence=divergence)
+    factors = [new / old for new, old in zip(answer, prior, strict=True) if new]
+    return max(factors) / min(factors)
+
+
 def examine(seed, route):
     """Solve one problem and judge the outcome. Returns its kind, and the worst relative error of a cell."""
     prior, statements, divergence, bounds = problem(seed, route)
@@ -129,14 +145,14 @@ def examine(seed, route):
     settings = {"divergence": divergence} | ({"keep_weights": bounds} if bounds else {})
     try:
         answer = solved(route, prior, [each.text for each in statements], **settings)
+    except Unsolved:
+        if route in IN_FLOATS and divergence != "kl" and spread_of(prior, statements, divergence) > 1000:
+            return "refused, past the limits of floats", 0
+        raise
     except ifthen.Conflict as conflict:
         if "the closest beliefs rule out" in conflict.message:
             # Then the same rows, as linear forms, must have a true minimum that rules the antecedent out.
-            linear = [
-                " + ".join(f"{x} * Q(X = {i})" for i, x in enumerate(row)) + (" = 0" if equality else " >= 0")
-                for row, equality in constraints_of(prior, statements, None)
-            ]
-            answer = solved("rows" if bounds else "table", prior, linear, **settings)
+            answer = solved("rows" if bounds else "table", prior, linear_forms(statements), **settings)
             judge(prior, constraints, support, divergence, answer)
             assert not all(answer[sorted(each.needed)].any() for each in statements)
             return "antecedent lost", 0

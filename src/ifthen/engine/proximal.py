@@ -29,6 +29,10 @@ _ALL_BUT_AT_REST = 1e-7  # the greatest last move of steps that have run out
 _HOPELESS = 10  # last moves, past which a gap will not close
 _JUMP = 100  # times the move before
 _EASING = 1e-10
+_NO_TRACE, _CLEARING_STEPS = (
+    1e-17,
+    12,
+)  # a mass that no value shows, and the most steps that are spent on reaching it
 
 # With conditionals
 _GROWTH, _CONDITIONAL_GROWTH, _DAMPED_GROWTH = 30, 4, 1.4  # of the weight, from one step to the next
@@ -145,7 +149,7 @@ class _Steps:
 
     def run(self, until_creeping: bool) -> bool:
         """Step until the quantities are at rest. True if they still creep instead."""
-        last, at_most = np.inf, 0
+        last, at_most, rate = np.inf, 0, 0.0
         for step in range(_MOST_STEPS):
             doublings = max(at_most - _EARLY_STEPS, 0) * (last > AIM)  # the last digits need no harder pull
             pull = min(_PULL * 2.0**doublings, self.relaxation.most_pull)
@@ -154,8 +158,7 @@ class _Steps:
             if move > max(_JUMP * last, TOLERANCE) and self._has_worsened():
                 raise _Failed
             if self._is_at_rest() and (self.weight >= most / 2 or self.damped):
-                # Short steps have so far left a trace in the cells that they empty.
-                for _ in range(step // 2 * self.damped):
+                for _ in range(step // 2 if self.damped else self._steps_to_clear(move, rate)):
                     self._advance(most)
                 return False
             if self.gap > max(self.most_gap, 1 / self.weight, _HOPELESS * move):
@@ -164,8 +167,14 @@ class _Steps:
                 return True
             if at_most == _FULL_STEPS:
                 break
-            last = move
+            last, rate = move, move / last if move > AIM else rate
         return True
+
+    def _steps_to_clear(self, move: float, rate: float) -> int:
+        """Vanishing cells keep a trace, which would set the values at odds in their last digits."""
+        if self.accuracy > ROUNDING:
+            return 0
+        return sum(move * rate**count > _NO_TRACE for count in range(1, _CLEARING_STEPS))
 
     def _advance(self, most: float) -> None:
         """A step towards the targets, with the greatest weight that does not set the conditionals swinging.

@@ -27,7 +27,10 @@ _LEAP = 30  # the factor by which a probability's tangent point may always fall 
 _LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
-_PACES = 0.25, 0.05  # the shares of the way that a round goes, where whole steps swing
+_PACES = 0.2, 0.1  # the shares of the way that the aims go in a round, where whole steps swing
+_LEAD = (
+    5  # times that pace, for the tangents and masses: with equal lags, all three could go round in a circle
+)
 _CALM = 1e-6  # the error below which slow rounds no longer swing, and may go faster
 _ARRIVED = 1e-9  # how near such rounds come to a probability of 0 before they are put on it
 _MOST_OPPOSED = 1e10  # for the second greatest multiplier, which then costs the slopes ten of their digits
@@ -213,8 +216,8 @@ class _Rounds:
             multipliers = own.sign * self.relaxation.solve(aimed, ridge, accuracy)
             here, mass = self._read(aimed)
             reached = self._inside(own.unmet(here))
-            at = self._towards(at, reached) if pace == 1 else self._paced(at, reached, pace)
-            assumed = assumed + pace * (mass - assumed) if pace < 1 else mass
+            at = self._towards(at, reached) if pace == 1 else self._paced(at, reached, _LEAD * pace)
+            assumed = assumed + _LEAD * pace * (mass - assumed) if pace < 1 else mass
             pull, stiffness = pool.pull(at)
             spread, sizes = own.spread(reached), np.abs(multipliers)
             # `here` and `reached` differ below the floor.

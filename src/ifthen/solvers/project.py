@@ -77,9 +77,10 @@ def _in_floats(dual: Dual, support: Support) -> Solution:
 def _within_rounding(dual: Dual, exact: Dual, rough: Support, fine: Support) -> Solution:
     """The answer on the `rough` support, which forgives last digits, unless the `fine` one shows that they matter."""
     finer = cache(partial(_on_support, exact, fine, final=True))
-    gained = fine.worlds & ~rough.worlds
-    if gained.any() and finer().solved and finer().masses[gained].max() > NEGLIGIBLE:
-        return finer()
+    if (gained := fine.worlds & ~rough.worlds).any() and finer().solved:
+        meant = not exact.only(np.flatnonzero(rough.forcing[dual.first :])).has_printed_floats
+        if meant or finer().masses[gained].max() > NEGLIGIBLE:
+            return finer()
     if (solution := _in_floats(dual, rough)).settled:
         return solution
     solution = _on_support(exact, rough, final=True)

@@ -123,17 +123,24 @@ class Simplex:
             if -reduced[column] < self._drift(prices, FLOAT.array(entering)):
                 barred[column] = True
                 continue
-            blocking = np.flatnonzero(entering > 0)
-            if not len(blocking):
+            if (row := self._leaving(entering)) is None:
                 if not artificial_cost:
                     self.values = PRECISE.array(np.full(len(self.basis), np.nan))  # unbounded
                     return prices, improving
                 barred[column] = True  # its gain was rounding after all
                 continue
-            row = min(blocking, key=lambda i: (self.values[i] / entering[i], self.basis[i]))
-            self._pivot(int(row), column, entering)
+            self._pivot(row, column, entering)
             barred[:] = False
         raise LimitError("The search for forced zeros did not end within its limit of steps.")
+
+    def _leaving(self, entering: Array) -> int | None:
+        """The row that first blocks a column. An entry that only the basis's rounding has left is made 0."""
+        blocking, amounts = np.flatnonzero(entering > 0).tolist(), FLOAT.array(entering)
+        for row in sorted(blocking, key=lambda i: (self.values[i] / entering[i], self.basis[i])):
+            if amounts[row] > self._drift(FLOAT.array(self.inverse[row]), amounts):
+                return int(row)
+            entering[row] = _ZERO
+        return None
 
     def _pivot(self, row: int, column: int, entering: Array) -> None:
         self.inverse[row] /= entering[row]

@@ -10,7 +10,7 @@ from ifthen.solvers.dual import Iterate, Line, Point
 from ifthen.solvers.duals.cells import CellDual
 from ifthen.solvers.duals.lines import CellLine
 from ifthen.solvers.duals.margins import MarginDual
-from ifthen.tolerances import ROUNDING
+from ifthen.tolerances import LAST_BITS, ROUNDING
 
 _DAMPING = 1e-3  # the most that a clipped cell keeps of its curvature
 
@@ -25,7 +25,10 @@ class BoundedDual(CellDual):
 
     def growth(self, state: Iterate, point: Point) -> Array:
         """Clipped cells keep a little curvature, so that a step can cross a flat stretch and free them."""
-        residual = point.misses(state.multipliers, self.inequality).max()
+        misses = point.misses(state.multipliers, self.inequality)
+        if self.ridge:  # the last digits of a multiplier of 0 would be tied to the other rows' rounding
+            misses[np.abs(point.gradient) < ROUNDING * self.ridge.size] = 0
+        residual = max(misses.max() - LAST_BITS, 0)
         kept = self.prior * self.divergence.growth_at_bounds(state.slopes) * (self.damping * residual)
         return np.asarray(point.masses * point.sensitivity + kept)
 

@@ -19,7 +19,7 @@ from ifthen.solvers.divergences import Power
 from ifthen.solvers.dual import Iterate, Point, Support
 from ifthen.solvers.duals import margin_kernels
 from ifthen.solvers.duals.cells import CellDual
-from ifthen.tolerances import AIM, LEAST, SMALL_PIVOT, SURE, TOLERANCE
+from ifthen.tolerances import AIM, LAST_BITS, LEAST, SMALL_PIVOT, SURE, TOLERANCE
 
 _SWEEPS = 60  # of proportional fitting at most; it also stops once a sweep does not halve the miss
 _PRODUCTS = 400  # for one Newton step
@@ -154,7 +154,7 @@ class MarginDual(CellDual):
         # One cell near its pole can swamp the diagonal, and damping by that would hold up every other direction.
         self._steps += residual > TOLERANCE
         boldness = max(0.5 ** max(self._steps - _USUAL_STEPS, 0), 1e-12)
-        extra = diagonal * (_LEAST_DAMPING * max(boldness, 1e-5) + min(residual, 1) ** 2 / 100 * boldness)
+        extra = diagonal * (_LEAST_DAMPING * max(boldness, 1e-7) + min(residual, 1) ** 2 / 100 * boldness)
         extra += self.ridge.size[:, 0] if self.ridge else 0
         system = _System(
             self,
@@ -271,7 +271,8 @@ class _System:
         own = np.flatnonzero(free[:count])
         block = (self.dense + np.diag(self.extra[:count]))[np.ix_(own, own)]
         roots = np.sqrt(block.diagonal())
-        inverse = np.linalg.inv(block / roots / roots[:, None]) / roots / roots[:, None]
+        scaled = block / roots / roots[:, None] + LAST_BITS * np.eye(len(own))  # rows may repeat each other
+        inverse = np.linalg.inv(scaled) / roots / roots[:, None]
         scales = np.where(free, 1 / np.maximum(self.diagonal + self.extra, LEAST * 1e20), 0)
 
         def preconditioned(vector: Array) -> Array:

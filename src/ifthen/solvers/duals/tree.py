@@ -181,12 +181,12 @@ class TreeDual(Dual):
         if not state.converged[0] or state.multipliers[point.scale < UNDERFLOW].any():
             return np.asarray(np.abs(state.multipliers[:, 0]) * self.hessian.ranges + misses)
         forcing, repeats, _ = self.hessian.flatness
-        if (
-            forcing.any()
-        ):  # a row whose own worlds are all vanishing may help, and has no part in the variance
-            return np.asarray(forcing + AIM * (point.scale[:, 0] < SURE * self.hessian.ranges))
         involved = np.abs(repeats * self.hessian.deviations[:, None]).sum(axis=1)
-        return np.where(involved > SURE**0.5, involved * (misses + AIM), 0)
+        involved[involved <= SURE**0.5] = 0
+        if not forcing.any():
+            return np.asarray(involved * (misses + AIM))
+        # Any row of a flat direction may help, and so may one whose own worlds all vanish, which has no variance.
+        return np.asarray(forcing + AIM * (involved + (point.scale[:, 0] < SURE * self.hessian.ranges)))
 
     def columns(self) -> Columns:
         return _TreeColumns(self)

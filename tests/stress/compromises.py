@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from gmpy2 import mpq
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear, nnls
 from support import DIVERGENCES
 
 from ifthen.engine import compromise
@@ -27,10 +27,15 @@ def problem(seed):
 
 
 def least_misses(rows, bounds):
-    """By Lawson and Hanson's method. The masses may be scaled freely, so their wish to sum to 1 only scales them."""
+    """The better of two methods, since SciPy's `nnls` can stop short on a degenerate problem.
+
+    The masses may be scaled freely, so their wish to sum to 1 only scales them.
+    """
     size, slacks = rows.shape[1], -np.eye(len(rows))[:, bounds]
     matrix = np.block([[rows, slacks], [np.ones(size), np.zeros(bounds.sum())]])
-    masses = nnls(matrix, np.arange(len(matrix)) == len(rows))[0][:size]
+    wanted = 1.0 * (np.arange(len(matrix)) == len(rows))
+    both = nnls(matrix, wanted)[0], lsq_linear(matrix, wanted, (0, np.inf), "bvls", tol=1e-15).x
+    masses = min(both, key=lambda x: round(np.linalg.norm(matrix @ x - wanted), 12))[:size]
     found = rows @ masses / masses.sum()
     return np.where(bounds, np.minimum(found, 0), found)
 

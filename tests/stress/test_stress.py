@@ -74,6 +74,7 @@ HARDEST = [
     ("an antecedent vanishes slowly", "compromises", "tree alone", 45027351),
     ("a vanishing cell leaves a trace", "compromises", "tree alone", 190196058),
     ("a vanishing cell leaves a trace", "compromises", "bounded rows", 220201747),
+    ("the last solve leaves a trace", "compromises", "bounded rows", 230201227),
     ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
 ]
 

@@ -244,6 +244,8 @@ class _Steps:
         self.vanished = self.vanished | ~(place.mass > _VANISHED * self.quantities.start_mass)
         self.places.append(Place(place.position.unless(self.vanished, self.quantities.target), place.mass))
         self.relaxation.rebase()
+        # What the last solves left undone would pass for a little mass in a cell that is to have none.
+        self.relaxation.to_last_bits = self.accuracy <= ROUNDING and self.last_move < TOLERANCE
 
     def _read(self) -> Place:
         position, mass = located(*self.relaxation.totals(), self.quantities.is_probability)

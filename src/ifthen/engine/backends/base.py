@@ -16,7 +16,7 @@ from ifthen.solvers.divergences import Divergence
 from ifthen.solvers.dual import Dual, Ridge, Solution
 from ifthen.solvers.project import project, project_carefully
 from ifthen.status import Status
-from ifthen.tolerances import TOLERANCE
+from ifthen.tolerances import LAST_BITS, TOLERANCE
 from ifthen.worlds.beliefs import Beliefs, Worlds
 from ifthen.worlds.features import ALWAYS
 
@@ -181,6 +181,10 @@ class Relaxation(ABC):
 
     most_pull = 3e6  # in log odds, with which soft rows may oppose each other
     most_unmet = TOLERANCE  # by which a finished solve may miss the equations of its soft rows
+    to_last_bits = False  # whether solves go on past their back end's usual aim
+
+    def aim(self, dual: Dual, accuracy: float) -> float:
+        return LAST_BITS if self.to_last_bits else max(accuracy, dual.aim)
 
     @abstractmethod
     def totals(self) -> tuple[Array, Array]:

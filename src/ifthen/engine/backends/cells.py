@@ -253,7 +253,7 @@ class _CellRelaxation(Relaxation):
         self.support = Support(alive, everywhere, rows, np.ones_like(rows), np.zeros((len(rows), 1), bool))
         self.inner = self.outer.within(self.support)
         start = self.inner.resume(self.state.multipliers) if self.state else None
-        self.state = newton.minimise(self.inner, _SOFT_ITERATIONS, start, max(accuracy, self.inner.aim))
+        self.state = newton.minimise(self.inner, _SOFT_ITERATIONS, start, self.aim(self.inner, accuracy))
         self.masses = self._widened(self.inner.at(self.state).masses)
         multipliers = np.zeros(ridge.size.shape)
         multipliers[self.layout] = self.state.multipliers[1:]

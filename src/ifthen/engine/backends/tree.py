@@ -239,7 +239,7 @@ class _TreeRelaxation(Relaxation):
         chain.values, self.dual.ridge, self.aims = values, ridge, aims
         self.dual.hessian.aim_at(values)
         return newton.minimise(
-            self.dual, _SOFT_ITERATIONS, state, max(accuracy, self.dual.aim)
+            self.dual, _SOFT_ITERATIONS, state, self.aim(self.dual, accuracy)
         ).multipliers.copy()
 
     def rebase(self) -> None:

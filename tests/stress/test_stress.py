@@ -75,6 +75,8 @@ HARDEST = [
     ("a vanishing cell leaves a trace", "compromises", "tree alone", 190196058),
     ("a vanishing cell leaves a trace", "compromises", "bounded rows", 220201747),
     ("the last solve leaves a trace", "compromises", "bounded rows", 230201227),
+    ("one push leaves a trace that creeps", "compromises", "tree alone", 231492371),
+    ("an emptied cell takes long to settle", "compromises", "rows", 231497640),
     ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
 ]
 
@@ -129,6 +131,13 @@ def test_an_end_that_rounding_has_hidden_is_an_error():
     prior, lines, _, event, given = ranges.problem(5006473)
     with forced("tree alone"), pytest.raises(Unsolved):
         model_on("tree alone", prior, lines).range(f"Q({states(event)} | {states(given)})")
+
+
+def test_a_rare_target_keeps_its_digits_beside_rows_that_imply_it():
+    rare = 6.979049497920086e-10
+    lines = "Q(X >= 2) = 0.6350000005234289", "Q(X = 2) = 0.6349999998255239", f"Q(X = 3) = {rare}"
+    result = model_on("table", [0.1, 0.2, 0.3, 0.4], lines).solve()
+    assert result.ask("Q(X = 3)") == pytest.approx(rare, rel=1e-9, abs=0)
 
 
 def test_a_set_thinner_than_rounding_is_not_taken_for_empty():

@@ -201,29 +201,40 @@ class _Steps:
         A step towards targets further on empties them. Whether they should keep some mass after all, or would
         go below none, shows in how the misses change on the way back.
         """
-        own, crept, vanished = self.quantities, self.place, self.vanished
-        push = self._misses(crept) - self._misses(self.places[-2])
-        if not (move := self._size(push)) > ROUNDING / 100:
+        crept, vanished = self.place, self.vanished
+        if not (move := self._push()):
             return crept, np.inf
-        push *= _EMPTYING / self.weight / move
-        self._accept(
-            self._tried(Position(own.target.value + push, own.target.rest - push * own.is_probability))
-        )
         if (self.vanished & ~vanished).any():
             return self.place, 0.0
-        for _ in range(_SETTLING_STEPS**2 if self.conditional.any() else _SETTLING_STEPS):
-            self._advance(self.weight)
-            if self._is_at_rest():
-                break
+        # One push may leave a trace that creeps on as slowly.
+        settled = self._settles() or (self.last_move < TOLERANCE and self._push() and self._settles())
         misses = self._misses(empty := self.place)
         way = self._misses(crept) - misses
-        if not (self._is_at_rest(blur=min(2 * self.unmet, AIM)) and 0 < self._size(way) <= _WAY_LEFT * move):
+        if not (settled and 0 < self._size(way) <= _WAY_LEFT * move):
             return crept, np.inf
         way *= np.nan_to_num(crept.mass / empty.mass, posinf=0)
         metric = self.metric * empty.mass
         share = float(-np.vdot(misses * metric, way) / np.vdot(way * metric, way))
         kept = share * self._size(way)
         return empty.mixed(crept, min(share, 1)) if kept > SURE else empty, kept
+
+    def _push(self) -> float:
+        """Step far on along the last change of the misses, and return its size; 0 if it is only rounding."""
+        (value, rest), push = self.quantities.target, self._misses(self.place) - self._misses(self.places[-2])
+        if not (move := self._size(push)) > ROUNDING / 100:
+            return 0.0
+        push *= _EMPTYING / self.weight / move
+        self._accept(self._tried(Position(value + push, rest - push * self.quantities.is_probability)))
+        return move
+
+    def _settles(self) -> bool:
+        for step in range(_SETTLING_STEPS**2):
+            last = self.last_move
+            self._advance(self.weight)
+            slow = step >= _SETTLING_STEPS and self.last_move > last / 2 and not self.conditional.any()
+            if slow or self._is_at_rest():
+                break
+        return self._is_at_rest(blur=min(2 * self.unmet, AIM))
 
     def _tried(self, target: Position) -> Place:
         (here, mass), soft, alive = self.place, self.soft[:, None], ~self.vanished

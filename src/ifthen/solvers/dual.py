@@ -308,6 +308,11 @@ class Dual(Smooth):
         return True
 
     @property
+    def has_faint_entries(self) -> bool:
+        """Whether one row's rounding may be a true contradiction of another, whose terms are far smaller."""
+        return False
+
+    @property
     def may_need_more_digits(self) -> bool:
         """For a problem in decimals that has `failed`, whether it is worth another try with more."""
         return False

@@ -144,6 +144,11 @@ def well_conditioned(pivots: Array, rows: Array, masses: Array, active: Array) -
     return np.asarray(healthy)
 
 
+def faint(rows: Array) -> Array:
+    """Which entries are all but 0, as those of a target near 0 or 1 are."""
+    return np.asarray((rows != 0) & (np.abs(rows) < SMALL_PIVOT))
+
+
 def nearly_repeat(rows: Array) -> Array:
     """Whether the rows differ from dependent ones by more than rounding, and by less than pivots can show."""
     sizes = np.linalg.norm(rows, axis=1, keepdims=True)

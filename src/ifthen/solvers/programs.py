@@ -7,6 +7,7 @@ import numpy as np
 from ifthen.arithmetic import Array, quietly
 from ifthen.errors import LimitError
 from ifthen.solvers.duals.cells import CellDual
+from ifthen.solvers.linear import faint
 from ifthen.solvers.simplex import with_slacks
 from ifthen.solvers.support import extremes
 from ifthen.tolerances import AIM, AMPLIFIED, SMALL_PIVOT, TOLERANCE
@@ -39,7 +40,7 @@ def batch_extremes(dual: CellDual) -> Array:
 def _careful_extremes(dual: CellDual) -> tuple[float, float] | None:
     """Rounding can empty or shift a very thin set, so a doubtful range is found again from the exact numbers."""
     rough = extremes(dual)
-    doubtful = not rough or ((dual.rows != 0) & (np.abs(dual.rows) < SMALL_PIVOT)).any()
+    doubtful = not rough or dual.has_faint_entries
     if not (doubtful and (exact := dual.in_decimals()) and (fine := extremes(exact))):
         return rough
     # A range that shrinks by much has taken the last digits of rounded targets for a statement of their own.
@@ -95,7 +96,7 @@ def _at_basis(matrices: Array, costs: Array, right: Array, rows: Array, basis: A
     inverse = np.linalg.inv(np.where(regular[:, None, None], square, np.eye(len(basis))))
     amounts, prices = inverse @ right[rows], np.einsum("bi,bij->bj", costs[:, basis], inverse)
     # An amount this near 0 is taken for 0, which is safe only if no entry is nearly as small.
-    regular &= ~((matrices != 0) & (np.abs(matrices) < SMALL_PIVOT)).any(axis=(1, 2))
+    regular &= ~faint(matrices).any(axis=(1, 2))
     terms = matrices[:, :, basis] * amounts[:, None]
     worth = prices[:, :, None] * matrices[:, rows]
     regular &= (np.abs(inverse) @ np.abs(square)).max(axis=(1, 2), initial=0) < AMPLIFIED / 100

@@ -64,7 +64,7 @@ def _carefully(dual: Dual) -> Solution:
     if whole and (solution := _in_floats(dual, rough)).solved:
         return solution
     fine = find_support(exact)
-    if fine.possible[0] and not exact.has_printed_floats:  # every digit is meant
+    if (fine.possible[0] or dual.has_faint_entries) and not exact.has_printed_floats:  # every digit is meant
         solution = _in_floats(dual, fine)
         return solution if solution.solved else _on_support(exact, fine, final=True)
     return _within_rounding(dual, exact, rough, fine)

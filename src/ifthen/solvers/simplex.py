@@ -12,6 +12,7 @@ import numpy as np
 
 from ifthen.arithmetic import FLOAT, PRECISE, Array, arithmetic_of
 from ifthen.errors import LimitError
+from ifthen.solvers.linear import faint
 from ifthen.tolerances import DECIMAL_ROUNDING, NEGLIGIBLE, ROUNDING, TOLERANCE
 
 _ZERO: Any = Decimal(0)
@@ -61,8 +62,11 @@ class Simplex:
         return float(self.values[self.basis < 0].sum())
 
     def independent_rows(self) -> Array:
-        """Swap out the artificial variables; one that cannot leave marks a row that the others imply."""
-        for row in np.flatnonzero(self.basis < 0):
+        """Swap out the artificial variables; one that cannot leave marks a row that the others imply.
+
+        A row with a target near 0 or 1 goes first. As a difference of others, it would have lost its digits.
+        """
+        for row in sorted(np.flatnonzero(self.basis < 0), key=lambda row: not faint(self.sizes[row]).any()):
             prices, entries, scale = self._priced(self.inverse[row])
             shares = np.abs(entries) / np.where(scale > 0, scale, 1)
             shares[self.basis[self.basis >= 0]] = 0

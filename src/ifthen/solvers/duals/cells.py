@@ -323,6 +323,10 @@ class CellDual(Dual):
         # Taking one cell's entry from the others takes out a target, such as 1/3, that would hide the values' digits.
         return any(map(is_printed_float, {*self.rows.flat, *(self.rows - self.rows[:, :1]).flat}))
 
+    @property
+    def has_faint_entries(self) -> bool:
+        return bool(linear.faint(FLOAT.array(self.rows)).any())
+
     def in_floats(self) -> Self:
         return self if self.has_floats else replace(self, rows=FLOAT.array(self.rows))
 

@@ -73,6 +73,7 @@ def examine(seed, route):
     exact, constraints = [mpq(float(mass)) for mass in q], []
     for (event, given, _, target), sign, bound in zip(statements, signs.tolist(), bounds, strict=True):
         reached = sum(exact[i] for i in event) / sum(exact[i] for i in given)
-        aim = mpq(str(target)) if bound and sign * (reached - target) > 1e-9 else reached
+        stated = kind == "no clash" or (bound and sign * (reached - target) > 1e-9)
+        aim = mpq(str(target)) if stated else reached
         constraints.append(([sign * ((i in event) - aim * (i in given)) for i in cells], not bound))
     return kind, judge(prior, constraints, Polytope(constraints, list(cells)).support(), divergence, q)

@@ -27,10 +27,7 @@ _LEAP = 30  # the factor by which a probability's tangent point may always fall 
 _LEAST_SHARE, _MOST_SHARE = 0.1, 30
 _HARD_PULL = 4  # in log odds; several solutions have been seen only from about twice that
 _SHRUNK = 0.2  # of its starting probability, below which an antecedent is taken to have borne a clash
-_PACES = 0.2, 0.1  # the shares of the way that the aims go in a round, where whole steps swing
-_LEAD = (
-    5  # times that pace, for the tangents and masses: with equal lags, all three could go round in a circle
-)
+_PACES = 0.5, 0.1  # the shares of the way that a round goes, where whole steps swing
 _CALM = 1e-6  # the error below which slow rounds no longer swing, and may go faster
 _ARRIVED = 1e-9  # how near such rounds come to a probability of 0 before they are put on it
 _MOST_OPPOSED = 1e10  # for the second greatest multiplier, which then costs the slopes ten of their digits
@@ -216,8 +213,12 @@ class _Rounds:
             multipliers = own.sign * self.relaxation.solve(aimed, ridge, accuracy)
             here, mass = self._read(aimed)
             reached = self._inside(own.unmet(here))
-            at = self._towards(at, reached) if pace == 1 else self._paced(at, reached, _LEAD * pace)
-            assumed = assumed + _LEAD * pace * (mass - assumed) if pace < 1 else mass
+            if pace == 1:
+                at, assumed = self._towards(at, reached), mass
+            else:  # a value leaps about as its condition empties, and its aim must then follow more slowly
+                assumed = np.maximum(mass, pace**2 * own.start_mass)
+                paced = self._paced(aimed, here, pace * np.nan_to_num(mass / assumed))
+                at = self._inside(own.unmet(paced))
             pull, stiffness = pool.pull(at)
             spread, sizes = own.spread(reached), np.abs(multipliers)
             # `here` and `reached` differ below the floor.
@@ -241,7 +242,7 @@ class _Rounds:
             share = np.where(
                 swing < 1, np.clip(share / (1 - swing), _LEAST_SHARE, most), np.minimum(share, 2)
             )
-            aimed = self._aim(aimed, here, share, spread) if pace == 1 else self._paced(aimed, here, pace)
+            aimed = self._aim(aimed, here, share, spread) if pace == 1 else paced
         self.tangent, self.mass = at, mass
         return error
 
@@ -253,7 +254,7 @@ class _Rounds:
         between = Position(*(end + (1 - share) * (start - end) for start, end in zip(old, new, strict=True)))
         return between.unless(share > 1, Position(new.value + change, new.rest - change * bounded))
 
-    def _paced(self, old: Position, new: Position, pace: float) -> Position:
+    def _paced(self, old: Position, new: Position, pace: Array) -> Position:
         between = Position(*(start + pace * (end - start) for start, end in zip(old, new, strict=True)))
         return between.unless((np.minimum(*new) <= FLOOR) & (np.abs(new.minus(old)) < _ARRIVED), new)
 

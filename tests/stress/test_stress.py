@@ -62,6 +62,7 @@ HARDEST = [
     ("small steps go round in a circle", "trusted", "table", 190180042),
     ("a value leaps about as its condition empties", "trusted", "table", 240181973),
     ("a value leaps about as its condition empties", "trusted", "margins alone", 240190765),
+    ("an antecedent shrinks a billionfold", "trusted", "rows", 250188959),
     ("damping ties a multiplier of 0 to the others", "trusted", "bounded rows", 190191886),
     ("a held row has only empty worlds", "trusted", "bounded rows", 100191164),
     ("a multiplier is too small to matter", "trusted", "bounded rows", 140191782),

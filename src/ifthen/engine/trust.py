@@ -215,8 +215,10 @@ class _Rounds:
             reached = self._inside(own.unmet(here))
             if pace == 1:
                 at, assumed = self._towards(at, reached), mass
-            else:  # a value leaps about as its condition empties, and its aim must then follow more slowly
-                assumed = np.maximum(mass, pace**2 * own.start_mass)
+            else:
+                # At a kink, a value leaps about as its condition empties, so its aim must then be slower.
+                least = 0 if own.backend.divergence.kink is None else pace**2 * own.start_mass
+                assumed = np.maximum(mass, least)
                 paced = self._paced(aimed, here, pace * np.nan_to_num(mass / assumed))
                 at = self._inside(own.unmet(paced))
             pull, stiffness = pool.pull(at)

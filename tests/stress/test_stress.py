@@ -80,6 +80,8 @@ HARDEST = [
     ("the last solve leaves a trace", "compromises", "bounded rows", 230201227),
     ("one push leaves a trace that creeps", "compromises", "tree alone", 231492371),
     ("an emptied cell takes long to settle", "compromises", "rows", 231497640),
+    ("implied rows send a step astray", "compromises", "bounded rows", 260201322),
+    ("a bound that last digits leave loose forces a zero", "compromises", "bounded rows", 260201749),
     ("the simplex method goes round in a circle", "compromises", "tree alone", 46029035),
 ]
 

@@ -77,10 +77,13 @@ def _in_floats(dual: Dual, support: Support) -> Solution:
 def _within_rounding(dual: Dual, exact: Dual, rough: Support, fine: Support) -> Solution:
     """The answer on the `rough` support, which forgives last digits, unless the `fine` one shows that they matter."""
     finer = cache(partial(_on_support, exact, fine, final=True))
-    if (gained := fine.worlds & ~rough.worlds).any() and finer().solved:
-        meant = not exact.only(np.flatnonzero(rough.forcing[dual.first :])).has_printed_floats
-        if meant or finer().masses[gained].max() > NEGLIGIBLE:
-            return finer()
+    gained = fine.worlds & ~rough.worlds
+    if (
+        gained.any()
+        and finer().solved
+        and (finer().masses[gained].max() > NEGLIGIBLE or _meant(exact, gained))
+    ):
+        return finer()
     if (solution := _in_floats(dual, rough)).settled:
         return solution
     solution = _on_support(exact, rough, final=True)
@@ -90,6 +93,13 @@ def _within_rounding(dual: Dual, exact: Dual, rough: Support, fine: Support) -> 
     if not solution.solved or (finer().settled and solution.residual[0] > SURE):
         return finer()
     return finer() if finer().solved and (fine.worlds >= rough.worlds).all() else solution
+
+
+def _meant(exact: Dual, worlds: Array) -> bool:
+    """Whether rows without printed floats are enough to leave these worlds all but empty."""
+    rows = np.arange(len(exact.inequality) - exact.first)
+    rows = rows[[not exact.only(row).has_printed_floats for row in rows[:, None]]]
+    return bool(len(rows)) and not (find_support(exact.only(rows).in_floats()).worlds & worlds).any()
 
 
 def _on_support(dual: Dual, support: Support, final: bool) -> Solution:

@@ -19,6 +19,7 @@ from ifthen.solvers.duals.bounded import BoundedDual, BoundedMarginDual
 from ifthen.solvers.duals.cells import CellDual
 from ifthen.solvers.duals.margins import Levels, MarginDual
 from ifthen.solvers.project import project_on
+from ifthen.solvers.support import find_support
 from ifthen.status import Status
 from ifthen.tolerances import AIM, NEGLIGIBLE
 from ifthen.worlds.beliefs import Beliefs, Worlds
@@ -153,9 +154,15 @@ class OnCells(Backend):
             alive, forcing[1:] = free.masses > 0, free.forcing[layout]
         dual = self.dual(layout, prior=self.restricted(alive))
         possible = np.array([alive.any() and not self.bounds[0][~alive].any()])
-        return project_on(
-            dual, Support(alive, possible, dual.inequality, np.ones(len(forcing), bool), forcing)
-        )
+        support = Support(alive, possible, dual.inequality, np.ones(len(forcing), bool), forcing)
+        if (solution := project_on(dual, support)).settled or self.is_sparse:
+            return solution
+        # Rows that imply each other can send a step astray. They do so with or without the bounds.
+        found = find_support(self.unbounded().dual(layout))
+        if not found.possible[0] or found.kept.all():
+            return solution
+        dual = self.dual(layout, prior=self.restricted(alive))
+        return project_on(dual, replace(support, inequality=found.inequality, kept=found.kept))
 
     def restricted(self, alive: Array) -> Array:
         """The weighted masses on some cells, as the divergence measures from them."""

@@ -49,6 +49,7 @@ HARDEST = [
     ("floats take a row for implied", "updates", "table", 180016301),
     ("repeated rows overshoot together", "updates", "tree alone", 180087467),
     ("margins all but repeat a conditional", "updates", "margins", 180126216),
+    ("margins all but repeat a conditional", "updates", "margins", 270125965),
     ("a step moves multipliers and no slope", "updates", "margins alone", 180130780),
     ("the prior's own shares look like rounded targets", "updates", "margins", 190118370),
     ("a row helps to force a zero, and is not seen to", "updates", "tree alone", 230083423),

@@ -18,7 +18,7 @@ from ifthen.solvers import linear
 from ifthen.solvers.divergences import Power
 from ifthen.solvers.dual import Iterate, Point, Support
 from ifthen.solvers.duals import margin_kernels
-from ifthen.solvers.duals.cells import CellDual
+from ifthen.solvers.duals.cells import CellDual, suits_decimals
 from ifthen.tolerances import AIM, LAST_BITS, LEAST, SMALL_PIVOT, SURE, TOLERANCE
 
 _SWEEPS = 60  # of proportional fitting at most; it also stops once a sweep does not halve the miss
@@ -183,7 +183,12 @@ class MarginDual(CellDual):
         least = point.masses.min(initial=1, where=point.masses > 0)
         sharp = (residual <= SURE) & (residual * point.sensitivity.max() <= TOLERANCE / 2)
         visible = least > _VISIBLE * np.maximum(residual, AIM / 100)
-        return np.asarray(sharp & visible & (least * len(point.masses) > _RARE))
+        sure = np.asarray(sharp & visible & (least * len(point.masses) > _RARE))
+        # A dense row may all but repeat the margins, which only decimals can tell apart.
+        if sure[0] and len(self.rows) > 1 and suits_decimals(len(self.prior), len(self.inequality)):
+            active = np.flatnonzero((~self.inequality | (state.multipliers[:, 0] != 0))[1:])
+            return ~linear.nearly_repeat(self.only(active).rows)
+        return sure
 
     def redundancies(self, state: Iterate, point: Point) -> None:
         return None

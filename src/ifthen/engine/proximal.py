@@ -29,10 +29,8 @@ _ALL_BUT_AT_REST = 1e-7  # the greatest last move of steps that have run out
 _HOPELESS = 10  # last moves, past which a gap will not close
 _JUMP = 100  # times the move before
 _EASING = 1e-10
-_NO_TRACE, _CLEARING_STEPS = (
-    1e-17,
-    12,
-)  # a mass that no value shows, and the most steps that are spent on reaching it
+_NO_TRACE = 1e-17  # a mass that no value shows
+_CLEARING_STEPS = 11  # the most that are spent on bringing a vanishing cell down to that
 
 # With conditionals
 _GROWTH, _CONDITIONAL_GROWTH, _DAMPED_GROWTH = 30, 4, 1.4  # of the weight, from one step to the next
@@ -158,6 +156,7 @@ class _Steps:
             if move > max(_JUMP * last, TOLERANCE) and self._has_worsened():
                 raise _Failed
             if self._is_at_rest() and (self.weight >= most / 2 or self.damped):
+                # Short steps have so far left a trace in the cells that they empty.
                 for _ in range(step // 2 if self.damped else self._steps_to_clear(move, rate)):
                     self._advance(most)
                 return False
@@ -174,7 +173,7 @@ class _Steps:
         """Vanishing cells keep a trace, which would set the values at odds in their last digits."""
         if self.accuracy > ROUNDING:
             return 0
-        return sum(move * rate**count > _NO_TRACE for count in range(1, _CLEARING_STEPS))
+        return sum(move * rate**count > _NO_TRACE for count in range(1, _CLEARING_STEPS + 1))
 
     def _advance(self, most: float) -> None:
         """A step towards the targets, with the greatest weight that does not set the conditionals swinging.

@@ -161,7 +161,6 @@ class OnCells(Backend):
         found = find_support(self.unbounded().dual(layout))
         if not found.possible[0] or found.kept.all():
             return solution
-        dual = self.dual(layout, prior=self.restricted(alive))
         return project_on(dual, replace(support, inequality=found.inequality, kept=found.kept))
 
     def restricted(self, alive: Array) -> Array:
